@@ -1,0 +1,93 @@
+//! Diagnostics as plain data. Only `cli` draws them.
+
+use std::fmt;
+
+use super::Span;
+
+/// How much a [`Diagnostic`] matters.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[non_exhaustive]
+pub enum Severity {
+    /// The run fails.
+    Error,
+    /// Probably a mistake, but the run goes on.
+    Warning,
+    /// What a pass did, or why it declined. Shown with `--remarks`.
+    Remark,
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Error => "error",
+            Self::Warning => "warning",
+            Self::Remark => "remark",
+        })
+    }
+}
+
+/// A second place that explains a [`Diagnostic`].
+#[derive(Clone, PartialEq, Eq, Debug)]
+#[non_exhaustive]
+pub struct Note {
+    /// Where it points. Ops that were not parsed from text have no span.
+    pub span: Option<Span>,
+    /// What it says.
+    pub message: String,
+}
+
+/// A message about the input.
+#[derive(Clone, PartialEq, Eq, Debug)]
+#[non_exhaustive]
+pub struct Diagnostic {
+    /// How much it matters.
+    pub severity: Severity,
+    /// One line, in lower case and with no full stop.
+    pub message: String,
+    /// Where it points.
+    pub span: Option<Span>,
+    /// Other places that play a part.
+    pub notes: Vec<Note>,
+    /// What to do about it.
+    pub help: Option<String>,
+}
+
+impl Diagnostic {
+    pub(crate) fn new(severity: Severity, message: impl Into<String>) -> Self {
+        Self { severity, message: message.into(), span: None, notes: Vec::new(), help: None }
+    }
+
+    /// An error that points nowhere yet.
+    pub fn error(message: impl Into<String>) -> Self {
+        Self::new(Severity::Error, message)
+    }
+
+    /// Points it at a span.
+    #[must_use]
+    pub fn at(mut self, span: impl Into<Option<Span>>) -> Self {
+        self.span = span.into();
+        self
+    }
+
+    /// Adds a note at another place.
+    #[must_use]
+    pub fn with_note(mut self, span: impl Into<Option<Span>>, message: impl Into<String>) -> Self {
+        self.notes.push(Note { span: span.into(), message: message.into() });
+        self
+    }
+
+    /// Says what to do about it.
+    #[must_use]
+    pub fn with_help(mut self, help: impl Into<String>) -> Self {
+        self.help = Some(help.into());
+        self
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.severity, self.message)
+    }
+}
+
+impl std::error::Error for Diagnostic {}

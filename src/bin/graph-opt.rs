@@ -1,0 +1,3 @@
+//! The `graph-opt` program.
+
+fn main() {}
