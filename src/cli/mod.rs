@@ -1,6 +1,7 @@
 //! The command-line tools: the only code that touches files, processes and terminals.
 
 mod arguments;
+pub mod check;
 mod files;
 mod terminal;
 

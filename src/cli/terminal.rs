@@ -10,7 +10,7 @@ use codespan_reporting::term::termcolor::{Buffer, Color, ColorSpec, WriteColor};
 use codespan_reporting::term::{self, Config};
 
 use super::Failure;
-use crate::base::{Diagnostic, Severity, Source, Span};
+use crate::base::{Diagnostic, Note, Severity, Source, Span};
 
 /// Standard error. A failure to write to it is ignored: there is nowhere left to report it.
 #[derive(Clone, Copy)]
@@ -57,6 +57,13 @@ impl Terminal {
             let severity = Some(codespan::Severity::Note);
             draw(&mut buffer, source, severity, &note.message, note.span, None);
         }
+        let _ = std::io::stderr().write_all(buffer.as_slice());
+    }
+
+    /// Shows a note by itself, as when it points into another source than its diagnostic.
+    pub fn show_note(self, source: &Source, note: &Note) {
+        let mut buffer = self.buffer();
+        draw(&mut buffer, source, Some(codespan::Severity::Note), &note.message, note.span, None);
         let _ = std::io::stderr().write_all(buffer.as_slice());
     }
 

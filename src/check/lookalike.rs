@@ -1,0 +1,127 @@
+//! Finds words that were meant as directives but are not, and so would check nothing.
+//!
+//! Two things must be left alone: the directives of the file's other RUN lines, and prose.
+
+use super::keyword::{self, SUFFIXES, Word};
+use super::{DEFAULT_PREFIX, Options, Script};
+use crate::base::{Diagnostic, Source};
+
+/// Words that go on a sentence about directives, and that no pattern is likely to start with.
+const PROSE: &str = "a above all also alone an and are as be because below but by can cannot comes \
+    could directive directives does each every fails for from has have here how if in is it its \
+    line lines matches may means must needs of on only or passes pattern patterns prefix should \
+    so that the their there these they this to too was we were what when whether which while \
+    will with without would";
+
+pub(super) struct Lookalikes<'a> {
+    prefixes: &'a [String],
+    /// The prefixes that the file's RUN lines name.
+    declared: Vec<String>,
+}
+
+impl<'a> Lookalikes<'a> {
+    pub fn new(checks: &Source, options: &'a Options) -> Self {
+        let script = Script::parse(checks.text()).unwrap_or_default();
+        let checkers = script.commands.iter().flat_map(|command| command.checkers());
+        let mut declared: Vec<String> = checkers.flat_map(|checker| checker.prefixes()).collect();
+        declared.sort_unstable();
+        declared.dedup();
+        Self { prefixes: &options.prefixes, declared }
+    }
+
+    /// What is wrong with a word that is not a directive, if it was meant as one.
+    pub fn slip(&self, word: Word) -> Option<Diagnostic> {
+        let (stem, _) = keyword::split_suffix(word.text);
+        let message = if self.prefixes.iter().any(|prefix| prefix == stem || prefix == word.text) {
+            bad_punctuation(word)?
+        } else if word.colon().is_none() || self.is_declared(stem) || self.is_declared(word.text) {
+            return None;
+        } else {
+            self.prefixes.iter().find_map(|prefix| bad_spelling(prefix, word))?
+        };
+        let help = "as written it checks nothing; if it is prose, reword it or put `COM:` first";
+        Some(Diagnostic::error(message).with_help(help))
+    }
+
+    fn is_declared(&self, name: &str) -> bool {
+        self.declared.binary_search_by(|prefix| prefix.as_str().cmp(name)).is_ok()
+    }
+}
+
+/// For a keyword that is spelt right but has no colon straight after it.
+fn bad_punctuation(word: Word) -> Option<String> {
+    let Word { text, after, .. } = word;
+    if !word.opens_comment() {
+        return None;
+    }
+    if after.trim_start().starts_with(':') {
+        return Some(format!("`{text}` has a space before its colon"));
+    }
+    if after.starts_with('{') {
+        return Some(format!("`{text}` has a bad modifier; did you mean `{text}{{LITERAL}}:`?"));
+    }
+    // A prefix such as `DCE` starts sentences too, so it takes a pattern to give it away.
+    let is_unmistakable = text.starts_with(DEFAULT_PREFIX) || has_suffix(text);
+    let has_pattern = ["%", "@", "{{", "[["].iter().any(|mark| after.trim().starts_with(mark));
+    let ends_clause = after.starts_with([',', '.', ')', '\'', '/']);
+    let is_directive = has_pattern || is_unmistakable && !ends_clause && !is_prose(after);
+    is_directive.then(|| format!("`{text}` has no colon after it"))
+}
+
+/// For a word that has its colon, but is not quite a keyword under `prefix`.
+fn bad_spelling(prefix: &str, word: Word) -> Option<String> {
+    let text = word.text;
+    let suggest = |meant| format!("`{text}` is not a directive; did you mean `{meant}`?");
+    if let Some(suffix) = text.strip_prefix(prefix).map(|rest| rest.trim_start_matches(['-', '_']))
+    {
+        let suffix = suffix.to_ascii_uppercase();
+        let is_suffix = |part| SUFFIXES.iter().any(|&(name, _)| name == part);
+        if suffix.split_once('-').is_some_and(|(left, right)| is_suffix(left) && is_suffix(right)) {
+            return Some(format!("`{text}` is not a directive: suffixes cannot be combined"));
+        }
+        let counted = suffix.trim_end_matches(|c: char| !c.is_ascii_alphabetic());
+        if is_one_slip_from(counted, "COUNT") {
+            return Some(suggest(format!("{prefix}-COUNT-n")) + " (n is 1 or more)");
+        }
+        if let Some((name, _)) = SUFFIXES.iter().find(|(name, _)| is_one_slip_from(&suffix, name)) {
+            return Some(suggest(format!("{prefix}-{name}")));
+        }
+    }
+    let upper = text.to_ascii_uppercase();
+    let (stem, suffix) = keyword::split_suffix(&upper);
+    let is_slip = if stem.eq_ignore_ascii_case(prefix) {
+        !suffix.is_empty() || prefix.starts_with(DEFAULT_PREFIX) && !is_prose(&word.after[1..])
+    } else {
+        upper == text && is_misspelt_prefix(stem, prefix)
+    };
+    (is_slip && word.opens_comment()).then(|| suggest(format!("{prefix}{suffix}")))
+}
+
+/// Prefixes come in families, as `CHECK1` or `CASEA` and `CASEB`, whose members are no slips.
+fn is_misspelt_prefix(stem: &str, prefix: &str) -> bool {
+    let is_word = |text: &str| text.bytes().all(|byte| byte.is_ascii_alphabetic());
+    let is_sibling = match prefix {
+        DEFAULT_PREFIX => stem.strip_prefix(prefix).is_some_and(|extra| extra != "K"),
+        _ => prefix.len() < 5 || stem.starts_with(&prefix[..prefix.len() - 1]),
+    };
+    is_word(stem) && is_word(prefix) && !is_sibling && is_one_slip_from(stem, prefix)
+}
+
+fn is_one_slip_from(word: &str, meant: &str) -> bool {
+    word.len().abs_diff(meant.len()) <= 1 && strsim::osa_distance(word, meant) <= 1
+}
+
+pub(super) fn has_suffix(word: &str) -> bool {
+    !keyword::split_suffix(word).1.is_empty()
+}
+
+/// Whether the text after a keyword reads as the rest of a sentence.
+pub(super) fn is_prose(text: &str) -> bool {
+    let words: Vec<&str> = text.split_whitespace().take(4).collect();
+    let is_plain = |word: &&str| word.chars().all(|c| c.is_alphabetic() || ",.;'-".contains(c));
+    match words[..] {
+        [] | [_] => false,
+        [first, second, ..] if PROSE.split(' ').any(|word| word == first) => second != "=",
+        _ => words.len() == 4 && words.iter().all(is_plain) && text.trim_end().ends_with('.'),
+    }
+}

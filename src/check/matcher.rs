@@ -1,0 +1,238 @@
+//! Walks the directives along the input, as FileCheck does.
+//!
+//! Labels are found first, and cut the input into blocks that pass or fail by themselves. In a
+//! block, each ordered directive matches after the last; the `-DAG` groups before it match in
+//! between, and each `-NOT` must be absent from the gap where it stands.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use memchr::memmem;
+
+use super::directive::{Directive, Directives};
+use super::input::Input;
+use super::keyword::Kind;
+use super::pattern::Variables;
+use super::report::{Fault, Mismatch, Problem};
+use super::search::{Match, Query, TooCostly};
+use super::{MOST_ERRORS, Options};
+
+/// The first mismatch of each block.
+pub(super) fn run(directives: &Directives, input: &Input, options: &Options) -> Vec<Mismatch> {
+    let definitions = options.definitions.iter();
+    let variables = definitions.map(|(name, value)| (name.as_str(), value.as_bytes())).collect();
+    let mut matcher = Matcher { input, implicit: &directives.implicit, variables };
+    let mut mismatches = Vec::new();
+    let mut blocks: Vec<&[Directive]> = directives.written.split_inclusive(is_label).collect();
+    if directives.written.last().is_some_and(is_label) {
+        blocks.push(&[]);
+    }
+    let mut start = 0;
+    for (index, block) in blocks.into_iter().enumerate() {
+        let rest = start..input.text.len();
+        let label = block.last().filter(|last| is_label(last));
+        let end = match label.map(|label| matcher.expect(label, rest.clone())) {
+            Some(Ok(found)) => found.end,
+            Some(Err(fault)) => {
+                mismatches.push(fault.explain(input, &matcher.variables));
+                break;
+            }
+            None => rest.end,
+        };
+        if index > 0 && options.enable_var_scope {
+            matcher.variables.retain(|name, _| name.starts_with('$'));
+        }
+        if let Err(fault) = matcher.block(block, start..end) {
+            mismatches.push(fault.explain(input, &matcher.variables));
+        }
+        if mismatches.len() == MOST_ERRORS {
+            break;
+        }
+        start = end;
+    }
+    mismatches
+}
+
+fn is_label(directive: &Directive) -> bool {
+    directive.kind == Kind::Label
+}
+
+type Outcome<'a, T> = Result<T, Fault<'a>>;
+
+struct Matcher<'a> {
+    input: &'a Input<'a>,
+    implicit: &'a [Directive<'a>],
+    variables: Variables<'a>,
+}
+
+impl<'a> Matcher<'a> {
+    fn block(&mut self, directives: &'a [Directive], mut rest: Range<usize>) -> Outcome<'a, ()> {
+        let mut excluded: Vec<&Directive> = self.implicit.iter().collect();
+        for run in directives.chunk_by(|a, b| a.kind == Kind::Dag && b.kind == Kind::Dag) {
+            let found = match run[0].kind {
+                Kind::Not => {
+                    excluded.push(&run[0]);
+                    continue;
+                }
+                Kind::Dag => self.unordered(run, rest.clone())?,
+                _ => self.ordered(&run[0], rest.clone())?,
+            };
+            self.exclude(&excluded, rest.start..found.start)?;
+            excluded.clear();
+            // As in FileCheck, the implicit directives do not start again after a `-DAG` group.
+            if run[0].kind != Kind::Dag {
+                excluded.extend(self.implicit);
+            }
+            rest.start = found.end;
+        }
+        // What follows a label belongs to the next block.
+        if directives.last().is_some_and(is_label) { Ok(()) } else { self.exclude(&excluded, rest) }
+    }
+
+    fn ordered(
+        &mut self,
+        directive: &'a Directive,
+        rest: Range<usize>,
+    ) -> Outcome<'a, Range<usize>> {
+        let mut found = self.expect(directive, rest.clone())?;
+        let wanted_breaks = match directive.kind {
+            Kind::Times(times) => return self.repeat(directive, times, found, rest.end),
+            Kind::Next | Kind::Empty => 1,
+            Kind::Same => 0,
+            _ => return Ok(found),
+        };
+        // The pattern of an empty line starts with the line break before it.
+        found.start += usize::from(directive.kind == Kind::Empty);
+        let breaks = line_breaks(&self.input.text[rest.start..found.start]);
+        if breaks != wanted_breaks {
+            return Err(Fault {
+                directive,
+                within: rest,
+                problem: Problem::WrongLine(found, breaks),
+            });
+        }
+        Ok(found)
+    }
+
+    /// Extends a first match to cover `times` of them.
+    fn repeat(
+        &mut self,
+        directive: &'a Directive,
+        times: u32,
+        mut found: Range<usize>,
+        end: usize,
+    ) -> Outcome<'a, Range<usize>> {
+        for done in 1..times {
+            let next =
+                self.expect(directive, found.end..end).map_err(|fault| match fault.problem {
+                    Problem::Missing => Fault { problem: Problem::TooFew(done, times), ..fault },
+                    _ => fault,
+                })?;
+            // A match of nothing would be found there for ever.
+            if next.end == found.end {
+                break;
+            }
+            found.end = next.end;
+        }
+        Ok(found)
+    }
+
+    /// Matches a `-DAG` group, no two of its matches overlapping, and gives the range of them all.
+    fn unordered(
+        &mut self,
+        group: &'a [Directive],
+        rest: Range<usize>,
+    ) -> Outcome<'a, Range<usize>> {
+        // As (end, start), so that the first that ends after a position can be looked up.
+        let mut taken = BTreeSet::new();
+        for directive in group {
+            let mut from = rest.start;
+            let mut overlap = None;
+            let found = loop {
+                let found = match (self.expect(directive, from..rest.end), overlap) {
+                    (Err(fault @ Fault { problem: Problem::Missing, .. }), Some(overlap)) => {
+                        return Err(Fault { problem: Problem::Taken(overlap), ..fault });
+                    }
+                    (found, _) => found?,
+                };
+                match taken.range((found.start + 1, 0)..).next() {
+                    Some(&(end, start)) if start < found.end => from = end,
+                    _ => break found,
+                }
+                overlap = Some(found);
+            };
+            taken.insert((found.end, found.start));
+        }
+        let start = taken.first().map_or(rest.start, |&(_, start)| start);
+        Ok(start..taken.last().map_or(start, |&(end, _)| end))
+    }
+
+    fn exclude(&self, directives: &[&'a Directive], within: Range<usize>) -> Outcome<'a, ()> {
+        for &directive in directives {
+            if let Some(found) = self.find(directive, within.clone())? {
+                return Err(Fault { directive, within, problem: Problem::Excluded(found.range()) });
+            }
+        }
+        Ok(())
+    }
+
+    /// Finds a pattern that must be there, and defines its variables.
+    fn expect(
+        &mut self,
+        directive: &'a Directive,
+        within: Range<usize>,
+    ) -> Outcome<'a, Range<usize>> {
+        let fault = |problem| Fault { directive, within: within.clone(), problem };
+        let found = self.find(directive, within.clone())?.ok_or_else(|| fault(Problem::Missing))?;
+        let mut other = found.range();
+        while let Some(echo_end) = self.end_of_echo(directive, &other) {
+            let next = self.find(directive, (echo_end + 1).min(within.end)..within.end)?;
+            let next = next.filter(|_| echo_end < within.end);
+            other = next.ok_or_else(|| fault(Problem::Echo(found.range())))?.range();
+        }
+        for (step, name) in directive.pattern.definitions() {
+            self.variables.insert(name, &self.input.text[found.step(step)]);
+        }
+        Ok(found.range())
+    }
+
+    fn find(&self, directive: &'a Directive, within: Range<usize>) -> Outcome<'a, Option<Match>> {
+        let fault = |problem| Fault { directive, within: within.clone(), problem };
+        let query: Query = (directive.pattern.query(&self.variables))
+            .map_err(|name| fault(Problem::Undefined(name)))?;
+        query.find(&self.input.text, within.clone()).map_err(|TooCostly| fault(Problem::TooCostly))
+    }
+
+    /// If a match is on a line that quotes its own directive, where the quotation ends.
+    fn end_of_echo(&self, directive: &Directive, found: &Range<usize>) -> Option<usize> {
+        const GUTTER: usize = 32;
+        if directive.kind == Kind::Empty {
+            return None;
+        }
+        // Looking no further than a quotation could reach keeps one huge line cheap.
+        let (text, reach) = (&self.input.text, directive.line_length + GUTTER);
+        let before = text[..found.start].iter().rev().take(reach);
+        let start = found.start - before.take_while(|&&byte| byte != b'\n').count();
+        let after = text[found.start..].iter().take(found.len() + reach);
+        let line = &text[start..found.start + after.take_while(|&&byte| byte != b'\n').count()];
+
+        let keyword = directive.keyword.as_bytes();
+        memmem::find_iter(line, keyword).find_map(|at| {
+            let written = self.input.canonical(directive.written);
+            let shared = written.bytes().zip(&line[at..]).take_while(|(a, b)| a == *b).count();
+            let is_cut_short = shared > keyword.len() && line[at + shared..] == *"…".as_bytes();
+            (shared == written.len() || is_cut_short).then_some(start + at + shared)
+        })
+    }
+}
+
+/// Counts LF, CR, and each pair of the two, as one break.
+fn line_breaks(mut text: &[u8]) -> usize {
+    let mut count = 0;
+    while let Some(at) = memchr::memchr2(b'\n', b'\r', text) {
+        let is_pair = matches!(text[at..], [b'\n', b'\r', ..] | [b'\r', b'\n', ..]);
+        text = &text[at + 1 + usize::from(is_pair)..];
+        count += 1;
+    }
+    count
+}

@@ -1,0 +1,85 @@
+//! The logic of `graph-check` and of the test suite around it: text in, verdicts out.
+//!
+//! [`check`] follows LLVM's FileCheck. Where the two differ it is the stricter, so that what
+//! passes here passes there; `docs/testing.md` lists the differences.
+
+mod audit;
+mod directive;
+mod input;
+mod keyword;
+mod lookalike;
+mod matcher;
+mod pattern;
+mod posix;
+mod report;
+mod script;
+mod search;
+mod shell;
+
+pub(crate) use audit::audit;
+pub(crate) use report::Mismatch;
+pub(crate) use script::{Command, Script};
+pub(crate) use shell::{quoted, with_pipefail};
+
+use crate::base::{Diagnostic, Source};
+
+/// The prefix of directives when none is named.
+pub(crate) const DEFAULT_PREFIX: &str = "CHECK";
+
+/// The most mistakes or mismatches that one run reports.
+const MOST_ERRORS: usize = 20;
+
+/// What FileCheck's flags of the same names say.
+#[derive(Clone, Debug)]
+pub(crate) struct Options {
+    pub prefixes: Vec<String>,
+    pub comment_prefixes: Vec<String>,
+    pub implicit_check_not: Vec<String>,
+    pub definitions: Vec<(String, String)>,
+    pub match_full_lines: bool,
+    pub strict_whitespace: bool,
+    pub allow_empty: bool,
+    pub allow_unused_prefixes: bool,
+    pub enable_var_scope: bool,
+}
+
+impl Options {
+    /// Whether the blanks around a pattern are part of it.
+    fn keeps_margins(&self) -> bool {
+        self.match_full_lines && self.strict_whitespace
+    }
+}
+
+/// Why a check did not pass.
+#[derive(Debug)]
+pub(crate) enum Rejection {
+    /// Nothing was compared. The diagnostics point into the check file.
+    Malformed(Vec<Diagnostic>),
+    /// The input is not what the directives describe.
+    Mismatched(Vec<Mismatch>),
+}
+
+/// Compares `input` with the directives in `checks`.
+pub(crate) fn check(checks: &Source, input: &Source, options: &Options) -> Result<(), Rejection> {
+    let directives = directive::parse(checks, options).map_err(Rejection::Malformed)?;
+    if input.text().is_empty() && !options.allow_empty {
+        let error = Diagnostic::error(format!("the input `{}` is empty", input.name()))
+            .with_help("errors go to standard error, so add `2>&1`; or pass `--allow-empty`");
+        return Err(Rejection::Malformed(vec![error]));
+    }
+    let input = input::Input::new(input, options.strict_whitespace);
+    let mismatches = matcher::run(&directives, &input, options);
+    if mismatches.is_empty() { Ok(()) } else { Err(Rejection::Mismatched(mismatches)) }
+}
+
+/// Whether a name can be a prefix of directives.
+pub(crate) fn is_prefix(name: &str) -> bool {
+    !name.is_empty() && name.bytes().all(keyword::is_word_byte)
+}
+
+/// Whether a name can be that of a variable.
+pub(crate) fn is_variable(name: &str) -> bool {
+    let name = name.strip_prefix('$').unwrap_or(name);
+    name.starts_with(|first: char| !first.is_ascii_digit())
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+}

@@ -1,0 +1,201 @@
+//! The lines of a test that lit reads: `RUN:`, `REQUIRES:`, `UNSUPPORTED:` and `XFAIL:`.
+//!
+//! As in lit, the first of these words on a line counts wherever it stands, and `END.` ends them.
+
+use std::ops::Range;
+
+use super::{DEFAULT_PREFIX, keyword, shell};
+use crate::base::{Diagnostic, Span};
+
+/// Every keyword of lit.
+pub(super) const KEYWORDS: [&str; 8] = [
+    "RUN:",
+    "REQUIRES:",
+    "UNSUPPORTED:",
+    "XFAIL:",
+    "END.",
+    "ALLOW_RETRIES:",
+    "REDEFINE:",
+    "DEFINE:",
+];
+
+/// The names that RUN lines call a checker by.
+const CHECKERS: [&str; 3] = ["graph-check", "%graph-check", "FileCheck"];
+
+#[derive(Default)]
+pub(crate) struct Script {
+    pub commands: Vec<Command>,
+    requires: Vec<Condition>,
+    unsupported: Vec<Condition>,
+    expected_failures: Vec<Condition>,
+    /// The first thing that lit would understand and this runner does not.
+    pub beyond_us: Option<Diagnostic>,
+}
+
+/// A RUN line, with those that continue it.
+#[derive(Clone)]
+pub(crate) struct Command {
+    pub text: String,
+    /// From the start of the first line's command to the end of the last line's.
+    pub span: Span,
+}
+
+/// A feature's name, perhaps after `!`; or `*`, which always holds.
+struct Condition(String);
+
+impl Condition {
+    fn holds(&self, has_feature: impl Fn(&str) -> bool) -> bool {
+        match self.0.strip_prefix('!') {
+            Some(feature) => !has_feature(feature),
+            None => self.0 == "*" || has_feature(&self.0),
+        }
+    }
+
+    fn is_simple(&self) -> bool {
+        let feature = self.0.strip_prefix('!').unwrap_or(&self.0);
+        self.0 == "*" || feature.chars().all(|c| c.is_ascii_alphanumeric() || "-+=._".contains(c))
+    }
+}
+
+impl Script {
+    pub fn parse(text: &str) -> Result<Self, Diagnostic> {
+        let mut script = Self::default();
+        for (offset, line) in keyword::lines(text) {
+            let found = KEYWORDS.iter().filter_map(|&word| Some((line.find(word)?, word))).min();
+            let Some((at, keyword)) = found else { continue };
+            let value = line[at + keyword.len()..].trim();
+            let end = offset + line.trim_end().len();
+            let span = Span::new(end - value.len()..end);
+            match keyword {
+                "END." if value.is_empty() => break,
+                "END." => {}
+                "RUN:" => script.add_run_line(value, span),
+                _ => script.add_conditions(keyword, value, span),
+            }
+        }
+        match script.commands.last() {
+            Some(last) if last.text.ends_with('\\') => {
+                Err(Diagnostic::error("the last RUN line ends in `\\`").at(last.span))
+            }
+            _ => Ok(script),
+        }
+    }
+
+    fn add_run_line(&mut self, text: &str, span: Span) {
+        match self.commands.last_mut() {
+            Some(last) if last.text.ends_with('\\') => {
+                last.text.pop();
+                last.text.extend([" ", text]);
+                last.span.end = span.end;
+            }
+            _ => self.commands.push(Command { text: text.to_owned(), span }),
+        }
+    }
+
+    fn add_conditions(&mut self, keyword: &str, value: &str, span: Span) {
+        let names = value.split(',').map(str::trim).filter(|name| !name.is_empty());
+        let conditions: Vec<_> = names.map(|name| Condition(name.to_owned())).collect();
+        let are_simple = conditions.iter().all(Condition::is_simple);
+        match keyword {
+            "REQUIRES:" if are_simple => self.requires.extend(conditions),
+            "UNSUPPORTED:" if are_simple => self.unsupported.extend(conditions),
+            "XFAIL:" if are_simple => self.expected_failures.extend(conditions),
+            _ => {
+                let error =
+                    Diagnostic::error(format!("only lit understands this `{keyword}` line"));
+                let help = "conditions here are lists of `feature` and `!feature`";
+                self.beyond_us.get_or_insert(error.at(span).with_help(help));
+            }
+        }
+    }
+
+    /// Why the test cannot run with these features, if it cannot.
+    pub fn reason_to_skip(&self, has_feature: impl Fn(&str) -> bool) -> Option<String> {
+        let unmet = self.requires.iter().find(|condition| !condition.holds(&has_feature));
+        let met = self.unsupported.iter().find(|condition| condition.holds(&has_feature));
+        (unmet.map(|condition| format!("requires {}", condition.0)))
+            .or(met.map(|condition| format!("unsupported with {}", condition.0)))
+    }
+
+    pub fn is_expected_to_fail(&self, has_feature: impl Fn(&str) -> bool) -> bool {
+        self.expected_failures.iter().any(|condition| condition.holds(&has_feature))
+    }
+}
+
+impl Command {
+    /// The command with `%%` and each `%name` of `substitutions` replaced. The first name wins.
+    pub fn expand(&self, substitutions: &[(&str, String)]) -> String {
+        let mut expanded = String::new();
+        let mut rest = self.text.as_str();
+        while let Some((before, after)) = rest.split_once('%') {
+            let known = substitutions.iter().map(|(name, value)| (*name, value.as_str()));
+            let mut choices = known.chain([("%", "%")]);
+            let (name, value) =
+                choices.find(|(name, _)| after.starts_with(name)).unwrap_or(("", "%"));
+            expanded.extend([before, value]);
+            rest = &after[name.len()..];
+        }
+        expanded + rest
+    }
+
+    /// Each call of a checker that takes its directives from the test itself.
+    pub fn checkers(&self) -> Vec<Checker> {
+        let checker = |stage: shell::Stage| {
+            let is_checker = |word: &String| {
+                let name = word.rsplit('/').next().unwrap_or(word);
+                CHECKERS.contains(&name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '-'))
+            };
+            let is_wrapper = |word: &&String| {
+                ["not", "env", "!", "{", "do", "then"].contains(&word.as_str())
+                    || word.contains('=')
+            };
+            let at = stage.words.iter().take_while(is_wrapper).count();
+            stage.words.get(at).filter(|word| is_checker(word))?;
+            let arguments = without_redirections(&stage.words[at + 1..]);
+            let names_test = |(index, word): (usize, &String)| {
+                word == "%s" && (index == 0 || !arguments[index - 1].ends_with("-input-file"))
+            };
+            let reads_test = arguments.iter().enumerate().any(names_test);
+            reads_test.then(|| Checker { program: stage.ranges[at].clone(), arguments })
+        };
+        shell::stages(&self.text).into_iter().filter_map(checker).collect()
+    }
+}
+
+fn without_redirections(words: &[String]) -> Vec<String> {
+    let mut arguments = Vec::new();
+    let mut words = words.iter();
+    while let Some(word) = words.next() {
+        if !word.trim_start_matches(['1', '2', '&']).starts_with(['<', '>']) {
+            arguments.push(word.clone());
+        } else if word.ends_with(['<', '>']) {
+            words.next();
+        }
+    }
+    arguments
+}
+
+/// A call of `graph-check` in a RUN line.
+pub(crate) struct Checker {
+    /// Where the program's name is in the command.
+    pub program: Range<usize>,
+    pub arguments: Vec<String>,
+}
+
+impl Checker {
+    pub fn prefixes(&self) -> Vec<String> {
+        let named = self.values_of(&["check-prefix", "check-prefixes"]);
+        if named.is_empty() { vec![DEFAULT_PREFIX.to_owned()] } else { named }
+    }
+
+    /// The comma-separated values of the flags that have one of these names.
+    pub(super) fn values_of(&self, names: &[&str]) -> Vec<String> {
+        let value = |(index, argument): (usize, &String)| {
+            let flag = argument.strip_prefix('-')?.trim_start_matches('-');
+            let next = self.arguments.get(index + 1).map_or("", String::as_str);
+            let (name, value) = flag.split_once('=').unwrap_or((flag, next));
+            names.contains(&name).then(|| value.split(',').map(str::to_owned).collect::<Vec<_>>())
+        };
+        self.arguments.iter().enumerate().filter_map(value).flatten().collect()
+    }
+}

@@ -1,0 +1,233 @@
+//! Finds a pattern in a text by the rules of POSIX: the leftmost match, the longest of those, and
+//! each step as long as it can be, from the left. (The `regex` crate takes the first alternative
+//! that fits, and has no back-references.)
+//!
+//! The search goes depth first through the steps, longest first, and never enters a state of an
+//! automaton twice at one position: whoever came first was preferred, and has the same future.
+//! So it is linear in the text. Back-references make the future depend on the past, and get a
+//! budget instead.
+
+use std::ops::Range;
+
+use memchr::memmem::Finder;
+use regex_automata::nfa::thompson::{NFA, State};
+use regex_automata::util::primitives::StateID;
+use rustc_hash::FxHashMap;
+
+use super::posix::Regex;
+
+/// The states that may be entered on one line once a back-reference is in play.
+const BACKTRACKING_BUDGET: usize = 1 << 24;
+
+#[derive(Clone, Copy)]
+pub(super) enum Step<'a> {
+    Text(&'a [u8]),
+    Regex(&'a Regex),
+    /// What the step at this index matched.
+    Again(usize),
+}
+
+/// A search gave up on a line with too many ways to split it among back-references.
+pub(super) struct TooCostly;
+
+/// Where each step of a match starts, and then where the last one ends.
+pub(super) struct Match(Vec<usize>);
+
+impl Match {
+    pub fn range(&self) -> Range<usize> {
+        self.0[0]..self.0[self.0.len() - 1]
+    }
+
+    pub fn step(&self, index: usize) -> Range<usize> {
+        self.0[index]..self.0[index + 1]
+    }
+}
+
+/// A pattern with its variables filled in.
+pub(super) struct Query<'a> {
+    steps: Vec<Step<'a>>,
+}
+
+impl<'a> Query<'a> {
+    pub fn new(steps: Vec<Step<'a>>) -> Self {
+        Self { steps }
+    }
+
+    /// The texts that every match holds.
+    pub fn texts(&self) -> impl Iterator<Item = &'a [u8]> {
+        self.steps.iter().filter_map(|step| match step {
+            Step::Text(text) => Some(*text),
+            _ => None,
+        })
+    }
+
+    /// A text that is on the line where any match starts. It may be empty.
+    pub fn landmark(&self) -> &'a [u8] {
+        let spans_lines = self.steps.iter().any(|step| match step {
+            Step::Text(text) => text.contains(&b'\n'),
+            Step::Regex(regex) => regex.spans_lines,
+            Step::Again(_) => false,
+        });
+        match self.steps[..] {
+            [Step::Text(first), ..] if spans_lines => first,
+            _ if spans_lines => &[],
+            _ => self.texts().max_by_key(|text| text.len()).unwrap_or_default(),
+        }
+    }
+
+    /// The first match in `text[within]`. As in FileCheck, `^` and `$` match at its two ends.
+    pub fn find(&self, text: &[u8], within: Range<usize>) -> Result<Option<Match>, TooCostly> {
+        let (base, text) = (within.start, &text[within]);
+        let landmark = Finder::new(self.landmark());
+        if let [Step::Text(only)] = self.steps[..] {
+            return Ok(landmark
+                .find(text)
+                .map(|at| Match(vec![base + at, base + at + only.len()])));
+        }
+        let mut search = Search::new(&self.steps, text);
+        let mut from = 0;
+        while let Some(distance) = text.get(from..).and_then(|rest| landmark.find(rest)) {
+            let last = from + distance;
+            let line_start = memchr::memrchr(b'\n', &text[from..last]).map_or(0, |at| at + 1);
+            for start in from + line_start..=last {
+                if let Some(bounds) = search.longest_from(start)? {
+                    return Ok(Some(Match(bounds.into_iter().map(|at| base + at).collect())));
+                }
+            }
+            from = last + 1;
+        }
+        Ok(None)
+    }
+}
+
+/// A step to try at a position.
+#[derive(Clone, Copy)]
+struct Attempt {
+    step: usize,
+    at: usize,
+    /// Attempts with one history agree on what back-references must match. 0 is no history.
+    history: usize,
+}
+
+struct Search<'a> {
+    steps: &'a [Step<'a>],
+    text: &'a [u8],
+    /// Whether a back-reference depends on where each step starts.
+    makes_history: Vec<bool>,
+    histories: usize,
+    /// Where each step of the current attempt starts.
+    bounds: Vec<usize>,
+    attempts: Vec<Attempt>,
+    threads: Vec<(StateID, usize)>,
+    visited: Visited,
+}
+
+impl<'a> Search<'a> {
+    fn new(steps: &'a [Step<'a>], text: &'a [u8]) -> Self {
+        let mut makes_history = vec![false; steps.len() + 1];
+        for step in steps {
+            if let Step::Again(index) = *step {
+                makes_history[index..=index + 1].fill(true);
+            }
+        }
+        Self {
+            steps,
+            text,
+            makes_history,
+            histories: 0,
+            bounds: vec![0; steps.len() + 1],
+            attempts: Vec::new(),
+            threads: Vec::new(),
+            visited: Visited::default(),
+        }
+    }
+
+    fn longest_from(&mut self, start: usize) -> Result<Option<Vec<usize>>, TooCostly> {
+        if start > self.visited.furthest && !self.visited.bits.is_empty() {
+            self.visited = Visited::default();
+        }
+        let mut longest: Option<Vec<usize>> = None;
+        self.attempts.push(Attempt { step: 0, at: start, history: 0 });
+        while let Some(mut attempt) = self.attempts.pop() {
+            let Attempt { step, at, .. } = attempt;
+            self.bounds[step] = at;
+            if self.makes_history[step] {
+                self.histories += 1;
+                attempt.history = self.histories;
+            }
+            match self.steps.get(step) {
+                Some(&Step::Text(text)) => self.try_text(attempt, text),
+                Some(&Step::Again(index)) => {
+                    self.try_text(attempt, &self.text[self.bounds[index]..self.bounds[index + 1]]);
+                }
+                Some(Step::Regex(regex)) => self.try_regex(attempt, &regex.automaton),
+                None if longest.as_ref().is_some_and(|bounds| bounds[step] >= at) => {}
+                None => longest = Some(self.bounds.clone()),
+            }
+            if self.visited.with_history > BACKTRACKING_BUDGET {
+                return Err(TooCostly);
+            }
+        }
+        Ok(longest)
+    }
+
+    fn try_text(&mut self, attempt: Attempt, text: &[u8]) {
+        if self.text[attempt.at..].starts_with(text) {
+            let (step, at) = (attempt.step + 1, attempt.at + text.len());
+            self.attempts.push(Attempt { step, at, ..attempt });
+        }
+    }
+
+    /// Queues the next step at each new place where the regex can end, the furthest on top.
+    fn try_regex(&mut self, attempt: Attempt, automaton: &NFA) {
+        let queued = self.attempts.len();
+        self.threads.push((automaton.start_anchored(), attempt.at));
+        while let Some((state, at)) = self.threads.pop() {
+            if !self.visited.insert(attempt, state, at) {
+                continue;
+            }
+            let (text, threads) = (self.text, &mut self.threads);
+            let mut consume = |next: Option<StateID>| threads.extend(next.zip(Some(at + 1)));
+            match automaton.state(state) {
+                State::ByteRange { trans } => {
+                    consume(trans.matches(text, at).then_some(trans.next))
+                }
+                State::Sparse(transitions) => consume(transitions.matches(text, at)),
+                State::Dense(transitions) => consume(transitions.matches(text, at)),
+                State::Look { look, next } if automaton.look_matcher().matches(*look, text, at) => {
+                    threads.push((*next, at));
+                }
+                State::Union { alternates } => {
+                    threads.extend(alternates.iter().map(|&to| (to, at)))
+                }
+                State::BinaryUnion { alt1, alt2 } => threads.extend([(*alt1, at), (*alt2, at)]),
+                State::Capture { next, .. } => threads.push((*next, at)),
+                State::Match { .. } => {
+                    self.attempts.push(Attempt { step: attempt.step + 1, at, ..attempt });
+                }
+                State::Look { .. } | State::Fail => {}
+            }
+        }
+        self.attempts[queued..].sort_unstable_by_key(|attempt| attempt.at);
+    }
+}
+
+/// The states of automata that have been entered, and where.
+#[derive(Default)]
+struct Visited {
+    /// For a step, a history, a state and a run of 64 positions, a bit for each position.
+    bits: FxHashMap<(usize, usize, StateID, u32), u64>,
+    furthest: usize,
+    with_history: usize,
+}
+
+impl Visited {
+    /// Whether this is the first visit.
+    fn insert(&mut self, attempt: Attempt, state: StateID, at: usize) -> bool {
+        self.furthest = self.furthest.max(at);
+        self.with_history += usize::from(attempt.history != 0);
+        let key = (attempt.step, attempt.history, state, (at / 64) as u32);
+        let (bits, bit) = (self.bits.entry(key).or_default(), 1 << (at % 64));
+        std::mem::replace(bits, *bits | bit) & bit == 0
+    }
+}

@@ -1,0 +1,157 @@
+//! Runs the commands of one test as `lit.cfg` has lit run them: in one shell, in a scratch folder,
+//! with `not` and this program's neighbours on `PATH`. Keep the two in step.
+
+use std::ffi::OsString;
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+use std::process::{self, Stdio};
+use std::{env, fs, io};
+
+use tempfile::TempDir;
+
+use crate::base::Diagnostic;
+use crate::check::{Command, quoted, with_pipefail};
+use crate::cli::files;
+
+/// Succeeds if its command fails in good order. A panic (101), a command that could not be
+/// started (126, 127) and a signal (from 128) are no such failure.
+const NOT: &str = r#""$@"
+status=$?
+[ $status -eq 0 ] && exit 1
+[ $status -ne 101 ] && [ $status -lt 126 ] && exit 0
+echo "not: $1 crashed or could not start (status $status)" >&2
+exit $status"#;
+
+/// Debian installs these with a version in their names: `mlir-opt-22`.
+const VERSIONED_TOOLS: [&str; 1] = ["mlir-opt"];
+const LLVM_VERSIONS: std::ops::RangeInclusive<u32> = 18..=40;
+
+/// Whether each command is shown before it runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Echo {
+    Commands,
+    Nothing,
+}
+
+/// A scratch folder for one test, removed when this is dropped.
+pub(super) struct Sandbox {
+    folder: TempDir,
+    substitutions: Vec<(&'static str, String)>,
+    search_path: OsString,
+}
+
+impl Sandbox {
+    pub fn new(test: &Path) -> Result<Self, Diagnostic> {
+        Self::create(test).map_err(|error| cannot("set up a folder for the test", &error))
+    }
+
+    fn create(test: &Path) -> io::Result<Self> {
+        let folder = tempfile::Builder::new().prefix("graph-check-").tempdir()?;
+        let (tools, work) = (folder.path().join("bin"), folder.path().join("work"));
+        fs::create_dir(&tools)?;
+        fs::create_dir(&work)?;
+        let this = env::current_exe()?;
+        let forward = |program: &Path| format!("exec {} \"$@\"", word(program));
+        write_script(&tools.join("not"), NOT)?;
+        write_script(&tools.join("FileCheck"), &forward(&this))?;
+        for name in VERSIONED_TOOLS {
+            if let Some(program) = find_program(name) {
+                write_script(&tools.join(name), &forward(&program))?;
+            }
+        }
+        let ours = [tools, files::folder_of(&this).to_owned()];
+        let search_path = env::join_paths(ours.into_iter().chain(search_path()));
+
+        let home = files::folder_of(test).canonicalize()?;
+        let name = test.file_name().unwrap_or_default();
+        let substitutions = vec![
+            ("graph-check", word(&this)),
+            ("s", word(&home.join(name))),
+            ("S", word(&home)),
+            ("p", word(&home)),
+            ("t", word(&work.join(name)) + ".tmp"),
+        ];
+        Ok(Self { folder, substitutions, search_path: search_path.map_err(io::Error::other)? })
+    }
+
+    /// A path in the scratch folder that the test does not know of.
+    pub fn private(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    /// Runs commands until one fails, and gives an error that points at that one.
+    pub fn run(&self, commands: &[Command], echo: Echo) -> Result<Option<Diagnostic>, Diagnostic> {
+        let shell = ["bash", "sh"].into_iter().find(|shell| has_pipefail(shell));
+        let (script_path, progress) = (self.private("script"), self.private("progress"));
+        let mut script = String::from(if shell.is_some() { "set -o pipefail\n" } else { "" });
+        for (index, command) in commands.iter().enumerate() {
+            let mut line = command.expand(&self.substitutions);
+            let _ = writeln!(script, "echo {index} >{}", word(&progress));
+            if echo == Echo::Commands {
+                let _ = writeln!(script, "printf '$ %s\\n' {} >&2", quoted(&line));
+            }
+            if shell.is_none() {
+                let Some(rewritten) = with_pipefail(&line, &word(&self.private("status"))) else {
+                    let message = "a pipe in a compound command needs a shell with `pipefail`";
+                    return Ok(Some(Diagnostic::error(message).at(command.span)));
+                };
+                line = rewritten;
+            }
+            let _ = writeln!(script, "{{ :; {line}\n}} || exit");
+        }
+        fs::write(&script_path, script).map_err(|error| cannot("write the script", &error))?;
+        let status = process::Command::new(shell.unwrap_or("sh"))
+            .arg(script_path)
+            .current_dir(self.private("work"))
+            .env("PATH", &self.search_path)
+            .stdin(Stdio::null())
+            .status()
+            .map_err(|error| cannot("start a shell", &error))?;
+        let last = fs::read_to_string(progress).ok().and_then(|text| text.trim().parse().ok());
+        let span = last.and_then(|index: usize| commands.get(index)).map(|command| command.span);
+        let error = Diagnostic::error(format!("this RUN line failed ({status})")).at(span);
+        Ok((!status.success()).then_some(error))
+    }
+}
+
+/// A feature is the name of a program on `PATH`, or of the system: `system-linux`.
+pub(super) fn has_feature(name: &str) -> bool {
+    let system = if cfg!(target_os = "macos") { "darwin" } else { env::consts::OS };
+    name == "shell" || name.strip_prefix("system-") == Some(system) || find_program(name).is_some()
+}
+
+fn find_program(name: &str) -> Option<PathBuf> {
+    let versions = LLVM_VERSIONS.rev().filter(|_| VERSIONED_TOOLS.contains(&name));
+    let names = [name.to_owned()].into_iter().chain(versions.map(|n| format!("{name}-{n}")));
+    let mut folders = search_path();
+    folders.extend(env::current_exe().ok().map(|this| files::folder_of(&this).to_owned()));
+    let mut paths = names.flat_map(|name| folders.iter().map(move |folder| folder.join(&name)));
+    paths.find(|path| path.is_file())
+}
+
+/// The folders of `PATH`, made absolute, since tests run in another folder.
+fn search_path() -> Vec<PathBuf> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    env::split_paths(&path).filter_map(|folder| std::path::absolute(folder).ok()).collect()
+}
+
+fn has_pipefail(shell: &str) -> bool {
+    let probe = process::Command::new(shell).args(["-c", "set -o pipefail"]).output();
+    probe.is_ok_and(|output| output.status.success())
+}
+
+fn write_script(path: &Path, body: &str) -> io::Result<()> {
+    fs::write(path, format!("#!/bin/sh\n{body}\n"))?;
+    #[cfg(unix)]
+    fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
+    Ok(())
+}
+
+/// A path as one word of a command.
+pub(super) fn word(path: &Path) -> String {
+    quoted(&path.to_string_lossy())
+}
+
+fn cannot(what: &str, error: &io::Error) -> Diagnostic {
+    Diagnostic::error(format!("cannot {what}: {}", files::reason(error)))
+}
