@@ -3,3 +3,4 @@
 mod base;
 mod check;
 pub mod cli;
+mod elements;
