@@ -8,7 +8,7 @@ use super::keyword::{self, Word};
 use super::lookalike::{has_suffix, is_prose};
 use super::script::KEYWORDS;
 use super::{DEFAULT_PREFIX, MOST_ERRORS, Script};
-use crate::base::{Diagnostic, Source, Span, did_you_mean};
+use crate::base::{Diagnostic, Source, did_you_mean};
 
 /// Words in capitals that start remarks, not directives.
 const TAGS: [&str; 9] =
@@ -16,9 +16,8 @@ const TAGS: [&str; 9] =
 
 /// What is wrong with a test as a whole. Each unused prefix is reported once.
 pub(crate) fn audit(test: &Source, script: &Script) -> Vec<Diagnostic> {
-    if script.commands.is_empty() {
-        let error = Diagnostic::error(format!("`{}` has no RUN line", test.name()));
-        return vec![error.with_help("add one, or move the file to a folder named `Inputs`")];
+    if let Some(error) = missing_run_line(test, script) {
+        return vec![error];
     }
     let checkers: Vec<_> = script.commands.iter().flat_map(|command| command.checkers()).collect();
     let used: BTreeSet<String> = checkers.iter().flat_map(|checker| checker.prefixes()).collect();
@@ -34,16 +33,38 @@ pub(crate) fn audit(test: &Source, script: &Script) -> Vec<Diagnostic> {
     let mut reported = BTreeSet::new();
     let mut errors = Vec::new();
     for (offset, line) in keyword::lines(test.text()) {
+        if let Some(word) = keyword::words(line).next().filter(|word| is_broken_run_line(*word)) {
+            errors.push(
+                Diagnostic::error("this line is not run: write `RUN:`").at(word.span(offset)),
+            );
+            continue;
+        }
         let mut labels = keyword::words(line).filter(|word| word.colon().is_some());
         let first = labels.find(|word| is_read(word) || looks_like_directive(*word));
         let Some(word) = first.filter(|word| !is_read(word)) else { continue };
         let prefix = keyword::split_suffix(word.text).0;
         if errors.len() < MOST_ERRORS && reported.insert(prefix) {
-            let start = offset + word.before.len();
-            errors.push(unused(prefix, &used).at(Span::new(start..start + word.text.len())));
+            errors.push(unused(prefix, &used).at(word.span(offset)));
         }
     }
+    errors.truncate(MOST_ERRORS);
     errors
+}
+
+pub(crate) fn missing_run_line(test: &Source, script: &Script) -> Option<Diagnostic> {
+    let error = Diagnostic::error(format!("`{}` has no RUN line", test.name()))
+        .with_help("add one, or move the file to a folder named `Inputs`");
+    script.commands.is_empty().then_some(error)
+}
+
+/// `RUN :`, `run:` or `RUN` with no colon, before what is plainly a command.
+fn is_broken_run_line(word: Word) -> bool {
+    let has_colon = word.after.trim_start().starts_with(':');
+    let is_slip = match word.text {
+        "RUN" => !word.after.starts_with(':') && !is_prose(word.after),
+        other => other == "run" && has_colon,
+    };
+    is_slip && word.opens_comment() && word.after.contains("%s")
 }
 
 fn looks_like_directive(word: Word) -> bool {

@@ -93,9 +93,7 @@ impl<'a> Reader<'a> {
                 let place = Place { line, offset, number };
                 return self.directive(kind, word, is_literal, rest, place).map(Some);
             }
-            let start = offset + word.before.len();
-            let span = Span::new(start..start + word.text.len());
-            slip = slip.or_else(|| Some(self.lookalikes.slip(word)?.at(span)));
+            slip = slip.or_else(|| Some(self.lookalikes.slip(word)?.at(word.span(offset))));
         }
         slip.map_or(Ok(None), Err)
     }

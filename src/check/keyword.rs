@@ -1,6 +1,8 @@
 //! The words that start directives, such as `CHECK-NEXT{LITERAL}:`, and how a line is cut into
 //! words.
 
+use crate::base::Span;
+
 /// What a directive asks of its pattern.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(super) enum Kind {
@@ -26,6 +28,11 @@ pub(super) const SUFFIXES: [(&str, Kind); 6] = [
 
 pub(super) fn is_word_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'-' || byte == b'_'
+}
+
+/// Whether a character can be part of what opens a comment, in whatever language.
+pub(super) fn is_leader(character: char) -> bool {
+    "/#;!* \t\u{feff}".contains(character)
 }
 
 /// Each line with its offset, and without its line break: LF, CRLF or CR.
@@ -57,10 +64,17 @@ pub(super) fn words(line: &str) -> impl Iterator<Item = Word<'_>> {
 }
 
 impl<'a> Word<'a> {
+    /// Where it is, given the offset of its line.
+    pub fn span(self, offset: usize) -> Span {
+        let start = offset + self.before.len();
+        Span::new(start..start + self.text.len())
+    }
+
     /// Whether it is the first thing in a comment or on its line, where directives are written.
     pub fn opens_comment(self) -> bool {
         let before = self.before.trim_end();
-        before.ends_with("//") || before.chars().all(|c| "#;/!\u{feff} \t".contains(c))
+        ["//", " #", " ;"].iter().any(|leader| before.ends_with(leader))
+            || before.chars().all(is_leader)
     }
 
     /// If a colon follows: whether `{LITERAL}` comes first, and the text after the colon.

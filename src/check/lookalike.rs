@@ -31,6 +31,9 @@ impl<'a> Lookalikes<'a> {
 
     /// What is wrong with a word that is not a directive, if it was meant as one.
     pub fn slip(&self, word: Word) -> Option<Diagnostic> {
+        if !word.opens_comment() {
+            return None;
+        }
         let (stem, _) = keyword::split_suffix(word.text);
         let message = if self.prefixes.iter().any(|prefix| prefix == stem || prefix == word.text) {
             bad_punctuation(word)?
@@ -51,9 +54,6 @@ impl<'a> Lookalikes<'a> {
 /// For a keyword that is spelt right but has no colon straight after it.
 fn bad_punctuation(word: Word) -> Option<String> {
     let Word { text, after, .. } = word;
-    if !word.opens_comment() {
-        return None;
-    }
     if after.trim_start().starts_with(':') {
         return Some(format!("`{text}` has a space before its colon"));
     }
@@ -94,7 +94,7 @@ fn bad_spelling(prefix: &str, word: Word) -> Option<String> {
     } else {
         upper == text && is_misspelt_prefix(stem, prefix)
     };
-    (is_slip && word.opens_comment()).then(|| suggest(format!("{prefix}{suffix}")))
+    is_slip.then(|| suggest(format!("{prefix}{suffix}")))
 }
 
 /// Prefixes come in families, as `CHECK1` or `CASEA` and `CASEB`, whose members are no slips.
@@ -118,10 +118,10 @@ pub(super) fn has_suffix(word: &str) -> bool {
 /// Whether the text after a keyword reads as the rest of a sentence.
 pub(super) fn is_prose(text: &str) -> bool {
     let words: Vec<&str> = text.split_whitespace().take(4).collect();
-    let is_plain = |word: &&str| word.chars().all(|c| c.is_alphabetic() || ",.;'-".contains(c));
+    let is_plain = |word: &&str| word.chars().all(|c| c.is_alphabetic() || ",.;'`-".contains(c));
     match words[..] {
         [] | [_] => false,
-        [first, second, ..] if PROSE.split(' ').any(|word| word == first) => second != "=",
+        [first, second, ..] if PROSE.split(' ').any(|word| word == first) => is_plain(&second),
         _ => words.len() == 4 && words.iter().all(is_plain) && text.trim_end().ends_with('.'),
     }
 }

@@ -8,13 +8,15 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use memchr::memmem;
+use rustc_hash::FxHashMap;
 
 use super::directive::{Directive, Directives};
 use super::input::Input;
 use super::keyword::Kind;
 use super::pattern::Variables;
 use super::report::{Fault, Mismatch, Problem};
-use super::search::{Match, Query, TooCostly};
+use super::search::{Match, TooCostly};
+use super::sightings::{Sightings, UNSIGHTED};
 use super::{MOST_ERRORS, Options};
 
 /// The first mismatch of each block.
@@ -31,7 +33,7 @@ pub(super) fn run(directives: &Directives, input: &Input, options: &Options) -> 
     for (index, block) in blocks.into_iter().enumerate() {
         let rest = start..input.text.len();
         let label = block.last().filter(|last| is_label(last));
-        let end = match label.map(|label| matcher.expect(label, rest.clone())) {
+        let end = match label.map(|label| matcher.expect(label, rest.clone(), UNSIGHTED)) {
             Some(Ok(found)) => found.end,
             Some(Err(fault)) => {
                 mismatches.push(fault.explain(input, &matcher.variables));
@@ -94,7 +96,7 @@ impl<'a> Matcher<'a> {
         directive: &'a Directive,
         rest: Range<usize>,
     ) -> Outcome<'a, Range<usize>> {
-        let mut found = self.expect(directive, rest.clone())?;
+        let mut found = self.expect(directive, rest.clone(), UNSIGHTED)?;
         let wanted_breaks = match directive.kind {
             Kind::Times(times) => return self.repeat(directive, times, found, rest.end),
             Kind::Next | Kind::Empty => 1,
@@ -123,11 +125,11 @@ impl<'a> Matcher<'a> {
         end: usize,
     ) -> Outcome<'a, Range<usize>> {
         for done in 1..times {
-            let next =
-                self.expect(directive, found.end..end).map_err(|fault| match fault.problem {
-                    Problem::Missing => Fault { problem: Problem::TooFew(done, times), ..fault },
-                    _ => fault,
-                })?;
+            let next = self.expect(directive, found.end..end, UNSIGHTED);
+            let next = next.map_err(|fault| match fault.problem {
+                Problem::Missing => Fault { problem: Problem::TooFew(done, times), ..fault },
+                _ => fault,
+            })?;
             // A match of nothing would be found there for ever.
             if next.end == found.end {
                 break;
@@ -143,33 +145,47 @@ impl<'a> Matcher<'a> {
         group: &'a [Directive],
         rest: Range<usize>,
     ) -> Outcome<'a, Range<usize>> {
-        // As (end, start), so that the first that ends after a position can be looked up.
-        let mut taken = BTreeSet::new();
+        let sightings = Sightings::new(group.iter(), &self.input.text, rest.clone());
+        let mut claims = Claims::default();
         for directive in group {
-            let mut from = rest.start;
-            let mut overlap = None;
-            let found = loop {
-                let found = match (self.expect(directive, from..rest.end), overlap) {
-                    (Err(fault @ Fault { problem: Problem::Missing, .. }), Some(overlap)) => {
-                        return Err(Fault { problem: Problem::Taken(overlap), ..fault });
-                    }
-                    (found, _) => found?,
-                };
-                match taken.range((found.start + 1, 0)..).next() {
-                    Some(&(end, start)) if start < found.end => from = end,
-                    _ => break found,
-                }
-                overlap = Some(found);
-            };
-            taken.insert((found.end, found.start));
+            let sighting = sightings.of(directive);
+            let found = self.unclaimed(directive, rest.clone(), sighting, &mut claims)?;
+            claims.ranges.insert((found.end, found.start));
         }
-        let start = taken.first().map_or(rest.start, |&(_, start)| start);
-        Ok(start..taken.last().map_or(start, |&(end, _)| end))
+        let start = claims.ranges.first().map_or(rest.start, |&(_, start)| start);
+        Ok(start..claims.ranges.last().map_or(start, |&(end, _)| end))
+    }
+
+    /// The first match that overlaps no claim. After one that does, the search resumes past it.
+    fn unclaimed(
+        &mut self,
+        directive: &'a Directive,
+        rest: Range<usize>,
+        sighting: usize,
+        claims: &mut Claims<'a>,
+    ) -> Outcome<'a, Range<usize>> {
+        let mut identity = directive.pattern.identity();
+        let mut overlap = identity.and_then(|pattern| claims.passed.get(&pattern).cloned());
+        let mut from = overlap.as_ref().map_or(rest.start, |passed| passed.end);
+        loop {
+            let found = match (self.expect(directive, from..rest.end, sighting), overlap) {
+                (Err(fault @ Fault { problem: Problem::Missing, .. }), Some(overlap)) => {
+                    return Err(Fault { problem: Problem::Taken(overlap), ..fault });
+                }
+                (found, _) => found?,
+            };
+            let Some(claim) = claims.overlapping(&found) else { return Ok(found) };
+            identity = identity.filter(|_| claim == found);
+            claims.passed.extend(identity.map(|pattern| (pattern, found.clone())));
+            (from, overlap) = (claim.end, Some(found));
+        }
     }
 
     fn exclude(&self, directives: &[&'a Directive], within: Range<usize>) -> Outcome<'a, ()> {
+        let sightings =
+            Sightings::new(directives.iter().copied(), &self.input.text, within.clone());
         for &directive in directives {
-            if let Some(found) = self.find(directive, within.clone())? {
+            if let Some(found) = self.find(directive, within.clone(), sightings.of(directive))? {
                 return Err(Fault { directive, within, problem: Problem::Excluded(found.range()) });
             }
         }
@@ -181,13 +197,18 @@ impl<'a> Matcher<'a> {
         &mut self,
         directive: &'a Directive,
         within: Range<usize>,
+        sighting: usize,
     ) -> Outcome<'a, Range<usize>> {
         let fault = |problem| Fault { directive, within: within.clone(), problem };
-        let found = self.find(directive, within.clone())?.ok_or_else(|| fault(Problem::Missing))?;
+        let found = self.find(directive, within.clone(), sighting)?;
+        let found = found.ok_or_else(|| fault(Problem::Missing))?;
+        // A match in an echo stands, as in FileCheck, but only if there is a real one too.
         let mut other = found.range();
         while let Some(echo_end) = self.end_of_echo(directive, &other) {
-            let next = self.find(directive, (echo_end + 1).min(within.end)..within.end)?;
-            let next = next.filter(|_| echo_end < within.end);
+            let next = match echo_end < within.end {
+                true => self.find(directive, echo_end + 1..within.end, sighting)?,
+                false => None,
+            };
             other = next.ok_or_else(|| fault(Problem::Echo(found.range())))?.range();
         }
         for (step, name) in directive.pattern.definitions() {
@@ -196,11 +217,18 @@ impl<'a> Matcher<'a> {
         Ok(found.range())
     }
 
-    fn find(&self, directive: &'a Directive, within: Range<usize>) -> Outcome<'a, Option<Match>> {
+    /// `sighting` is what [`Sightings`] knows of the directive, or [`UNSIGHTED`].
+    fn find(
+        &self,
+        directive: &'a Directive,
+        within: Range<usize>,
+        sighting: usize,
+    ) -> Outcome<'a, Option<Match>> {
         let fault = |problem| Fault { directive, within: within.clone(), problem };
-        let query: Query = (directive.pattern.query(&self.variables))
-            .map_err(|name| fault(Problem::Undefined(name)))?;
-        query.find(&self.input.text, within.clone()).map_err(|TooCostly| fault(Problem::TooCostly))
+        let query = directive.pattern.query(&self.variables);
+        let query = query.map_err(|name| fault(Problem::Undefined(name)))?;
+        let likely = query.narrow(&self.input.text, within.clone(), sighting);
+        query.find(&self.input.text, likely).map_err(|TooCostly| fault(Problem::TooCostly))
     }
 
     /// If a match is on a line that quotes its own directive, where the quotation ends.
@@ -223,6 +251,23 @@ impl<'a> Matcher<'a> {
             let is_cut_short = shared > keyword.len() && line[at + shared..] == *"…".as_bytes();
             (shared == written.len() || is_cut_short).then_some(start + at + shared)
         })
+    }
+}
+
+/// What the directives of a `-DAG` group have matched so far.
+#[derive(Default)]
+struct Claims<'a> {
+    /// As (end, start), so that the first that ends after a position can be looked up.
+    ranges: BTreeSet<(usize, usize)>,
+    /// For a pattern, the last of its first matches that are all claimed exactly. A repeat of
+    /// the pattern would pass the same ones, so it can start after them.
+    passed: FxHashMap<(&'a str, bool), Range<usize>>,
+}
+
+impl Claims<'_> {
+    fn overlapping(&self, found: &Range<usize>) -> Option<Range<usize>> {
+        let &(end, start) = self.ranges.range((found.start + 1, 0)..).next()?;
+        (start < found.end).then_some(start..end)
     }
 }
 

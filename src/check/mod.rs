@@ -5,8 +5,10 @@
 
 mod audit;
 mod directive;
+mod generate;
 mod input;
 mod keyword;
+mod layout;
 mod lookalike;
 mod matcher;
 mod pattern;
@@ -15,11 +17,15 @@ mod report;
 mod script;
 mod search;
 mod shell;
+mod sightings;
+mod update;
 
-pub(crate) use audit::audit;
+pub(crate) use audit::{audit, missing_run_line};
+pub(crate) use generate::Surroundings;
 pub(crate) use report::Mismatch;
 pub(crate) use script::{Command, Script};
 pub(crate) use shell::{quoted, with_pipefail};
+pub(crate) use update::{Capture, Edit, add_checkers, apply, regenerate};
 
 use crate::base::{Diagnostic, Source};
 

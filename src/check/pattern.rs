@@ -38,6 +38,21 @@ impl<'a> Pattern<'a> {
         !self.pieces.iter().all(|piece| matches!(piece, Piece::Text(_) | Piece::Regex(_)))
     }
 
+    pub fn longest_text(&self) -> Option<&str> {
+        let texts = self.pieces.iter().filter_map(|piece| match piece {
+            Piece::Text(text) => Some(text.as_ref()),
+            _ => None,
+        });
+        texts.max_by_key(|text| text.len())
+    }
+
+    /// Patterns with the same identity always match alike. One that depends on more has none.
+    pub fn identity(&self) -> Option<(&'a str, bool)> {
+        let varies =
+            self.pieces.iter().any(|piece| matches!(piece, Piece::Use(_) | Piece::Line(_)));
+        (!varies).then_some((self.text, matches!(self.pieces[..], [Piece::Text(_)])))
+    }
+
     /// What to search for, with a step for each piece; or the name of an undefined variable.
     pub fn query<'q>(&'q self, variables: &Variables<'q>) -> Result<Query<'q>, &'a str> {
         let step = |piece: &'q Piece<'a>| match piece {

@@ -21,6 +21,8 @@ pub(super) const KEYWORDS: [&str; 8] = [
 
 /// The names that RUN lines call a checker by.
 const CHECKERS: [&str; 3] = ["graph-check", "%graph-check", "FileCheck"];
+/// Words that can come before the name of the program in a command.
+const WRAPPERS: [&str; 8] = ["not", "env", "!", "{", "do", "if", "then", "else"];
 
 #[derive(Default)]
 pub(crate) struct Script {
@@ -140,25 +142,7 @@ impl Command {
 
     /// Each call of a checker that takes its directives from the test itself.
     pub fn checkers(&self) -> Vec<Checker> {
-        let checker = |stage: shell::Stage| {
-            let is_checker = |word: &String| {
-                let name = word.rsplit('/').next().unwrap_or(word);
-                CHECKERS.contains(&name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '-'))
-            };
-            let is_wrapper = |word: &&String| {
-                ["not", "env", "!", "{", "do", "then"].contains(&word.as_str())
-                    || word.contains('=')
-            };
-            let at = stage.words.iter().take_while(is_wrapper).count();
-            stage.words.get(at).filter(|word| is_checker(word))?;
-            let arguments = without_redirections(&stage.words[at + 1..]);
-            let names_test = |(index, word): (usize, &String)| {
-                word == "%s" && (index == 0 || !arguments[index - 1].ends_with("-input-file"))
-            };
-            let reads_test = arguments.iter().enumerate().any(names_test);
-            reads_test.then(|| Checker { program: stage.ranges[at].clone(), arguments })
-        };
-        shell::stages(&self.text).into_iter().filter_map(checker).collect()
+        shell::stages(&self.text).iter().filter_map(Checker::new).collect()
     }
 }
 
@@ -179,10 +163,29 @@ fn without_redirections(words: &[String]) -> Vec<String> {
 pub(crate) struct Checker {
     /// Where the program's name is in the command.
     pub program: Range<usize>,
-    pub arguments: Vec<String>,
+    /// Whether it is meant to fail, as after `not`.
+    pub is_negated: bool,
+    arguments: Vec<String>,
 }
 
 impl Checker {
+    fn new(stage: &shell::Stage) -> Option<Self> {
+        let is_wrapper = |word: &String| WRAPPERS.contains(&word.as_str()) || word.contains('=');
+        let at = stage.words.iter().position(|word| !is_wrapper(word))?;
+        let name = stage.words[at].rsplit('/').next()?;
+        let is_checker =
+            CHECKERS.contains(&name.trim_end_matches(|c| matches!(c, '0'..='9' | '-')));
+        let arguments = without_redirections(&stage.words[at + 1..]);
+        let names_test = |(index, word): (usize, &String)| {
+            word == "%s" && (index == 0 || !arguments[index - 1].ends_with("-input-file"))
+        };
+        (is_checker && arguments.iter().enumerate().any(names_test)).then(|| Self {
+            program: stage.ranges[at].clone(),
+            is_negated: stage.words[..at].iter().any(|word| word == "not" || word == "!"),
+            arguments,
+        })
+    }
+
     pub fn prefixes(&self) -> Vec<String> {
         let named = self.values_of(&["check-prefix", "check-prefixes"]);
         if named.is_empty() { vec![DEFAULT_PREFIX.to_owned()] } else { named }

@@ -61,18 +61,32 @@ impl<'a> Query<'a> {
         })
     }
 
-    /// A text that is on the line where any match starts. It may be empty.
-    pub fn landmark(&self) -> &'a [u8] {
-        let spans_lines = self.steps.iter().any(|step| match step {
+    fn spans_lines(&self) -> bool {
+        self.steps.iter().any(|step| match step {
             Step::Text(text) => text.contains(&b'\n'),
             Step::Regex(regex) => regex.spans_lines,
             Step::Again(_) => false,
-        });
+        })
+    }
+
+    /// A text that starts on the line where any match starts. It may be empty.
+    fn landmark(&self) -> &'a [u8] {
         match self.steps[..] {
-            [Step::Text(first), ..] if spans_lines => first,
-            _ if spans_lines => &[],
-            _ => self.texts().max_by_key(|text| text.len()).unwrap_or_default(),
+            _ if !self.spans_lines() => self.texts().max_by_key(|text| text.len()).unwrap_or(&[]),
+            [Step::Text(first), ..] => first,
+            _ => &[],
         }
+    }
+
+    /// The part of a range that can hold a match, if one of the texts is absent before `sighting`.
+    pub fn narrow(&self, text: &[u8], within: Range<usize>, sighting: usize) -> Range<usize> {
+        let start = match self.steps[..] {
+            _ if sighting <= within.start || self.spans_lines() => within.start,
+            [Step::Text(_)] => sighting,
+            _ => memchr::memrchr(b'\n', &text[within.start..sighting])
+                .map_or(within.start, |at| within.start + at + 1),
+        };
+        start..within.end
     }
 
     /// The first match in `text[within]`. As in FileCheck, `^` and `$` match at its two ends.

@@ -29,7 +29,7 @@ pub(super) fn parse<Flags: Parser>() -> Flags {
 }
 
 /// Rewrites `-split-input-file` as `--split-input-file`, since LLVM's tools take either.
-fn with_double_dashes(
+pub(super) fn with_double_dashes(
     command: &Command,
     arguments: impl Iterator<Item = OsString>,
 ) -> Vec<OsString> {

@@ -20,6 +20,7 @@ Examples:
 /// Checks that a text matches the CHECK lines of a file, as LLVM's FileCheck does.
 #[derive(Parser)]
 #[command(name = "graph-check", version, after_help = EXAMPLES, group(ArgGroup::new("mode")))]
+#[command(args_override_self = true)]
 pub(super) struct Flags {
     /// The file with the directives; for --run, --update and --lint, any number of tests
     #[arg(value_name = "FILE", required = true)]
@@ -28,6 +29,12 @@ pub(super) struct Flags {
     /// Run each test's RUN lines, as lit would
     #[arg(long, group = "mode")]
     pub run: bool,
+    /// Rerun each test, and write or rewrite its generated directives
+    #[arg(long, group = "mode")]
+    pub update: bool,
+    /// With --update, replace hand-written directives too
+    #[arg(long, requires = "update")]
+    pub overwrite: bool,
     /// Fail a test that has no RUN line, or directives that no RUN line uses
     #[arg(long, group = "mode")]
     pub lint: bool,
@@ -72,6 +79,9 @@ pub(super) struct Flags {
     #[arg(default_missing_value = "always")]
     pub color: ColorChoice,
 
+    /// How `--update` learns what a RUN line's checker is given.
+    #[arg(long, hide = true)]
+    pub record: Option<PathBuf>,
     /// Accepted for FileCheck's sake: it changes no verdict.
     #[arg(long, hide = true, value_parser = ["always", "fail", "never"])]
     dump_input: Option<String>,

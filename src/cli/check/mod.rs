@@ -3,6 +3,7 @@
 mod flags;
 mod run;
 mod sandbox;
+mod update;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -39,6 +40,8 @@ pub fn main() -> ExitCode {
     };
     let verdict = if flags.run {
         each_file(&|path| run::run(path, terminal))
+    } else if flags.update {
+        each_file(&|path| update::update(path, flags.overwrite, terminal))
     } else if flags.lint {
         each_file(&|path| run::lint(path, terminal))
     } else {
@@ -57,6 +60,9 @@ pub fn main() -> ExitCode {
 
 fn compare(flags: &Flags, terminal: Terminal) -> Result<Verdict, Diagnostic> {
     let options = flags.options()?;
+    if let Some(stem) = &flags.record {
+        return update::record(stem, &flags.input_file);
+    }
     let checks = files::read_source(flags.check_file()?)?;
     let input = files::read_source(&flags.input_file)?;
     Ok(match check::check(&checks, &input, &options) {

@@ -10,7 +10,7 @@ use std::{env, fs, io};
 use tempfile::TempDir;
 
 use crate::base::Diagnostic;
-use crate::check::{Command, quoted, with_pipefail};
+use crate::check::{Command, Surroundings, quoted, with_pipefail};
 use crate::cli::files;
 
 /// Succeeds if its command fails in good order. A panic (101), a command that could not be
@@ -26,7 +26,7 @@ exit $status"#;
 const VERSIONED_TOOLS: [&str; 1] = ["mlir-opt"];
 const LLVM_VERSIONS: std::ops::RangeInclusive<u32> = 18..=40;
 
-/// Whether each command is shown before it runs.
+/// Whether each command and its standard output are shown. Its errors always are.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Echo {
     Commands,
@@ -38,6 +38,7 @@ pub(super) struct Sandbox {
     folder: TempDir,
     substitutions: Vec<(&'static str, String)>,
     search_path: OsString,
+    pub surroundings: Surroundings,
 }
 
 impl Sandbox {
@@ -61,6 +62,7 @@ impl Sandbox {
         }
         let ours = [tools, files::folder_of(&this).to_owned()];
         let search_path = env::join_paths(ours.into_iter().chain(search_path()));
+        let search_path = search_path.map_err(io::Error::other)?;
 
         let home = files::folder_of(test).canonicalize()?;
         let name = test.file_name().unwrap_or_default();
@@ -71,7 +73,10 @@ impl Sandbox {
             ("p", word(&home)),
             ("t", word(&work.join(name)) + ".tmp"),
         ];
-        Ok(Self { folder, substitutions, search_path: search_path.map_err(io::Error::other)? })
+        let text = |path: &Path| path.to_string_lossy().into_owned();
+        let surroundings =
+            Surroundings { name: text(name.as_ref()), folders: vec![text(&work), text(&home)] };
+        Ok(Self { folder, substitutions, search_path, surroundings })
     }
 
     /// A path in the scratch folder that the test does not know of.
@@ -105,6 +110,7 @@ impl Sandbox {
             .current_dir(self.private("work"))
             .env("PATH", &self.search_path)
             .stdin(Stdio::null())
+            .stdout(if echo == Echo::Commands { Stdio::inherit() } else { Stdio::null() })
             .status()
             .map_err(|error| cannot("start a shell", &error))?;
         let last = fs::read_to_string(progress).ok().and_then(|text| text.trim().parse().ok());
