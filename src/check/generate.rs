@@ -38,17 +38,18 @@ impl Generator<'_> {
         let (mut parts, mut part) = (Vec::new(), Vec::new());
         // Whether the line before has a directive, for `-NEXT` and `-EMPTY` to follow.
         let mut follows = false;
-        let last = output.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()).last();
+        let last =
+            output.lines().enumerate().filter(|(_, line)| !line.trim_ascii().is_empty()).last();
         for line in output.lines().take(last.map_or(0, |(index, _)| index + 1)) {
             if line.trim() == SEPARATOR {
                 parts.push(std::mem::take(&mut part));
             }
-            if line.trim().is_empty() {
+            if line.trim_ascii().is_empty() {
                 follows &= line.is_empty();
                 part.extend(follows.then(|| format!("{prefix}-EMPTY:")));
                 continue;
             }
-            let line = if options.keeps_margins() { line } else { line.trim_end() };
+            let line = if options.keeps_margins() { line } else { line.trim_ascii_end() };
             let (modifier, pattern) = pattern(line, self.holes(line, quotes_test));
             let keyword = format!("{prefix}{}{modifier}:", if follows { "-NEXT" } else { "" });
             part.push(match options.keeps_margins() {
@@ -68,8 +69,8 @@ impl Generator<'_> {
             holes.extend(found.map(|(at, _)| (at + part.start..at + part.end, regex)));
         };
         for folder in self.surroundings.folders.iter().filter(|folder| folder.len() > 1) {
-            each(&format!("{folder}/"), 0..folder.len() + 1, ".*");
-            each(folder, 0..folder.len(), ".*");
+            each(&format!("{folder}/"), 0..folder.len() + 1, "/.*");
+            each(folder, 0..folder.len(), "/.*");
         }
         for word in KEYWORDS {
             each(word, word.len() - 1..word.len(), if word.ends_with(':') { ":" } else { "[.]" });

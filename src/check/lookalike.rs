@@ -2,6 +2,9 @@
 //!
 //! Two things must be left alone: the directives of the file's other RUN lines, and prose.
 
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
+
 use super::keyword::{self, SUFFIXES, Word};
 use super::{DEFAULT_PREFIX, Options, Script};
 use crate::base::{Diagnostic, Source};
@@ -15,18 +18,14 @@ const PROSE: &str = "a above all also alone an and are as be because below but b
 
 pub(super) struct Lookalikes<'a> {
     prefixes: &'a [String],
-    /// The prefixes that the file's RUN lines name.
-    declared: Vec<String>,
+    checks: &'a Source,
+    /// The prefixes that the file's RUN lines name. Most files never need them.
+    declared: OnceCell<BTreeSet<String>>,
 }
 
 impl<'a> Lookalikes<'a> {
-    pub fn new(checks: &Source, options: &'a Options) -> Self {
-        let script = Script::parse(checks.text()).unwrap_or_default();
-        let checkers = script.commands.iter().flat_map(|command| command.checkers());
-        let mut declared: Vec<String> = checkers.flat_map(|checker| checker.prefixes()).collect();
-        declared.sort_unstable();
-        declared.dedup();
-        Self { prefixes: &options.prefixes, declared }
+    pub fn new(checks: &'a Source, options: &'a Options) -> Self {
+        Self { prefixes: &options.prefixes, checks, declared: OnceCell::new() }
     }
 
     /// What is wrong with a word that is not a directive, if it was meant as one.
@@ -47,7 +46,12 @@ impl<'a> Lookalikes<'a> {
     }
 
     fn is_declared(&self, name: &str) -> bool {
-        self.declared.binary_search_by(|prefix| prefix.as_str().cmp(name)).is_ok()
+        let read = || {
+            let script = Script::parse(self.checks.text()).unwrap_or_default();
+            let checkers = script.commands.iter().flat_map(|command| command.checkers());
+            checkers.flat_map(|checker| checker.prefixes()).collect()
+        };
+        self.declared.get_or_init(read).contains(name)
     }
 }
 

@@ -7,7 +7,6 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use memchr::memmem;
 use rustc_hash::FxHashMap;
 
 use super::directive::{Directive, Directives};
@@ -245,10 +244,12 @@ impl<'a> Matcher<'a> {
         let line = &text[start..found.start + after.take_while(|&&byte| byte != b'\n').count()];
 
         let keyword = directive.keyword.as_bytes();
-        memmem::find_iter(line, keyword).find_map(|at| {
+        let initials = memchr::memchr_iter(keyword[0], line);
+        initials.filter(|&at| line[at..].starts_with(keyword)).find_map(|at| {
             let written = self.input.canonical(directive.written);
             let shared = written.bytes().zip(&line[at..]).take_while(|(a, b)| a == *b).count();
-            let is_cut_short = shared > keyword.len() && line[at + shared..] == *"…".as_bytes();
+            let reaches_pattern = shared > keyword.len() + ": ".len();
+            let is_cut_short = reaches_pattern && line[at + shared..] == *"…".as_bytes();
             (shared == written.len() || is_cut_short).then_some(start + at + shared)
         })
     }

@@ -18,6 +18,8 @@ mod script;
 mod search;
 mod shell;
 mod sightings;
+#[cfg(test)]
+mod tests;
 mod update;
 
 pub(crate) use audit::{audit, missing_run_line};

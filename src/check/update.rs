@@ -11,9 +11,6 @@ use super::layout::{BLOCK_END, BLOCK_START, Layout};
 use super::{Command, DEFAULT_PREFIX, Options};
 use crate::base::{Diagnostic, Source, Span};
 
-/// Follows the last line of output, so that one more line fails the test.
-const NOTHING_MORE: &str = "-NOT: {{[^ ]}}";
-
 /// What one call of `graph-check` was given.
 pub(crate) struct Capture {
     pub options: Options,
@@ -77,7 +74,8 @@ pub(crate) fn regenerate(
 
     let generator = Generator { surroundings, prefixes: &prefixes };
     let bodies = bodies(&generator, &ours, captures, is_ours)?;
-    let blocks = deal(&layout, bodies, &ours);
+    let endings = ours.iter().map(|prefix| ending(prefix, captures)).collect();
+    let blocks = deal(&layout, bodies, endings);
     let mut edits = place(&layout, test.text(), &blocks);
     if overwrite {
         edits.extend(layout.by_hand.into_iter().map(|(_, range)| Edit(range, String::new())));
@@ -132,9 +130,18 @@ fn bodies(
     }
 }
 
+/// The directive that follows the last line of output, so that one more line fails the test.
+fn ending(prefix: &str, captures: &[Capture]) -> String {
+    let mut options = captures.iter().map(|capture| &capture.options);
+    match options.any(|o| o.strict_whitespace && o.prefixes.iter().any(|name| name == prefix)) {
+        true => format!("{prefix}-NOT:{}", "{{[^[:space:]]}}"),
+        false => format!("{prefix}-NOT: {}", "{{[^ ]}}"),
+    }
+}
+
 /// The directives for each part of the test. An output with as many parts as the test is dealt
 /// out among them; any other stays in one piece.
-fn deal(layout: &Layout, bodies: Vec<Body>, prefixes: &[String]) -> Vec<Vec<String>> {
+fn deal(layout: &Layout, bodies: Vec<Body>, endings: Vec<String>) -> Vec<Vec<String>> {
     let mut blocks = vec![Vec::new(); layout.parts.len()];
     let is_split = |body: &Body| body.len() == layout.parts.len();
     let last_block = layout.parts.iter().rposition(|part| !part.blocks.is_empty());
@@ -146,7 +153,7 @@ fn deal(layout: &Layout, bodies: Vec<Body>, prefixes: &[String]) -> Vec<Vec<Stri
             blocks[home].extend(body.into_iter().flatten());
         }
     }
-    blocks[home].extend(prefixes.iter().map(|prefix| format!("{prefix}{NOTHING_MORE}")));
+    blocks[home].extend(endings);
     blocks
 }
 
