@@ -107,6 +107,26 @@ fn large_group_case(rng: &mut Rng) -> Case {
     Case { checks: (0..40).map(directive).collect(), input, flags: Vec::new() }
 }
 
+/// Variables that could share a line in many ways. The next line lists half of their possible
+/// values, so the verdict depends on which way is taken.
+fn capture_case(rng: &mut Rng) -> Case {
+    const AMBIGUOUS: [&str; 9] =
+        [".*", ".+", "a*", "b?", "a|ab", "b|ba|bab", "(ab)*", "(a|ab)+", "[ab]{1,3}"];
+    let line: String = (0..rng.usize(2..7)).map(|_| pick(rng, &["a", "b"])).collect();
+    let parts = (0..line.len()).flat_map(|start| (start..=line.len()).map(move |end| start..end));
+    let mut values: Vec<&str> = parts.map(|part| &line[part]).collect();
+    values.sort_unstable();
+    values.dedup();
+    values.retain(|_| rng.bool());
+    let [x, y, z] = [(); 3].map(|()| pick(rng, &AMBIGUOUS));
+    // Given a back-reference, FileCheck prefers the first alternative to the longest.
+    let has_alternatives = [x, y, z].iter().any(|regex| regex.contains('|'));
+    let again = if has_alternatives { "" } else { pick(rng, &["", "[[X]]"]) };
+    let shown = pick(rng, &["X", "Y", "Z"]);
+    let checks = format!("CHECK: [[X:{x}]][[Y:{y}]]{again}[[Z:{z}]]\nCHECK: <[[{shown}]]>\n");
+    Case { checks, input: format!("{line}\n<{}>\n", values.join("><")), flags: Vec::new() }
+}
+
 /// Regex syntax, well formed or not. Escaped letters and `[.`, which we refuse, cannot arise.
 fn syntax_case(rng: &mut Rng) -> Case {
     const TOKENS: [&str; 20] = [
@@ -161,6 +181,7 @@ fn exit_codes_agree() {
         let Case { checks, input, flags } = match seed % 20 {
             0 => large_group_case(rng),
             1..=4 => syntax_case(rng),
+            5..=8 => capture_case(rng),
             _ => mixed_case(rng),
         };
         fs::write(folder.path().join("checks"), &checks).unwrap();

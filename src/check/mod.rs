@@ -1,7 +1,7 @@
 //! The logic of `graph-check` and of the test suite around it: text in, verdicts out.
 //!
-//! [`check`] follows LLVM's FileCheck. Where the two differ it is the stricter, so that what
-//! passes here passes there; `docs/testing.md` lists the differences.
+//! [`check`] follows LLVM's FileCheck, but refuses checks that would pass without checking.
+//! `docs/testing.md` lists the differences.
 
 mod audit;
 mod directive;
