@@ -3,4 +3,14 @@
 mod base;
 mod check;
 pub mod cli;
+mod dialect;
 mod elements;
+pub mod ir;
+pub mod passes;
+mod rewrite;
+mod tensor;
+mod verify;
+
+pub use base::{Diagnostic, Note, Severity, Source, Span};
+pub use ir::Module;
+pub use rewrite::{LoopEdit, NewOp, Rewriter, Use};

@@ -1,0 +1,132 @@
+//! Ops that combine tensors element by element, after broadcasting them to one shape.
+
+use super::{Elems, Inputs, MayFail, OpDef, OpError, Part, Signature};
+use crate::tensor::kernels::{self, broadcast_offsets};
+use crate::tensor::{ElemType, Shape, Tensor, Type, broadcast_shapes};
+
+const fn binary(name: &'static str, summary: &'static str) -> OpDef {
+    OpDef::new(name, &["a", "b"], summary).overwriting()
+}
+
+const fn arithmetic(name: &'static str, summary: &'static str) -> OpDef {
+    binary(name, summary).infer(|op| broadcast(op, op.shared_elem(0..2, Elems::Numbers)?))
+}
+
+const fn logical(name: &'static str, summary: &'static str) -> OpDef {
+    binary(name, summary).infer(|op| compare(op, Elems::Booleans))
+}
+
+pub(super) const ADD: OpDef =
+    arithmetic("add", "`a + b`.").evaluate(|op, out| zip(op, out, |a, b| a + b, |a, b| a + b));
+
+pub(super) const SUB: OpDef =
+    arithmetic("sub", "`a - b`.").evaluate(|op, out| zip(op, out, |a, b| a - b, |a, b| a - b));
+
+pub(super) const MUL: OpDef = arithmetic("mul", "`a * b`.")
+    .evaluate(|op, out| zip(op, out, |a, b| a * b, i128::wrapping_mul));
+
+pub(super) const DIV: OpDef = arithmetic(
+    "div",
+    "`a / b`. Integers round toward zero, and dividing one by zero is a run-time error.",
+)
+.failing(MayFail::OnIntegers)
+.evaluate(|op, out| {
+    if !out.elem().is_float() && op.operands[1].numbers::<i128>().any(|b| b == 0) {
+        return Err(Part::Operand(1).error("integer division by zero"));
+    }
+    zip(op, out, |a, b| a / b, |a, b| a / b)
+});
+
+pub(super) const POW: OpDef = arithmetic(
+    "pow",
+    "`a` to the power `b`. An integer to a negative power is 0, unless it is 1 or -1.",
+)
+.evaluate(|op, out| zip(op, out, libm::pow, integer_power));
+
+pub(super) const MAX: OpDef = arithmetic("max", "The larger; NaN if either is.")
+    .evaluate(|op, out| zip(op, out, float_max, i128::max));
+
+pub(super) const MIN: OpDef = arithmetic("min", "The smaller; NaN if either is.")
+    .evaluate(|op, out| zip(op, out, |a, b| if a <= b || a.is_nan() { a } else { b }, i128::min));
+
+pub(super) const EQUAL: OpDef = binary("equal", "`a == b`, as `i1`.")
+    .infer(|op| compare(op, Elems::Any))
+    .evaluate(|op, out| zip(op, out, |a, b| (a == b).into(), |a, b| (a == b).into()));
+
+pub(super) const LESS: OpDef = binary("less", "`a < b`, as `i1`.")
+    .infer(|op| compare(op, Elems::Numbers))
+    .evaluate(|op, out| zip(op, out, |a, b| (a < b).into(), |a, b| (a < b).into()));
+
+pub(super) const GREATER: OpDef = binary("greater", "`a > b`, as `i1`.")
+    .infer(|op| compare(op, Elems::Numbers))
+    .evaluate(|op, out| zip(op, out, |a, b| (a > b).into(), |a, b| (a > b).into()));
+
+pub(super) const AND: OpDef =
+    logical("and", "Logical conjunction.").evaluate(|op, out| zip(op, out, f64::min, i128::min));
+
+pub(super) const OR: OpDef =
+    logical("or", "Logical disjunction.").evaluate(|op, out| zip(op, out, f64::max, i128::max));
+
+pub(super) const SELECT: OpDef =
+    OpDef::new("select", &["cond", "a", "b"], "`a` where `cond` is true, and `b` elsewhere.")
+        .overwriting()
+        .infer(|op| {
+            op.operand(0, Elems::Booleans)?;
+            broadcast(op, op.shared_elem(1..3, Elems::Any)?)
+        })
+        .evaluate(|op, out| {
+            let [conditions, a, b] = [0, 1, 2].map(|index| {
+                let operand = op.operands[index];
+                broadcast_offsets(operand, out.shape()).map(|at| operand.bits(at))
+            });
+            out.fill_bits(
+                conditions.zip(a.zip(b)).map(|(is_a, (a, b))| if is_a == 1 { a } else { b }),
+            );
+            Ok(())
+        });
+
+fn broadcast(op: &Signature<'_>, elem: ElemType) -> Result<Type, OpError> {
+    let mut shape = Shape::new();
+    for (index, ty) in op.operands.iter().enumerate() {
+        shape = broadcast_shapes(&shape, ty.shape()).ok_or_else(|| {
+            Part::Operand(index)
+                .error(format!("shapes {shape:?} and {:?} do not broadcast", ty.shape()))
+        })?;
+    }
+    Ok(Type::new(elem, &shape)?)
+}
+
+fn compare(op: &Signature<'_>, elems: Elems) -> Result<Type, OpError> {
+    op.shared_elem(0..2, elems)?;
+    broadcast(op, ElemType::I1)
+}
+
+fn zip(
+    op: &Inputs<'_>,
+    out: &mut Tensor,
+    on_floats: fn(f64, f64) -> f64,
+    on_integers: fn(i128, i128) -> i128,
+) -> Result<(), OpError> {
+    let pair = (op.operands[0], op.operands[1]);
+    if pair.0.elem().is_float() {
+        kernels::zip(out, pair, on_floats);
+    } else {
+        kernels::zip(out, pair, on_integers);
+    }
+    Ok(())
+}
+
+pub(super) fn float_max(a: f64, b: f64) -> f64 {
+    if a >= b || a.is_nan() { a } else { b }
+}
+
+fn integer_power(base: i128, exponent: i128) -> i128 {
+    if exponent < 0 && base.abs() != 1 {
+        return 0;
+    }
+    let exponent = exponent.unsigned_abs();
+    (0..u128::BITS - exponent.leading_zeros()).rev().fold(1, |power: i128, bit| {
+        let squared = power.wrapping_mul(power);
+        if exponent >> bit & 1 == 1 { squared.wrapping_mul(base) } else { squared }
+    })
+}

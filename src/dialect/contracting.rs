@@ -1,0 +1,141 @@
+//! Ops that combine the elements along some axes.
+
+use super::broadcasting::float_max;
+use super::{AttrDef, AttrKind, Elems, Inputs, OpDef, OpError, Part, Signature};
+use crate::tensor::kernels::{self, Products};
+use crate::tensor::{Number, Shape, Tensor, Type, broadcast_shapes};
+
+pub(super) const MATMUL: OpDef = OpDef::new(
+    "matmul",
+    &["a", "b"],
+    "The matrix product over the last two axes; the others broadcast. A vector serves as one row of `a` or one column of `b`.",
+)
+.heavy()
+.infer(infer_matmul)
+.evaluate(|op, out| {
+    let (left, right) = (op.operands[0], op.operands[1]);
+    let (left_batch, rows, depth) = as_left_matrices(left.shape());
+    let (right_batch, _, columns) = as_right_matrices(right.shape());
+    let batch = Shape::from_slice(&out.shape()[..left_batch.len().max(right_batch.len())]);
+    let (rows, columns) = (rows.unwrap_or(1), columns.unwrap_or(1));
+    let products = Products { batch: &batch, left_batch, right_batch, rows, depth, columns };
+    kernels::matmul(out, left, right, &products);
+    Ok(())
+});
+
+pub(super) const SOFTMAX: OpDef = OpDef::new(
+    "softmax",
+    &["x"],
+    "`exp(x)`, scaled to sum to 1 along `axis` (by default the last).",
+)
+.attrs(&[AttrDef::optional("axis", AttrKind::Axis)])
+.infer(|op| {
+    let x = op.operand(0, Elems::Floats)?;
+    op.attrs.axis(x.rank(), -1)?;
+    Ok(x.clone())
+})
+.evaluate(|op, out| {
+    kernels::softmax(out, op.operands[0], op.attrs.axis(out.ty().rank(), -1)?);
+    Ok(())
+});
+
+const fn reduction(name: &'static str, summary: &'static str) -> OpDef {
+    const ATTRS: &[AttrDef] =
+        &[AttrDef::optional("axes", AttrKind::Axes), AttrDef::flag("keepdims")];
+    OpDef::new(name, &["x"], summary).attrs(ATTRS).infer(|op| infer_reduction(op, Elems::Numbers))
+}
+
+pub(super) const REDUCE_SUM: OpDef = reduction(
+    "reduce_sum",
+    "The sum along `axes` (by default all; `[]` reduces nothing). With `keepdims` they stay, with size 1.",
+)
+.evaluate(|op, out| {
+    if out.elem().is_float() {
+        reduce(op, out, 0.0, |a, b| a + b, |sum, _| sum)
+    } else {
+        reduce(op, out, 0, i128::wrapping_add, |sum, _| sum)
+    }
+});
+
+pub(super) const REDUCE_MEAN: OpDef =
+    reduction("reduce_mean", "The mean, otherwise as `reduce_sum`. Integers round toward zero.")
+        .evaluate(|op, out| {
+            if out.elem().is_float() {
+                reduce(op, out, 0.0, |a, b| a + b, |sum, count| sum / count as f64)
+            } else {
+                reduce(op, out, 0, i128::wrapping_add, |sum, count| sum / count.max(1) as i128)
+            }
+        });
+
+pub(super) const REDUCE_MAX: OpDef =
+    reduction("reduce_max", "The largest element, otherwise as `reduce_sum`; NaN if any is.")
+        .infer(|op| infer_reduction(op, Elems::Any))
+        .evaluate(|op, out| {
+            if out.elem().is_float() {
+                reduce(op, out, f64::NEG_INFINITY, float_max, |largest, _| largest)
+            } else {
+                reduce(op, out, *out.elem().range().start(), i128::max, |largest, _| largest)
+            }
+        });
+
+/// The batch, the rows (none for a vector) and the depth of a left operand of rank 1 or more.
+fn as_left_matrices(shape: &[usize]) -> (&[usize], Option<usize>, usize) {
+    match shape {
+        [batch @ .., rows, depth] => (batch, Some(*rows), *depth),
+        _ => (&[], None, shape[0]),
+    }
+}
+
+/// The batch, the depth and the columns (none for a vector) of a right operand.
+fn as_right_matrices(shape: &[usize]) -> (&[usize], usize, Option<usize>) {
+    match shape {
+        [batch @ .., depth, columns] => (batch, *depth, Some(*columns)),
+        _ => (&[], shape[0], None),
+    }
+}
+
+fn infer_matmul(op: &Signature<'_>) -> Result<Type, OpError> {
+    let elem = op.shared_elem(0..2, Elems::Numbers)?;
+    if let Some(scalar) = op.operands.iter().position(|ty| ty.rank() == 0) {
+        return Err(Part::Operand(scalar).error("`matmul` cannot take a scalar; use `mul`"));
+    }
+    let (left, right) = (op.operands[0], op.operands[1]);
+    let mismatch =
+        |why: String| Part::Operand(1).error(format!("cannot multiply {left} by {right}: {why}"));
+    let (left_batch, rows, left_depth) = as_left_matrices(left.shape());
+    let (right_batch, right_depth, columns) = as_right_matrices(right.shape());
+    if left_depth != right_depth {
+        return Err(mismatch(format!("the inner sizes {left_depth} and {right_depth} differ")));
+    }
+    let mut shape = broadcast_shapes(left_batch, right_batch).ok_or_else(|| {
+        mismatch(format!("the batches {left_batch:?} and {right_batch:?} do not broadcast"))
+    })?;
+    shape.extend(rows.into_iter().chain(columns));
+    Ok(Type::new(elem, &shape)?)
+}
+
+fn infer_reduction(op: &Signature<'_>, elems: Elems) -> Result<Type, OpError> {
+    let x = op.operand(0, elems)?;
+    let axes = op.attrs.axes("axes", x.rank())?;
+    let reduced_size = op.attrs.has("keepdims").then_some(1);
+    let size_of = |(axis, &size)| if axes.contains(&axis) { reduced_size } else { Some(size) };
+    let shape: Shape = x.shape().iter().enumerate().filter_map(size_of).collect();
+    Ok(Type::new(x.elem(), &shape)?)
+}
+
+fn reduce<N: Number>(
+    op: &Inputs<'_>,
+    out: &mut Tensor,
+    start: N,
+    fold: fn(N, N) -> N,
+    finish: fn(N, usize) -> N,
+) -> Result<(), OpError> {
+    let x = op.operands[0];
+    let axes = op.attrs.axes("axes", x.ty().rank())?;
+    if axes.is_empty() {
+        kernels::convert(out, x);
+    } else {
+        kernels::reduce(out, (x, &axes), start, fold, finish);
+    }
+    Ok(())
+}

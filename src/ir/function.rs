@@ -1,0 +1,67 @@
+//! Questions about functions. A signature is never stored: it is the body's arguments and the
+//! operands of its `return`, so it cannot go stale.
+
+use super::{Attr, Attrs, AttrsId, FuncId, Module, OpId, OpKind, RegionId, ValueId};
+use crate::base::Span;
+
+impl Module {
+    /// Its functions, in the order of the text.
+    pub fn functions(&self) -> impl DoubleEndedIterator<Item = FuncId> {
+        self.functions.ids().filter(|&function| !self.functions[function].is_erased)
+    }
+
+    /// The function with a name, which has no `@`.
+    pub fn function_named(&self, name: &str) -> Option<FuncId> {
+        self.function_names.get(name).copied()
+    }
+
+    /// Its name, without the `@`.
+    pub fn function_name(&self, function: FuncId) -> &str {
+        &self.functions[function].name
+    }
+
+    /// Its name as the text spells it: `@main`, or `@"a b"`.
+    pub(crate) fn symbol(&self, function: FuncId) -> Attr {
+        Attr::Symbol(self.functions[function].name.clone())
+    }
+
+    /// Whether it exists only to be called. Every other function is an entry, which the host
+    /// runs, and which may be called as well.
+    pub fn is_private(&self, function: FuncId) -> bool {
+        self.functions[function].is_private
+    }
+
+    /// Its body.
+    pub fn body(&self, function: FuncId) -> RegionId {
+        self.functions[function].body
+    }
+
+    /// Its name in the source.
+    pub fn function_span(&self, function: FuncId) -> Option<Span> {
+        self.word_at(self.functions[function].offset)
+    }
+
+    /// The attributes after its signature, which all belong to the user.
+    pub(crate) fn function_attrs(&self, function: FuncId) -> &Attrs {
+        &self.attr_sets[self.functions[function].attrs]
+    }
+
+    /// The flags of a function's argument, such as `variable`; none for any other value.
+    pub fn argument_attrs(&self, value: ValueId) -> &Attrs {
+        &self.attr_sets[self.argument_attrs.get(&value).copied().unwrap_or(AttrsId::none())]
+    }
+
+    /// The attributes of a function's result, such as `name`.
+    pub fn result_attrs(&self, function: FuncId, index: usize) -> &Attrs {
+        let attrs = self.functions[function].result_attrs.get(index);
+        &self.attr_sets[attrs.copied().unwrap_or(AttrsId::none())]
+    }
+
+    /// The function that a `call` runs; `None` for any other op.
+    pub fn callee(&self, op: OpId) -> Option<FuncId> {
+        match (self.kind(op) == OpKind::Call).then(|| self.attrs(op).get("callee"))?? {
+            Attr::Symbol(name) => self.function_named(name),
+            _ => None,
+        }
+    }
+}

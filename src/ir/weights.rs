@@ -1,0 +1,47 @@
+//! How `file` constants get their bytes. The library opens no file: its caller lends it a reader.
+
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use super::{ConstantValue, Module, OpId, Tensor};
+use crate::base::Diagnostic;
+
+/// Reads the files that `constant file<"name", offset>` refers to.
+pub trait WeightFiles: Debug + Send + Sync {
+    /// Fills `bytes` from an offset of a file, or says why it cannot.
+    fn read(&self, name: &str, offset: u64, bytes: &mut [u8]) -> Result<(), String>;
+}
+
+impl Module {
+    /// Lends the module a reader for its `file` constants. Without one, reading them is an error.
+    pub fn set_weight_files(&mut self, files: Arc<dyn WeightFiles>) {
+        self.weight_files = Some(files);
+    }
+
+    /// Every element of a `constant`. The caller has checked that its type fits in memory.
+    pub(crate) fn constant_tensor(&self, op: OpId) -> Result<Tensor, Diagnostic> {
+        if let Some(ConstantValue::Dense(dense)) = self.constant(op) {
+            return Ok(dense.to_tensor());
+        }
+        let mut tensor = Tensor::zeros(self.ty(self.result(op)).clone());
+        self.read_file_constant(op, 0, tensor.as_slice_mut())?;
+        tensor.normalize_booleans();
+        Ok(tensor)
+    }
+
+    /// Reads part of a `file` constant, from `skip` bytes into it.
+    pub(crate) fn read_file_constant(
+        &self,
+        op: OpId,
+        skip: u64,
+        bytes: &mut [u8],
+    ) -> Result<(), Diagnostic> {
+        match (self.constant(op), &self.weight_files) {
+            (Some(ConstantValue::File { path, offset }), Some(files)) => {
+                files.read(path, offset.saturating_add(skip), bytes)
+            }
+            _ => Err("this constant's file is not available".to_owned()),
+        }
+        .map_err(|why| self.error(op, why))
+    }
+}

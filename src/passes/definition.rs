@@ -1,0 +1,176 @@
+//! What a pass consists of, and what it is given when it runs.
+
+use crate::base::{Diagnostic, Severity};
+use crate::rewrite::Rewriter;
+
+type Run = fn(&mut Rewriter<'_>, &mut Context<'_>) -> Result<(), Diagnostic>;
+
+/// A named transformation or report.
+#[derive(Debug)]
+pub struct Pass {
+    pub(crate) name: &'static str,
+    pub(crate) summary: &'static str,
+    pub(crate) options: &'static [PassOption],
+    pub(crate) body: Body,
+    pub(crate) description: &'static str,
+    pub(crate) example: &'static str,
+}
+
+#[derive(Debug)]
+pub(crate) enum Body {
+    Run(Run),
+    Sequence(&'static [&'static Pass]),
+}
+
+impl Pass {
+    /// A pass that calls `run` on the whole module. `summary` is one short line.
+    pub const fn new(name: &'static str, summary: &'static str, run: Run) -> Self {
+        Self { name, summary, options: &[], body: Body::Run(run), description: "", example: "" }
+    }
+
+    /// A name for several passes, which run in order with their default options.
+    pub const fn sequence(
+        name: &'static str,
+        summary: &'static str,
+        passes: &'static [&'static Self],
+    ) -> Self {
+        Self {
+            name,
+            summary,
+            options: &[],
+            body: Body::Sequence(passes),
+            description: "",
+            example: "",
+        }
+    }
+
+    /// Declares its options.
+    #[must_use]
+    pub const fn with_options(self, options: &'static [PassOption]) -> Self {
+        Self { options, ..self }
+    }
+
+    /// Its entry in the manual: Markdown that follows the summary, and a small program. The manual
+    /// shows that program before and after the pass, with each option at its example value.
+    #[must_use]
+    pub(crate) const fn documented(self, description: &'static str, example: &'static str) -> Self {
+        Self { description, example, ..self }
+    }
+
+    /// What `-p` calls it.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// What it does, in one line.
+    pub fn summary(&self) -> &'static str {
+        self.summary
+    }
+}
+
+/// An option of a pass, as in `unroll-loops{max-trips=4}`.
+#[derive(Debug)]
+pub struct PassOption {
+    pub(crate) name: &'static str,
+    pub(crate) help: &'static str,
+    pub(crate) kind: OptionKind,
+    /// The default; for a required option, a value to show in messages and to test with.
+    pub(crate) example: &'static str,
+    pub(crate) is_required: bool,
+}
+
+#[derive(Debug)]
+pub(crate) enum OptionKind {
+    Integer { lowest: u64, highest: u64 },
+    Number,
+    Text,
+}
+
+impl PassOption {
+    /// A whole number from `lowest` to `highest`.
+    pub const fn integer(
+        name: &'static str,
+        default: &'static str,
+        [lowest, highest]: [u64; 2],
+        help: &'static str,
+    ) -> Self {
+        Self {
+            name,
+            help,
+            kind: OptionKind::Integer { lowest, highest },
+            example: default,
+            is_required: false,
+        }
+    }
+
+    /// Any number but NaN.
+    pub const fn number(name: &'static str, default: &'static str, help: &'static str) -> Self {
+        Self { name, help, kind: OptionKind::Number, example: default, is_required: false }
+    }
+
+    /// A word.
+    pub const fn text(name: &'static str, default: &'static str, help: &'static str) -> Self {
+        Self { name, help, kind: OptionKind::Text, example: default, is_required: false }
+    }
+
+    /// Makes the user give it. Its default then serves only as an example.
+    #[must_use]
+    pub const fn required(self) -> Self {
+        Self { is_required: true, ..self }
+    }
+}
+
+/// A running pass's options, and where it sends everything but its edits.
+pub struct Context<'a> {
+    pub(super) options: &'a [(&'static str, String)],
+    pub(super) wants_remarks: bool,
+    pub(super) diagnostics: Vec<Diagnostic>,
+    pub(super) statistics: Vec<(&'static str, usize)>,
+    pub(super) comments: String,
+}
+
+impl Context<'_> {
+    /// The value of an option: a `u64` or narrower for an integer, an `f64` for a number, or a
+    /// `String`.
+    ///
+    /// # Panics
+    /// If the pass has no such option, or its declaration allows values that `T` cannot hold.
+    pub fn option<T: std::str::FromStr>(&self, name: &str) -> T {
+        let value = self.options.iter().find(|(declared, _)| *declared == name);
+        value
+            .and_then(|(_, text)| text.parse().ok())
+            .unwrap_or_else(|| panic!("`{name}` is not declared with this type"))
+    }
+
+    /// Reports a warning, or an error that need not end the pass at once but does fail it.
+    pub fn emit(&mut self, diagnostic: Diagnostic) {
+        self.diagnostics.push(diagnostic);
+    }
+
+    /// Reports a remark. It is built only if remarks were asked for.
+    pub fn remark(&mut self, remark: impl FnOnce() -> Diagnostic) {
+        if self.wants_remarks {
+            self.diagnostics.push(remark());
+        }
+    }
+
+    /// Adds to a figure that `--statistics` shows.
+    pub fn count(&mut self, what: &'static str, amount: usize) {
+        match self.statistics.iter_mut().find(|(name, _)| *name == what) {
+            Some((_, total)) => *total += amount,
+            None => self.statistics.push((what, amount)),
+        }
+    }
+
+    /// Adds a line to the report, which is printed as a comment ahead of the IR.
+    pub fn report(&mut self, line: impl std::fmt::Display) {
+        for line in line.to_string().split(['\n', '\r']) {
+            self.comments.extend(["// ", line, "\n"]);
+        }
+    }
+
+    /// Whether an error has been emitted.
+    pub(crate) fn has_errors(&self) -> bool {
+        self.diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error)
+    }
+}

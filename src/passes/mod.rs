@@ -1,0 +1,21 @@
+//! The passes, and how to define and run one.
+//!
+//! A pass is one file that defines `const PASS: Pass`, and one line in the list below. Its entry in
+//! `--list-passes` and in the manual, and its property tests, all follow from that.
+
+mod definition;
+mod schedule;
+
+pub use definition::{Context, Pass, PassOption};
+pub use schedule::{Pipeline, Report, Step};
+
+macro_rules! passes {
+    ($($file:ident,)*) => {
+        $(mod $file;)*
+
+        /// Every pass that graph-opt comes with.
+        pub const ALL: &[&Pass] = &[$(&$file::PASS,)*];
+    };
+}
+
+passes! {}

@@ -1,0 +1,165 @@
+//! Keeps `after` constraints right when the ops that they name go away.
+//!
+//! Finding who follows an op would take a search, so an op that goes leaves a list of stand-ins
+//! instead, and every constraint is resolved through those lists once, when the rewrite ends.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::Rewriter;
+use crate::ir::{After, Module, OpId, OpKind, ValueId};
+
+type Constraints = SmallVec<[After; 2]>;
+
+/// For each op that can no longer be named, what its followers should follow instead. An entry's
+/// `tied` says whether a tie passes through it.
+#[derive(Default)]
+pub(super) struct StandIns {
+    lists: FxHashMap<OpId, Constraints>,
+    in_order_of_going: Vec<OpId>,
+}
+
+impl StandIns {
+    fn of(&self, module: &Module, value: ValueId) -> Option<&Constraints> {
+        let op = module.producer(value)?;
+        self.lists.get(&op).filter(|_| module.is_erased(op) || module.results(op).is_empty())
+    }
+
+    /// Writes short lists out in place, so that a long chain of erased ops is crossed only once.
+    fn shortened(&self, module: &Module, list: &[After]) -> Constraints {
+        const SHORT: usize = 8;
+        let mut shortened = Constraints::new();
+        for &entry in list {
+            match self.of(module, entry.value) {
+                Some(inner) if inner.len() <= SHORT => {
+                    shortened.extend(inner.iter().map(|&next| through(entry, next)))
+                }
+                _ => shortened.push(entry),
+            }
+        }
+        without_repeats(module, shortened)
+    }
+
+    /// The constraints that `list` comes to, none of which has stand-ins.
+    fn resolved(&self, module: &Module, list: &[After]) -> Constraints {
+        let mut resolved = Constraints::new();
+        let mut crossed = rustc_hash::FxHashSet::default();
+        let mut pending: Constraints = list.iter().rev().copied().collect();
+        while let Some(entry) = pending.pop() {
+            match self.of(module, entry.value) {
+                Some(inner) if crossed.insert(entry) => {
+                    pending.extend(inner.iter().rev().map(|&next| through(entry, next)))
+                }
+                Some(_) => {}
+                None => resolved.push(entry),
+            }
+        }
+        resolved
+    }
+}
+
+fn through(first: After, second: After) -> After {
+    After { value: second.value, tied: first.tied && second.tied }
+}
+
+/// Keeps the first constraint on each op, tied if any of them is.
+fn without_repeats(module: &Module, list: Constraints) -> Constraints {
+    if list.len() < 2 {
+        return list;
+    }
+    let mut positions = FxHashMap::default();
+    let mut kept = Constraints::new();
+    for entry in list {
+        let position = *positions.entry(module.producer(entry.value)).or_insert(kept.len());
+        match kept.get_mut(position) {
+            Some(first) => first.tied |= entry.tied,
+            None => kept.push(entry),
+        }
+    }
+    kept
+}
+
+impl Rewriter<'_> {
+    /// From now on, whatever followed `op` follows the ops that define `successors`.
+    pub(crate) fn note_successors(&mut self, op: OpId, successors: &[ValueId]) {
+        if self.has_constraints() {
+            self.record_stand_ins(
+                op,
+                successors.iter().map(|&value| After { value, tied: true }).collect(),
+            );
+        }
+    }
+
+    /// As [`Self::note_successors`], but they also follow all that `op` followed or read.
+    pub(super) fn note_unnameable(&mut self, op: OpId, successors: &[ValueId]) {
+        if !self.has_constraints() {
+            return;
+        }
+        let region = self.region_of(op);
+        // A constant is ordered after nothing but its own constraints.
+        let orders_anything = |value: &&ValueId| {
+            self.producer(**value).is_some_and(|maker| {
+                let is_beside = self.is_erased(maker) || self.region_of(maker) == region;
+                is_beside
+                    && maker != op
+                    && (self.kind(maker) != OpKind::Constant || !self.after(maker).is_empty())
+            })
+        };
+        let read =
+            self.walk_from(op).flat_map(|inner| self.operands(inner)).filter(orders_anything);
+        let mut list: Constraints = successors
+            .iter()
+            .filter(orders_anything)
+            .map(|&value| After { value, tied: true })
+            .collect();
+        list.extend_from_slice(self.after(op));
+        list.extend(read.map(|&value| After { value, tied: false }));
+        self.record_stand_ins(op, list);
+    }
+
+    fn record_stand_ins(&mut self, op: OpId, list: Constraints) {
+        let list = self.stand_ins.shortened(self.module, &list);
+        self.stand_ins.lists.insert(op, list);
+        self.stand_ins.in_order_of_going.push(op);
+    }
+
+    /// Makes every constraint name a result of a live op in its own region, once. This happens
+    /// when the rewrite ends; call it sooner to read constraints after erasing ops.
+    pub(crate) fn settle_constraints(&mut self) {
+        for &op in self.stand_ins.in_order_of_going.iter().rev() {
+            let list = self.stand_ins.shortened(self.module, &self.stand_ins.lists[&op]);
+            self.stand_ins.lists.insert(op, list);
+        }
+        for op in self.constrained_ops() {
+            let resolved = self.stand_ins.resolved(self.module, self.module.after(op));
+            let kept =
+                resolved.into_iter().filter_map(|constraint| self.rehome(op, constraint)).collect();
+            self.module.raw_set_after(op, kept);
+        }
+        for op in self.constrained_ops() {
+            let distinct = without_repeats(self.module, self.after(op).into());
+            self.module.raw_set_after(op, distinct);
+        }
+        self.stand_ins = StandIns::default();
+    }
+
+    /// The constraint as `op` should keep it. When its target has moved to an outer region, the
+    /// loop or branch around `op` takes it over.
+    fn rehome(&mut self, op: OpId, constraint: After) -> Option<After> {
+        let target = self.producer(constraint.value).filter(|&target| !self.is_erased(target))?;
+        let follower =
+            self.ancestor_in(op, self.region_of(target)).filter(|&follower| follower != target)?;
+        let crate::ir::Def::Result(_, index) = self.def(constraint.value) else { return None };
+        let results = self.results(target);
+        let value = if results.get(index) == Some(&constraint.value) {
+            constraint.value
+        } else {
+            *results.first()?
+        };
+        if follower != op {
+            self.add_after(follower, After { value, tied: false });
+            return None;
+        }
+        Some(After { value, ..constraint })
+    }
+}

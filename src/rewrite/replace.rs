@@ -1,0 +1,91 @@
+//! Erasing and replacing ops.
+
+use rustc_hash::FxHashSet;
+
+use super::Rewriter;
+use crate::ir::{After, OpId, ValueId};
+
+impl Rewriter<'_> {
+    /// Erases an op and all inside it. By the end of the rewrite nothing may use its results.
+    /// What had to follow it now follows whatever it followed or read.
+    pub fn erase(&mut self, op: OpId) {
+        self.note_unnameable(op, &[]);
+        self.discard(op);
+    }
+
+    /// Replaces an op by `new_ops`, which are already in place, and its results by `values`.
+    ///
+    /// Its constraints in both directions go to every new op, and a value that a new op defines
+    /// takes the name of the result that it replaces. With no new op, it gives way to existing
+    /// values, and its neighbours stay ordered.
+    ///
+    /// # Panics
+    /// If there is not one value for each result.
+    pub fn replace(&mut self, old: OpId, new_ops: &[OpId], values: &[ValueId]) {
+        assert_eq!(self.results(old).len(), values.len(), "one value for each result");
+        self.share_constraints(old, new_ops);
+        let mut unnamed: FxHashSet<ValueId> =
+            new_ops.iter().flat_map(|&op| self.results(op)).copied().collect();
+        let mut successors: Vec<ValueId> =
+            new_ops.iter().filter_map(|&op| self.results(op).first().copied()).collect();
+        let mut gives_way = new_ops.is_empty();
+        for (index, &value) in values.iter().enumerate() {
+            let result = self.results(old)[index];
+            if unnamed.remove(&value) {
+                self.inherit_name(value, result);
+            } else {
+                gives_way = true;
+                successors.push(value);
+                self.hand_constraints_to_users(old, result);
+            }
+            self.replace_uses(result, value);
+        }
+        if gives_way {
+            self.note_unnameable(old, &successors);
+        } else {
+            self.note_successors(old, &successors);
+        }
+        self.discard(old);
+    }
+
+    /// Replaces an op by one new op with the same number of results.
+    pub fn replace_with_op(&mut self, old: OpId, new: OpId) {
+        self.replace(old, &[new], &self.results(new).to_vec());
+    }
+
+    fn share_constraints(&mut self, old: OpId, new_ops: &[OpId]) {
+        for index in 0..self.after(old).len() {
+            new_ops.iter().for_each(|&op| self.add_after(op, self.after(old)[index]));
+        }
+    }
+
+    /// The users of `result` followed, through `old`, whatever `old` followed.
+    fn hand_constraints_to_users(&mut self, old: OpId, result: ValueId) {
+        if self.after(old).is_empty() {
+            return;
+        }
+        let region = self.region_of(old);
+        let users: Vec<OpId> =
+            self.uses(result).filter_map(|each| self.ancestor_in(each.op, region)).collect();
+        for constraint in self.after(old).to_vec() {
+            users
+                .iter()
+                .for_each(|&user| self.add_after(user, After { tied: false, ..constraint }));
+        }
+    }
+
+    /// Unlinks an op and all inside it, with no thought for order.
+    pub(super) fn discard(&mut self, op: OpId) {
+        if self.regions(op).is_empty() {
+            return self.discard_one(op);
+        }
+        let doomed: Vec<OpId> = self.walk_from(op).collect();
+        doomed.into_iter().for_each(|op| self.discard_one(op));
+    }
+
+    fn discard_one(&mut self, op: OpId) {
+        self.uses.remove_op(self.module, op);
+        self.set_after(op, &[]);
+        self.module.raw_unlink(op);
+    }
+}

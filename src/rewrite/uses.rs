@@ -1,0 +1,129 @@
+//! Who uses each value: a doubly linked list through the operand slots, so edits take constant time.
+
+use super::Rewriter;
+use crate::base::{Id, Table, define_id};
+use crate::ir::{Module, OpId, ValueId};
+
+/// One operand of one op.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[non_exhaustive]
+pub struct Use {
+    /// The op.
+    pub op: OpId,
+    /// Which of its operands.
+    pub index: usize,
+}
+
+define_id!(Slot);
+
+#[derive(Clone, Copy, Default)]
+struct Link {
+    op: Option<OpId>,
+    previous: Option<Slot>,
+    next: Option<Slot>,
+}
+
+#[derive(Default)]
+pub(super) struct UseLists {
+    first: Table<ValueId, Option<Slot>>,
+    links: Table<Slot, Link>,
+}
+
+impl UseLists {
+    pub fn new(module: &Module) -> Self {
+        let mut lists = Self::default();
+        // Each use goes to the front, so this leaves a freshly parsed module's lists in text order.
+        for op in module.op_ids().rev().filter(|&op| !module.is_erased(op)) {
+            lists.add_op(module, op);
+        }
+        lists
+    }
+
+    pub fn add_op(&mut self, module: &Module, op: OpId) {
+        for (slot, &value) in module.operand_slots(op).zip(module.operands(op)).rev() {
+            self.add(Slot::from_index(slot), op, value);
+        }
+    }
+
+    pub fn remove_op(&mut self, module: &Module, op: OpId) {
+        for (slot, &value) in module.operand_slots(op).zip(module.operands(op)) {
+            self.remove(Slot::from_index(slot), value);
+        }
+    }
+
+    fn add(&mut self, slot: Slot, op: OpId, value: ValueId) {
+        let next = self.first[value].replace(slot);
+        self.links[slot] = Link { op: Some(op), previous: None, next };
+        if let Some(next) = next {
+            self.links[next].previous = Some(slot);
+        }
+    }
+
+    fn remove(&mut self, slot: Slot, value: ValueId) {
+        let Link { previous, next, .. } = self.links[slot];
+        match previous {
+            Some(previous) => self.links[previous].next = next,
+            None => self.first[value] = next,
+        }
+        if let Some(next) = next {
+            self.links[next].previous = previous;
+        }
+    }
+}
+
+impl Rewriter<'_> {
+    /// The uses of a value, in nested regions too, in an order that is the same on every run.
+    pub fn uses(&self, value: ValueId) -> impl Iterator<Item = Use> {
+        let slots =
+            std::iter::successors(self.uses.first[value], |&slot| self.uses.links[slot].next);
+        slots.filter_map(|slot| {
+            let op = self.uses.links[slot].op?;
+            Some(Use { op, index: slot.index() - self.operand_slots(op).start })
+        })
+    }
+
+    /// Whether nothing uses a value.
+    pub fn is_unused(&self, value: ValueId) -> bool {
+        self.uses.first[value].is_none()
+    }
+
+    /// Changes one operand.
+    pub fn set_operand(&mut self, op: OpId, index: usize, value: ValueId) {
+        let slot = Slot::from_index(self.operand_slots(op).start + index);
+        self.uses.remove(slot, self.module.operands(op)[index]);
+        self.edited().raw_set_operand(op, index, value);
+        self.uses.add(slot, op, value);
+    }
+
+    /// Replaces all of an op's operands. For a loop or its `yield`, use [`Self::edit_loop`].
+    pub fn set_operands(&mut self, op: OpId, operands: &[ValueId]) {
+        self.set_values(op, operands, &self.results(op).to_vec());
+    }
+
+    /// Replaces an op's operands and results. Nothing may still use a result that is left out.
+    pub(crate) fn set_values(&mut self, op: OpId, operands: &[ValueId], results: &[ValueId]) {
+        if results.is_empty() && !self.results(op).is_empty() {
+            self.note_unnameable(op, &[]);
+        }
+        self.uses.remove_op(self.module, op);
+        self.edited().raw_set_values(op, operands, results);
+        self.uses.add_op(self.module, op);
+    }
+
+    /// Makes every use of `old` a use of `new`.
+    pub fn replace_uses(&mut self, old: ValueId, new: ValueId) {
+        self.replace_uses_if(old, new, |_, _| true);
+    }
+
+    /// Makes the uses of `old` that pass a test uses of `new`.
+    pub fn replace_uses_if(
+        &mut self,
+        old: ValueId,
+        new: ValueId,
+        test: impl Fn(&Module, Use) -> bool,
+    ) {
+        let chosen: Vec<Use> =
+            self.uses(old).filter(|&each| old != new && test(self, each)).collect();
+        chosen.into_iter().rev().for_each(|each| self.set_operand(each.op, each.index, new));
+    }
+}

@@ -1,0 +1,176 @@
+//! Tensors in memory.
+
+use std::fmt;
+
+use bytemuck::Pod;
+
+use super::{ElemType, Number, Type, write_element};
+
+#[cfg(not(all(target_endian = "little", target_pointer_width = "64")))]
+compile_error!("graph-opt needs a 64-bit little-endian target");
+
+/// A type and its elements, in row-major order. Tensors are equal when their bits are.
+#[derive(Clone, PartialEq, Eq, Hash, Debug)]
+pub struct Tensor {
+    ty: Type,
+    /// Words, so that the bytes are aligned for any element. The padding is zero.
+    words: Vec<u64>,
+}
+
+impl Tensor {
+    /// The caller has checked that the type fits in memory.
+    pub(crate) fn zeros(ty: Type) -> Self {
+        Self { words: vec![0; ty.byte_count().div_ceil(8)], ty }
+    }
+
+    pub(crate) fn from_bits(ty: Type, bits: impl IntoIterator<Item = u64>) -> Self {
+        let mut tensor = Self::zeros(ty);
+        tensor.fill_bits(bits);
+        tensor
+    }
+
+    pub(crate) fn scalar(elem: ElemType, value: impl Number) -> Self {
+        Self::from_bits(Type::scalar(elem), [value.encode(elem)])
+    }
+
+    /// Reads little-endian elements. Gives `None` unless the bytes fill the type exactly.
+    pub fn from_bytes(ty: Type, bytes: &[u8]) -> Option<Self> {
+        (bytes.len() == ty.byte_count()).then(|| {
+            let mut tensor = Self::zeros(ty);
+            tensor.as_slice_mut().copy_from_slice(bytes);
+            tensor.normalize_booleans();
+            tensor
+        })
+    }
+
+    /// Makes every true `i1` a 1, after raw bytes were copied in.
+    pub(crate) fn normalize_booleans(&mut self) {
+        if self.elem() == ElemType::I1 {
+            self.as_slice_mut::<u8>().iter_mut().for_each(|byte| *byte = (*byte).min(1));
+        }
+    }
+
+    /// Its type.
+    pub fn ty(&self) -> &Type {
+        &self.ty
+    }
+
+    /// Its elements, little-endian.
+    pub fn bytes(&self) -> &[u8] {
+        self.as_slice()
+    }
+
+    #[inline]
+    pub(crate) fn elem(&self) -> ElemType {
+        self.ty.elem()
+    }
+
+    pub(crate) fn shape(&self) -> &[usize] {
+        self.ty.shape()
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.ty.element_count()
+    }
+
+    /// The elements as `T`, which is a byte or has the elements' size.
+    pub(crate) fn as_slice<T: Pod>(&self) -> &[T] {
+        &bytemuck::cast_slice(&self.words)[..self.ty.byte_count() / size_of::<T>()]
+    }
+
+    pub(crate) fn as_slice_mut<T: Pod>(&mut self) -> &mut [T] {
+        &mut bytemuck::cast_slice_mut(&mut self.words)[..self.ty.byte_count() / size_of::<T>()]
+    }
+
+    /// The word that holds an element, the element's shift in it, and its mask.
+    #[inline]
+    fn place_of(&self, index: usize) -> (usize, usize, u64) {
+        let width = 8 * self.elem().size();
+        (index * width / 64, index * width % 64, u64::MAX >> (64 - width))
+    }
+
+    #[inline]
+    pub(crate) fn bits(&self, index: usize) -> u64 {
+        let (word, shift, mask) = self.place_of(index);
+        self.words[word] >> shift & mask
+    }
+
+    #[inline]
+    pub(crate) fn set_bits(&mut self, index: usize, bits: u64) {
+        let (word, shift, mask) = self.place_of(index);
+        self.words[word] = self.words[word] & !(mask << shift) | (bits & mask) << shift;
+    }
+
+    #[inline]
+    pub(crate) fn get<N: Number>(&self, index: usize) -> N {
+        N::decode(self.elem(), self.bits(index))
+    }
+
+    #[inline]
+    pub(crate) fn set(&mut self, index: usize, value: impl Number) {
+        self.set_bits(index, value.encode(self.elem()));
+    }
+
+    pub(crate) fn numbers<N: Number>(&self) -> impl Iterator<Item = N> {
+        (0..self.len()).map(|index| self.get(index))
+    }
+
+    /// Overwrites the elements in order, until they or `bits` run out.
+    pub(crate) fn fill_bits(&mut self, bits: impl IntoIterator<Item = u64>) {
+        for (index, bits) in (0..self.len()).zip(bits) {
+            self.set_bits(index, bits);
+        }
+    }
+
+    pub(crate) fn fill<N: Number>(&mut self, values: impl IntoIterator<Item = N>) {
+        let elem = self.elem();
+        self.fill_bits(values.into_iter().map(|value| value.encode(elem)));
+    }
+
+    /// Copies `count` elements of a tensor with the same element type.
+    pub(crate) fn copy_run(&mut self, to: usize, source: &Self, from: usize, count: usize) {
+        let size = self.elem().size();
+        let run = &source.bytes()[from * size..][..count * size];
+        self.as_slice_mut()[to * size..][..run.len()].copy_from_slice(run);
+    }
+
+    /// Writes nested lists, as inside `dense<...>`. Given `edge`, an axis shows only that many
+    /// entries at each end.
+    pub(crate) fn write_elements(&self, out: &mut String, edge: Option<usize>) {
+        if self.len() > 0 {
+            self.write_from(out, 0, self.shape(), edge);
+        }
+    }
+
+    fn write_from(&self, out: &mut String, start: usize, shape: &[usize], edge: Option<usize>) {
+        let Some((&size, inner)) = shape.split_first() else {
+            return write_element(out, self.elem(), self.bits(start));
+        };
+        let stride: usize = inner.iter().product();
+        let hidden =
+            edge.filter(|edge| size > 2 * edge).map_or(size..size, |edge| edge..size - edge);
+        out.push('[');
+        for entry in (0..hidden.start).chain(hidden.end..size) {
+            if entry > 0 {
+                out.push_str(if entry == hidden.end { ", ..., " } else { ", " });
+            }
+            self.write_from(out, start + entry * stride, inner, edge);
+        }
+        out.push(']');
+    }
+}
+
+/// `dense<[1.0, 2.0]> : tensor<2xf32>`. The alternate form, `{:#}`, abbreviates a large tensor.
+impl fmt::Display for Tensor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const SHOWN_WHOLE: usize = 1000;
+        let long_axes = self.shape().iter().filter(|&&size| size > 2).count();
+        let edge = if long_axes > 3 { 1 } else { 3 };
+        let mut elements = String::new();
+        self.write_elements(
+            &mut elements,
+            (f.alternate() && self.len() > SHOWN_WHOLE).then_some(edge),
+        );
+        write!(f, "dense<{elements}> : {}", self.ty)
+    }
+}

@@ -1,0 +1,148 @@
+//! Loops over tensors. Each fills an `out` that the caller made with the result's type.
+
+use super::{ElemType, Number, Shape, Strided, Tensor, Type};
+
+/// The offsets of `input`'s elements when it is broadcast to `shape`.
+pub(crate) fn broadcast_offsets(input: &Tensor, shape: &[usize]) -> Strided {
+    Strided::over(input.shape()).broadcast_to(shape)
+}
+
+/// Takes the elements at `offsets`, bit for bit.
+pub(crate) fn take(out: &mut Tensor, input: &Tensor, offsets: impl Iterator<Item = usize>) {
+    out.fill_bits(offsets.map(|offset| input.bits(offset)));
+}
+
+pub(crate) fn map<A: Number, R: Number>(out: &mut Tensor, input: &Tensor, f: impl Fn(A) -> R) {
+    out.fill(input.numbers().map(f));
+}
+
+/// Applies `f` to the pairs of elements of two tensors, broadcast to the result's shape.
+pub(crate) fn zip<A: Number, R: Number>(
+    out: &mut Tensor,
+    (left, right): (&Tensor, &Tensor),
+    f: impl Fn(A, A) -> R,
+) {
+    let offsets = broadcast_offsets(left, out.shape()).zip(broadcast_offsets(right, out.shape()));
+    out.fill(offsets.map(|(a, b)| f(left.get(a), right.get(b))));
+}
+
+/// Converts to the result's element type, rounding once.
+pub(crate) fn convert(out: &mut Tensor, input: &Tensor) {
+    if out.elem() == input.elem() {
+        out.copy_run(0, input, 0, input.len());
+    } else if input.elem().is_float() {
+        out.fill(input.numbers::<f64>());
+    } else {
+        out.fill(input.numbers::<i128>());
+    }
+}
+
+/// Folds the elements along `axes` into each result, and then applies `finish` to it.
+pub(crate) fn reduce<N: Number>(
+    out: &mut Tensor,
+    (input, axes): (&Tensor, &[usize]),
+    start: N,
+    fold: impl Fn(N, N) -> N,
+    finish: impl Fn(N, usize) -> N,
+) {
+    // With the reduced axes moved last, each result is a run of consecutive offsets.
+    let mut order: Shape = (0..input.ty().rank()).collect();
+    order.sort_by_key(|axis| axes.contains(axis));
+    let run: usize = axes.iter().map(|&axis| input.shape()[axis]).product();
+    let mut offsets = Strided::over(input.shape()).permuted(&order);
+    out.fill(std::iter::repeat_with(|| {
+        finish(offsets.by_ref().take(run).map(|at| input.get(at)).fold(start, &fold), run)
+    }));
+}
+
+pub(crate) fn softmax(out: &mut Tensor, input: &Tensor, axis: usize) {
+    let (outer, size, inner) = input.ty().around_axis(axis);
+    for block in 0..outer {
+        for first in (0..inner).map(|lane| block * size * inner + lane) {
+            let lane = || (0..size).map(|entry| first + entry * inner);
+            let largest = lane().map(|at| input.get(at)).fold(f64::NEG_INFINITY, f64::max);
+            let weight = |at| libm::exp(input.get::<f64>(at) - largest);
+            let total: f64 = lane().map(weight).sum();
+            lane().for_each(|at| out.set(at, weight(at) / total));
+        }
+    }
+}
+
+/// The sizes of a batch of products of `rows × depth` and `depth × columns` matrices.
+pub(crate) struct Products<'a> {
+    pub batch: &'a [usize],
+    pub left_batch: &'a [usize],
+    pub right_batch: &'a [usize],
+    pub rows: usize,
+    pub depth: usize,
+    pub columns: usize,
+}
+
+impl Products<'_> {
+    /// Where each product's left, right and result matrices start.
+    fn starts(&self) -> impl Iterator<Item = (usize, usize, usize)> {
+        let matrices = |batch| Strided::over(batch).broadcast_to(self.batch);
+        let pairs = matrices(self.left_batch).zip(matrices(self.right_batch));
+        pairs.enumerate().map(|(index, (left, right))| {
+            let (rows, depth, columns) = (self.rows, self.depth, self.columns);
+            (left * rows * depth, right * depth * columns, index * rows * columns)
+        })
+    }
+}
+
+pub(crate) fn matmul(out: &mut Tensor, left: &Tensor, right: &Tensor, products: &Products<'_>) {
+    match out.elem() {
+        ElemType::F32 => float_matmul::<f32>(out, left, right, products),
+        ElemType::F64 => float_matmul::<f64>(out, left, right, products),
+        ElemType::F16 | ElemType::BF16 => {
+            let mut product = widened(out);
+            float_matmul::<f32>(&mut product, &widened(left), &widened(right), products);
+            convert(out, &product);
+        }
+        _ => integer_matmul(out, left, right, products),
+    }
+}
+
+/// A copy of a tensor in memory, as `f32`.
+pub(crate) fn widened(input: &Tensor) -> Tensor {
+    let ty = Type::new(ElemType::F32, &[input.len()]).expect("the tensor is in memory");
+    let mut wide = Tensor::zeros(ty);
+    convert(&mut wide, input);
+    wide
+}
+
+fn float_matmul<T: ndarray::LinalgScalar + bytemuck::Pod>(
+    out: &mut Tensor,
+    left: &Tensor,
+    right: &Tensor,
+    products: &Products<'_>,
+) {
+    use ndarray::{ArrayView2, ArrayViewMut2};
+    const FITS: &str = "inference checked the shapes";
+    let Products { rows, depth, columns, .. } = *products;
+    for (a, b, c) in products.starts() {
+        let a = ArrayView2::from_shape((rows, depth), &left.as_slice::<T>()[a..]).expect(FITS);
+        let b = ArrayView2::from_shape((depth, columns), &right.as_slice()[b..]).expect(FITS);
+        let c = ArrayViewMut2::from_shape((rows, columns), &mut out.as_slice_mut()[c..]);
+        ndarray::linalg::general_mat_mul(T::one(), &a, &b, T::zero(), &mut c.expect(FITS));
+    }
+}
+
+fn integer_matmul(out: &mut Tensor, left: &Tensor, right: &Tensor, products: &Products<'_>) {
+    let Products { rows, depth, columns, .. } = *products;
+    for (a, b, c) in products.starts() {
+        for row in 0..rows {
+            for column in 0..columns {
+                // The low bits of a sum of products depend only on the low bits of the factors.
+                let term = |k| {
+                    left.bits(a + row * depth + k)
+                        .wrapping_mul(right.bits(b + k * columns + column))
+                };
+                out.set_bits(
+                    c + row * columns + column,
+                    (0..depth).map(term).fold(0, u64::wrapping_add),
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! Element types, tensor types, tensors in memory and the kernels over them. Knows no IR.
+
+mod data;
+mod element;
+pub(crate) mod kernels;
+mod literal;
+mod number;
+mod strided;
+mod ty;
+
+pub use data::Tensor;
+pub use element::ElemType;
+pub(crate) use literal::{MAX_DIGITS, parse_element, write_element};
+pub(crate) use number::Number;
+pub(crate) use strided::Strided;
+pub use ty::Type;
+pub(crate) use ty::{MAX_RANK, Shape, broadcast_shapes};

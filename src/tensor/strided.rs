@@ -1,0 +1,94 @@
+//! Walks a row-major tensor in another order: the one loop behind every rearranging kernel.
+
+use smallvec::{SmallVec, smallvec};
+
+/// Yields, for each position of a shape in row-major order, an offset into some tensor.
+#[derive(Clone, Debug)]
+pub(crate) struct Strided {
+    offset: isize,
+    axes: SmallVec<[Axis; 4]>,
+    is_done: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Axis {
+    size: usize,
+    stride: isize,
+    position: usize,
+}
+
+impl Strided {
+    /// Every element of `shape`, in order.
+    pub fn over(shape: &[usize]) -> Self {
+        let mut axes: SmallVec<[Axis; 4]> = smallvec![Axis::default(); shape.len()];
+        let mut stride = 1;
+        for (axis, &size) in axes.iter_mut().zip(shape).rev() {
+            *axis = Axis { size, stride, position: 0 };
+            stride *= size as isize;
+        }
+        Self { offset: 0, axes, is_done: shape.contains(&0) }
+    }
+
+    /// Axis `i` becomes what was axis `perm[i]`.
+    pub fn permuted(mut self, perm: &[usize]) -> Self {
+        self.axes = perm.iter().map(|&axis| self.axes[axis]).collect();
+        self
+    }
+
+    /// Keeps `count` entries of an axis, `step` apart from `start`.
+    pub fn sliced(mut self, axis: usize, start: usize, count: usize, step: usize) -> Self {
+        let axis = &mut self.axes[axis];
+        if count > 0 {
+            self.offset += axis.stride * start as isize;
+        }
+        if count > 1 {
+            axis.stride *= step as isize;
+        }
+        axis.size = count;
+        self.is_done |= count == 0;
+        self
+    }
+
+    pub fn reversed(mut self, axis: usize) -> Self {
+        let axis = &mut self.axes[axis];
+        self.offset += axis.stride * axis.size.saturating_sub(1) as isize;
+        axis.stride = -axis.stride;
+        self
+    }
+
+    /// Repeats along axes of size 1 and new leading axes, to fill `shape`.
+    pub fn broadcast_to(mut self, shape: &[usize]) -> Self {
+        let added = shape.len() - self.axes.len();
+        self.axes.insert_many(0, std::iter::repeat_n(Axis::default(), added));
+        for (axis, &size) in self.axes.iter_mut().zip(shape) {
+            if axis.size != size {
+                *axis = Axis { size, ..Axis::default() };
+            }
+        }
+        self.is_done = shape.contains(&0);
+        self
+    }
+}
+
+impl Iterator for Strided {
+    type Item = usize;
+
+    #[inline]
+    fn next(&mut self) -> Option<usize> {
+        if self.is_done {
+            return None;
+        }
+        let current = self.offset as usize;
+        for axis in self.axes.iter_mut().rev() {
+            if axis.position + 1 < axis.size {
+                axis.position += 1;
+                self.offset += axis.stride;
+                return Some(current);
+            }
+            self.offset -= axis.stride * axis.position as isize;
+            axis.position = 0;
+        }
+        self.is_done = true;
+        Some(current)
+    }
+}
