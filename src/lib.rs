@@ -1,5 +1,6 @@
 //! An MLIR-like toolchain for tensor graphs that are split and pipelined across IPUs.
 
+pub mod analysis;
 mod base;
 mod check;
 pub mod cli;

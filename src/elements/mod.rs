@@ -71,6 +71,12 @@ impl Elements {
         Self::loose(sets.into_iter().collect(), false, true)
     }
 
+    /// One of `options`, which may have any shapes. Their arrangements are forgotten.
+    pub fn any_of(options: &[Self]) -> Self {
+        let sets = options.iter().flat_map(Self::sets).collect();
+        Self::loose(sets, false, options.iter().any(Self::may_repeat))
+    }
+
     /// One of `options`, which have one shape. Which one is not known until the program runs.
     pub fn either(options: &[Self]) -> Self {
         let mut choices: Vec<Self> = Vec::new();
@@ -79,8 +85,7 @@ impl Elements {
                 choices.push(option.clone());
             }
             if choices.len() > MOST_CHOICES {
-                let sets = options.iter().flat_map(Self::sets).collect();
-                return Self::loose(sets, false, options.iter().any(Self::may_repeat));
+                return Self::any_of(options);
             }
         }
         match &choices[..] {
@@ -153,6 +158,11 @@ impl Elements {
     /// Whether it is certain to show every element of its [`sets`](Self::sets).
     pub fn is_exact(&self) -> bool {
         !matches!(self.layout(), Some(Layout::Choice(_) | Layout::Loose { shows_all: false, .. }))
+    }
+
+    /// Whether it is known which element each position shows.
+    pub fn is_arranged(&self) -> bool {
+        matches!(self.layout(), None | Some(Layout::Arranged(_)))
     }
 
     /// How many pieces it keeps, as a measure of its cost.

@@ -2,7 +2,7 @@
 
 use std::iter::successors;
 
-use super::{FuncId, Module, OpId, Owner, RegionId};
+use super::{FuncId, Module, OpId, Owner, RegionId, ValueId};
 
 impl Module {
     #[inline]
@@ -83,6 +83,29 @@ impl Module {
                 Owner::Op(op) => region = self.region_of(op),
             }
         }
+    }
+
+    /// Every value of a function in the order of the text, where the results of a loop come ahead
+    /// of its body.
+    pub fn values_of(&self, function: FuncId) -> impl Iterator<Item = ValueId> {
+        let body = self.body(function);
+        let defined = self.walk(body).flat_map(|op| {
+            let arguments = self.regions(op).iter().flat_map(|&region| self.arguments(region));
+            self.results(op).iter().chain(arguments)
+        });
+        self.arguments(body).iter().chain(defined).copied()
+    }
+
+    /// The values from outside `op` that it and the ops inside it use, in order of first use.
+    pub(crate) fn inputs(&self, op: OpId) -> Vec<ValueId> {
+        let mut seen = rustc_hash::FxHashSet::default();
+        let mut inputs = Vec::new();
+        for inner in self.walk_from(op) {
+            inputs.extend(self.operands(inner).iter().filter(|&&value| seen.insert(value)));
+            seen.extend(self.results(inner));
+            seen.extend(self.regions(inner).iter().flat_map(|&region| self.arguments(region)));
+        }
+        inputs
     }
 
     /// The number of ops, without terminators.

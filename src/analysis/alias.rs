@@ -1,0 +1,192 @@
+//! The questions that alias analysis answers.
+
+use std::sync::OnceLock;
+
+use rustc_hash::FxHashMap;
+
+use super::calls::Accesses;
+use super::positions::Positions;
+use super::roots::Roots;
+use crate::base::Table;
+use crate::elements::{Elements, SetId, SetIndex, Strided};
+use crate::ir::{FuncId, Module, OpId, OpKind, Storage, ValueId};
+
+/// Which values share which elements, and which elements each op reads and overwrites.
+///
+/// Answers are exact to the element through every view, at a cost that does not depend on the
+/// size of tensors. They err toward "may alias" and "not known to contain" for the result of an
+/// `if`, for arguments that alias at some call, and for views of hundreds of pieces. Values of
+/// different functions never alias. Build it again after changing the module.
+#[derive(Default, Debug)]
+pub struct AliasAnalysis {
+    pub(super) positions: Positions,
+    pub(super) roots: Roots,
+    pub(super) elements: Table<ValueId, Option<Elements>>,
+    pub(super) calls: FxHashMap<OpId, Accesses>,
+    /// What each `slice` that is not a view copies, which is all that it reads.
+    pub(super) sliced: Table<OpId, Option<Elements>>,
+    pub(super) callees_first: Vec<FuncId>,
+    pub(super) calls_in: Table<FuncId, Vec<OpId>>,
+    /// Built when [`Self::aliases`] is first asked.
+    directory: OnceLock<Directory>,
+}
+
+/// Finds values by the elements that they show.
+#[derive(Default, Debug)]
+struct Directory {
+    index: SetIndex,
+    /// With each value, its rank in the text.
+    values: Table<SetId, Vec<(usize, ValueId)>>,
+}
+
+/// Whether an op looks at elements, or changes them. Whatever it changes it also looks at.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) enum Access {
+    Read,
+    Write,
+}
+
+impl AliasAnalysis {
+    /// Whether two values may have an element in common. This is not transitive, and an empty
+    /// tensor aliases nothing.
+    pub fn may_alias(&self, a: ValueId, b: ValueId) -> bool {
+        self.roots.may_alias(self.elements(a), self.elements(b))
+    }
+
+    /// The other values that [may alias](Self::may_alias) `value`, in the order of the text.
+    pub fn aliases(&self, module: &Module, value: ValueId) -> Vec<ValueId> {
+        let directory = self.directory.get_or_init(|| self.directory(module));
+        let reach = self.roots.reach(self.elements(value));
+        let sets =
+            reach.iter().filter_map(|set| directory.index.overlapping(set, &mut { usize::MAX }));
+        let mut near: Vec<_> = sets.flatten().flat_map(|set| &directory.values[set]).collect();
+        near.sort_unstable();
+        near.dedup();
+        let others = near.into_iter().map(|&(_, other)| other);
+        others.filter(|&other| other != value && self.may_alias(value, other)).collect()
+    }
+
+    fn directory(&self, module: &Module) -> Directory {
+        let mut directory = Directory::default();
+        let values = module.functions().flat_map(|function| module.values_of(function));
+        for (rank, value) in values.enumerate() {
+            for set in self.roots.footprint(self.elements(value)) {
+                let set = directory.index.intern(&set);
+                directory.values[set].push((rank, value));
+            }
+        }
+        directory
+    }
+
+    /// Whether every element of `inner` is known to be an element of `outer`.
+    pub fn contains(&self, outer: ValueId, inner: ValueId) -> bool {
+        self.elements(outer).contains(self.elements(inner))
+    }
+
+    /// Whether `value` is known to be safe to write: no part of it is a constant or an `optimizer`
+    /// argument, and it shows no element twice.
+    pub fn is_writable(&self, value: ValueId) -> bool {
+        self.can_write(self.elements(value))
+    }
+
+    pub(super) fn can_write(&self, elements: &Elements) -> bool {
+        let is_read_only = |&root: &_| self.roots.behind(root).may_be_read_only;
+        !elements.roots().iter().any(is_read_only) && !self.roots.may_repeat(elements)
+    }
+
+    /// Whether running `op`, with its regions and callees, may read an element of `value`.
+    /// Making a view reads nothing.
+    pub fn may_read(&self, module: &Module, op: OpId, value: ValueId) -> bool {
+        !self.touched_by(module, op, Access::Read, vec![value]).is_empty()
+    }
+
+    /// Whether running `op`, with its regions and callees, may overwrite an element of `value`.
+    pub fn may_overwrite(&self, module: &Module, op: OpId, value: ValueId) -> bool {
+        !self.touched_by(module, op, Access::Write, vec![value]).is_empty()
+    }
+
+    /// Those of an op's operands, and of the outer values that its regions use, that it
+    /// [may read](Self::may_read). They come in order of first use.
+    pub fn values_read(&self, module: &Module, op: OpId) -> Vec<ValueId> {
+        self.touched_by(module, op, Access::Read, module.inputs(op))
+    }
+
+    /// As [`Self::values_read`], for those that it [may overwrite](Self::may_overwrite).
+    pub fn values_overwritten(&self, module: &Module, op: OpId) -> Vec<ValueId> {
+        self.touched_by(module, op, Access::Write, module.inputs(op))
+    }
+
+    fn touched_by(
+        &self,
+        module: &Module,
+        op: OpId,
+        kind: Access,
+        mut values: Vec<ValueId>,
+    ) -> Vec<ValueId> {
+        let mut touched = SetIndex::default();
+        for inner in module.walk_from(op) {
+            self.for_each_access(module, inner, |access, elements| {
+                if access == kind {
+                    self.roots.footprint(elements).iter().for_each(|set| _ = touched.intern(set));
+                }
+            });
+        }
+        let is_touched = |set: &Strided| {
+            touched.overlapping(set, &mut { usize::MAX }).is_some_and(|sets| !sets.is_empty())
+        };
+        values.retain(|&value| self.roots.reach(self.elements(value)).iter().any(is_touched));
+        values
+    }
+
+    /// # Panics
+    /// If `value` was made after the analysis.
+    pub(crate) fn elements(&self, value: ValueId) -> &Elements {
+        self.elements[value].as_ref().expect("the value is older than the alias analysis")
+    }
+
+    pub(crate) fn roots(&self) -> &Roots {
+        &self.roots
+    }
+
+    /// What `op` itself or its callee touches, reads first. Ops in its regions answer for
+    /// themselves. A `return` counts as reading what it returns.
+    pub(crate) fn for_each_access<'a>(
+        &'a self,
+        module: &Module,
+        op: OpId,
+        mut visit: impl FnMut(Access, &'a Elements),
+    ) {
+        if module.kind(op) == OpKind::Call {
+            let Accesses { reads, writes } = &self.calls[&op];
+            reads.iter().for_each(|elements| visit(Access::Read, elements));
+            return writes.iter().for_each(|elements| visit(Access::Write, elements));
+        }
+        if let Some(elements) = &self.sliced[op] {
+            return visit(Access::Read, elements);
+        }
+        read_operands(module, op)
+            .iter()
+            .for_each(|&value| visit(Access::Read, self.elements(value)));
+        if let Storage::InPlace(target) = module.storage(op) {
+            visit(Access::Write, self.elements(module.operands(op)[usize::from(target)]));
+        }
+    }
+}
+
+/// The operands that are not merely passed on by reference. For a call, all.
+pub(super) fn read_operands(module: &Module, op: OpId) -> &[ValueId] {
+    let operands = module.operands(op);
+    match module.kind(op) {
+        OpKind::Loop => {
+            let captures = module.as_loop(op).map_or(0, |parts| parts.captures.len());
+            &operands[..operands.len() - captures]
+        }
+        OpKind::Yield
+            if module.parent(op).is_some_and(|parent| module.kind(parent) == OpKind::If) =>
+        {
+            &[]
+        }
+        _ if module.storage(op) == Storage::View => &[],
+        _ => operands,
+    }
+}

@@ -1,0 +1,189 @@
+//! Finds the elements of every value, in one walk of each function, callees first.
+
+use smallvec::SmallVec;
+
+use super::AliasAnalysis;
+use super::calls::Accesses;
+use super::roots::{Origin, RootInfo};
+use crate::base::Table;
+use crate::dialect::{AxisSlice, permutation, slices};
+use crate::elements::{Elements, Stretch};
+use crate::ir::{FuncId, Module, OpId, OpKind, RegionId, Storage, ValueId};
+
+/// Pieces are rationed, so that memory stays linear however intricate the views are. A value may
+/// always have this many, and may draw more from a reserve that the whole module shares.
+const PIECES_OF_ANY_VALUE: usize = 8;
+const RESERVE_OF_PIECES: usize = 1 << 21;
+
+pub(super) struct Inference<'m> {
+    pub module: &'m Module,
+    pub analysis: AliasAnalysis,
+    /// What each function that is called does to its arguments.
+    pub summaries: Table<FuncId, Accesses>,
+    spare_pieces: usize,
+}
+
+impl AliasAnalysis {
+    /// Analyses a verified module, in time near-linear in its size.
+    pub fn new(module: &Module) -> Self {
+        let mut inference = Inference {
+            module,
+            analysis: Self::default(),
+            summaries: Table::default(),
+            spare_pieces: RESERVE_OF_PIECES,
+        };
+        let mut is_called = Table::<FuncId, bool>::default();
+        for op in module.op_ids().filter(|&op| !module.is_erased(op)) {
+            if let Some(callee) = module.callee(op) {
+                is_called[callee] = true;
+            }
+        }
+        let callees_first = module.call_order().callees_first;
+        for &function in &callees_first {
+            inference.function(function, is_called[function]);
+        }
+        inference.analysis.callees_first = callees_first;
+        inference.analysis.pass_arguments_down(module);
+        inference.analysis
+    }
+}
+
+impl Inference<'_> {
+    fn function(&mut self, function: FuncId, is_called: bool) {
+        let (module, body) = (self.module, self.module.body(function));
+        let has_caller = is_called || module.is_private(function);
+        for &argument in module.arguments(body) {
+            let flags = module.argument_attrs(argument);
+            let origin = match (flags.has("optimizer"), flags.has("variable")) {
+                (true, _) => Origin::Optimizer,
+                (_, true) => Origin::Variable,
+                _ if has_caller => Origin::Parameter,
+                _ => Origin::Input,
+            };
+            let len = module.ty(argument).element_count();
+            let info = RootInfo::new(origin, argument, len, self.analysis.positions.next() - 1);
+            let outlives_function = has_caller || origin == Origin::Variable;
+            let elements =
+                self.analysis.roots.add(RootInfo { is_argument: true, outlives_function, ..info });
+            self.analysis.elements[argument] = Some(elements);
+        }
+        self.region(function, body);
+        if is_called {
+            self.summaries[function] = self.summarize(function);
+        }
+    }
+
+    fn region(&mut self, function: FuncId, region: RegionId) {
+        let module = self.module;
+        for op in module.ops(region) {
+            self.analysis.positions.open(op);
+            match (module.kind(op), module.storage(op)) {
+                (OpKind::Call, _) => {
+                    self.analysis.calls_in[function].push(op);
+                    self.call(op);
+                }
+                (OpKind::Loop, _) => self.repetition(function, op),
+                (OpKind::If, _) => self.branch(function, op),
+                (_, Storage::View) => {
+                    let view = view_of(module, op, |value| self.analysis.elements(value).clone());
+                    self.define(module.result(op), view);
+                }
+                (_, Storage::InPlace(target)) => {
+                    self.share(module.result(op), module.operands(op)[usize::from(target)]);
+                }
+                (OpKind::Slice, Storage::Fresh) => {
+                    let copied = view_of(module, op, |value| self.analysis.elements(value).clone());
+                    self.analysis.sliced[op] = Some(self.rationed(copied));
+                    self.allocate(module.results(op), Origin::Fresh, op);
+                }
+                (OpKind::Constant, _) => self.allocate(module.results(op), Origin::Constant, op),
+                (_, Storage::Fresh) => self.allocate(module.results(op), Origin::Fresh, op),
+            }
+        }
+    }
+
+    fn repetition(&mut self, function: FuncId, op: OpId) {
+        let Some(parts) = self.module.as_loop(op) else { return };
+        self.allocate(&[parts.index], Origin::LoopControl, op);
+        let condition = parts.condition.map(|condition| condition.argument);
+        self.allocate(condition.as_slice(), Origin::LoopControl, op);
+        parts
+            .carried
+            .iter()
+            .for_each(|carried| self.allocate(&[carried.argument], Origin::Fresh, op));
+        parts.captures.iter().for_each(|capture| self.share(capture.argument, capture.outer));
+        self.region(function, parts.body);
+        self.analysis.positions.close(op);
+        self.allocate(self.module.results(op), Origin::Fresh, op);
+    }
+
+    fn branch(&mut self, function: FuncId, op: OpId) {
+        let module = self.module;
+        module.regions(op).iter().for_each(|&region| self.region(function, region));
+        self.analysis.positions.close(op);
+        for (index, &result) in module.results(op).iter().enumerate() {
+            let yielded =
+                |&region: &RegionId| self.analysis.elements(module.yielded(region)[index]).clone();
+            let options: SmallVec<[Elements; 2]> = module.regions(op).iter().map(yielded).collect();
+            self.define(result, Elements::either(&options));
+        }
+    }
+
+    fn allocate(&mut self, values: &[ValueId], origin: Origin, maker: OpId) {
+        let born = self.analysis.positions.of(maker).first;
+        for &value in values {
+            let info = RootInfo::new(origin, value, self.module.ty(value).element_count(), born);
+            self.analysis.elements[value] = Some(self.analysis.roots.add(info));
+        }
+    }
+
+    fn share(&mut self, value: ValueId, with: ValueId) {
+        self.analysis.elements[value] = self.analysis.elements[with].clone();
+    }
+
+    pub fn define(&mut self, value: ValueId, elements: Elements) {
+        self.analysis.elements[value] = Some(self.rationed(elements));
+    }
+
+    pub fn rationed(&mut self, elements: Elements) -> Elements {
+        let extra = elements.piece_count().saturating_sub(PIECES_OF_ANY_VALUE);
+        match self.spare_pieces.checked_sub(extra) {
+            Some(left) => self.spare_pieces = left,
+            None => return self.analysis.roots.tangle(&elements.roots()),
+        }
+        elements
+    }
+}
+
+/// The elements that `op` shows if it is a view, given those of its operands.
+pub(super) fn view_of(
+    module: &Module,
+    op: OpId,
+    mut elements: impl FnMut(ValueId) -> Elements,
+) -> Elements {
+    const VERIFIED: &str = "the attributes of a verified op fit its operands";
+    let (operands, attrs) = (module.operands(op), module.attrs(op));
+    let (from, to) = (module.ty(operands[0]).shape(), module.ty(module.result(op)).shape());
+    let first = elements(operands[0]);
+    match module.kind(op) {
+        OpKind::Identity | OpKind::Reshape => first,
+        OpKind::Transpose => {
+            first.transpose(from, &permutation(attrs, from.len()).expect(VERIFIED))
+        }
+        OpKind::Reverse => first.reverse(from, &attrs.axes("axes", from.len()).expect(VERIFIED)),
+        OpKind::Expand => first.expand(from, to),
+        OpKind::Slice => {
+            let stretch = |AxisSlice { start, count, step }| Stretch { start, count, step };
+            let stretches = slices(attrs, from).expect(VERIFIED).into_iter().map(stretch);
+            first.slice(from, &stretches.collect::<SmallVec<[_; 4]>>())
+        }
+        OpKind::Concat => {
+            let axis = attrs.axis(to.len(), 0).expect(VERIFIED);
+            let parts: Vec<Elements> = operands.iter().map(|&value| elements(value)).collect();
+            let sizes = operands.iter().map(|&value| module.ty(value).shape()[axis]);
+            Elements::concat(to, axis, &parts.iter().zip(sizes).collect::<Vec<_>>())
+        }
+        // Sound for any op that only rearranges.
+        _ => Elements::some_of(operands.iter().flat_map(|&value| elements(value).sets())),
+    }
+}

@@ -1,0 +1,32 @@
+//! What passes may ask about storage, effects and order.
+//!
+//! | Question | Ask |
+//! |---|---|
+//! | Do these values share elements? What does this op read or overwrite? | [`AliasAnalysis`] |
+//! | May this op be moved, merged or dropped? Is this value overwritten? | `Effects` (within the crate) |
+//! | Which ops of its region must run before this one? | `Dependences` (within the crate) |
+//! | Could this op become a view or in-place? | [`Sharing`] |
+//!
+//! Each analysis covers a whole module, is built in near-linear time, and borrows nothing, so a
+//! pass can hold one while it edits. It describes the module as it was when it was built; each
+//! type says which edits it survives.
+
+mod alias;
+mod calls;
+mod conflicts;
+mod dependences;
+mod effects;
+mod homes;
+mod infer;
+mod overwrites;
+mod positions;
+mod roots;
+mod sharing;
+mod write_log;
+
+pub use alias::AliasAnalysis;
+pub(crate) use dependences::Dependences;
+pub(crate) use effects::Effects;
+pub(crate) use overwrites::Overwritten;
+pub use sharing::{Precedence, Reason, Refusal, Sharing};
+pub(crate) use write_log::UnseenWrites;

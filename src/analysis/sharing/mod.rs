@@ -1,0 +1,193 @@
+//! Decides whether an op can become a view or in-place, and plans the order that it needs.
+//!
+//! Functions are taken callers first. Each is opened, offered candidates in any order, and closed,
+//! which tells its callees what they may do to their arguments. Nothing here edits the module:
+//! the outcome is a [`Plan`].
+
+mod callers;
+mod candidates;
+mod ledger;
+mod order;
+mod refusal;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use order::Move;
+pub use order::Precedence;
+pub use refusal::{Reason, Refusal};
+
+use super::alias::{Access, read_operands};
+use super::homes::Homes;
+use super::{AliasAnalysis, Dependences, Effects};
+use crate::base::Table;
+use crate::elements::{Elements, Root};
+use crate::ir::{FuncId, Module, OpId, OpKind, Storage, ValueId};
+
+/// Answers whether an op could share storage with its operands, as the `inplace` pass would.
+pub struct Sharing {
+    aliases: AliasAnalysis,
+    ledger: ledger::Ledger,
+    order: order::Order,
+    homes: Homes,
+    budget: Budget,
+    /// The storage that ops have been granted.
+    granted: Table<OpId, Storage>,
+    callers: Table<FuncId, callers::Callers>,
+    /// For each argument that some caller cannot give up, that call.
+    kept_by: FxHashMap<ValueId, OpId>,
+    /// The roots of arguments that have come to be overwritten.
+    taken: FxHashSet<Root>,
+}
+
+/// What the granted candidates need: first these moves in turn, then these constraints.
+pub(crate) struct Plan {
+    pub moves: Vec<Move>,
+    pub constraints: Vec<Precedence>,
+}
+
+/// Steps of search, shared by all candidates, so that the total is linear.
+struct Budget {
+    steps: usize,
+}
+
+impl Budget {
+    const AT_FIRST: usize = 1 << 23;
+    const FOR_EACH_OP: usize = 8;
+    /// What a candidate has even when the others have spent everything.
+    const AT_LEAST: usize = 64;
+
+    fn spend(&mut self, steps: usize) -> Result<(), Refusal> {
+        self.steps = self.steps.checked_sub(steps).ok_or(Reason::OverBudget.alone())?;
+        Ok(())
+    }
+}
+
+impl Sharing {
+    /// Analyses a verified module, in time near-linear in its size.
+    pub fn new(module: &Module) -> Self {
+        let mut sharing = Self::unopened(module);
+        for function in sharing.callers_first() {
+            sharing.open(module, function);
+            sharing.close(module, function);
+        }
+        sharing
+    }
+
+    /// Whether `op` alone could be given `storage`. If so, gives the order that would have to be
+    /// added, which may mean moving the earlier ops up. Asking changes no later answer.
+    pub fn check(
+        &mut self,
+        module: &Module,
+        op: OpId,
+        storage: Storage,
+    ) -> Result<Vec<Precedence>, Refusal> {
+        let mark = self.order.mark();
+        self.budget.steps = self.budget.steps.max(Budget::AT_FIRST);
+        self.prepare(module, op, storage)?;
+        Ok(self.order.undo(mark))
+    }
+
+    pub(crate) fn unopened(module: &Module) -> Self {
+        let effects = Effects::new(module);
+        let order = order::Order::new(module, Dependences::new(module, &effects));
+        let aliases =
+            effects.storage.map_or_else(|| AliasAnalysis::new(module), |(aliases, _)| aliases);
+        let steps = Budget::AT_FIRST + Budget::FOR_EACH_OP * aliases.positions.next() as usize;
+        Self {
+            aliases,
+            order,
+            budget: Budget { steps },
+            ledger: Default::default(),
+            homes: Default::default(),
+            granted: Table::default(),
+            callers: Table::default(),
+            kept_by: FxHashMap::default(),
+            taken: FxHashSet::default(),
+        }
+    }
+
+    pub(crate) fn callers_first(&self) -> Vec<FuncId> {
+        self.aliases.callees_first.iter().rev().copied().collect()
+    }
+
+    /// Records the accesses of a function whose callers have all been closed.
+    pub(crate) fn open(&mut self, module: &Module, function: FuncId) {
+        for op in module.walk(module.body(function)) {
+            let mut writes = Vec::new();
+            if module.kind(op) == OpKind::Call {
+                self.record_call(module, op, &mut writes);
+            } else {
+                let Self { aliases, ledger, .. } = self;
+                aliases.for_each_access(module, op, |access, elements| match access {
+                    Access::Read => record_read(aliases, ledger, op, elements),
+                    Access::Write => writes.push(elements.clone()),
+                });
+            }
+            writes.iter().for_each(|elements| self.record_write(module, op, elements));
+        }
+        self.hear_callers(module, function);
+    }
+
+    /// A callee cannot tell which parts of two arguments overlap, so a call counts as reading all
+    /// of each operand, and as writing all of each that it may write at all.
+    fn record_call(&mut self, module: &Module, call: OpId, writes: &mut Vec<Elements>) {
+        for &operand in read_operands(module, call) {
+            record_read(&self.aliases, &mut self.ledger, call, self.aliases.elements(operand));
+        }
+        if !self.aliases.calls[&call].writes.is_empty() {
+            let overwritten = self.aliases.values_overwritten(module, call).into_iter();
+            writes.extend(overwritten.map(|value| self.aliases.elements(value).clone()));
+        }
+    }
+
+    fn record_write(&mut self, module: &Module, op: OpId, elements: &Elements) {
+        for set in self.aliases.roots.footprint(elements) {
+            let writers = &mut self.ledger.uses_of(&set).writers;
+            let last = writers.last().copied();
+            if last != Some(op) {
+                writers.push(op);
+            }
+            // The dependences know that a call may write less, and so may not keep this list sorted.
+            let is_call = |op| module.kind(op) == OpKind::Call;
+            if let Some(last) = last.filter(|&last| is_call(last) || is_call(op))
+                && let Some((earlier, later)) = self.aliases.positions.siblings(module, last, op)
+            {
+                self.order.keep(Precedence { earlier, later });
+            }
+        }
+    }
+
+    /// Gives `op` that storage if it can have it. Later answers allow for it.
+    pub(crate) fn grant(
+        &mut self,
+        module: &Module,
+        op: OpId,
+        storage: Storage,
+    ) -> Result<(), Refusal> {
+        self.budget.steps = self.budget.steps.max(Budget::AT_LEAST + 4 * module.operands(op).len());
+        let change = self.prepare(module, op, storage)?;
+        self.commit(module, op, storage, change);
+        Ok(())
+    }
+
+    /// Call this once every function is closed.
+    pub(crate) fn into_plan(mut self, module: &Module) -> Plan {
+        let mut constraints = self.constraints_on_calls(module);
+        constraints.append(&mut self.order.constraints);
+        Plan { moves: self.order.moves, constraints }
+    }
+}
+
+fn record_read(
+    aliases: &AliasAnalysis,
+    ledger: &mut ledger::Ledger,
+    op: OpId,
+    elements: &Elements,
+) {
+    for set in aliases.roots.reach(elements) {
+        let readers = &mut ledger.uses_of(&set).readers;
+        if readers.last() != Some(&op) {
+            readers.push(op);
+        }
+    }
+}
