@@ -18,4 +18,12 @@ macro_rules! passes {
     };
 }
 
-passes! {}
+passes! {
+    cse,
+    dce,
+    inplace,
+    print_alias,
+    print_memory,
+    transpose_to_identity,
+    verify_alias,
+}
