@@ -10,6 +10,7 @@ pub mod ir;
 pub mod passes;
 mod rewrite;
 mod tensor;
+mod text;
 mod verify;
 
 pub use base::{Diagnostic, Note, Severity, Source, Span};

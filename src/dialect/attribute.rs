@@ -220,7 +220,7 @@ impl Dense {
 impl fmt::Display for Dense {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut elements = String::new();
-        self.stored().write_elements(&mut elements, None);
+        self.stored().write_elements(&mut elements, None, write_element);
         write!(f, "dense<{elements}>")
     }
 }

@@ -45,6 +45,10 @@ impl NameTable {
         })
     }
 
+    pub fn contains(&self, source: &str, name: &str) -> bool {
+        self.find(source, name, short_hash(name)).is_some()
+    }
+
     #[inline]
     fn find(&self, source: &str, name: &str, hash: u32) -> Option<NameId> {
         let is_it = |&(other, id): &(u32, NameId)| other == hash && self.text(source, id) == name;

@@ -105,6 +105,9 @@ pub(super) struct ValueData {
     position: u32,
 }
 
+/// The position of a value that nothing defines yet. It reads as an argument that no region has.
+const UNDEFINED: u32 = u32::MAX;
+
 impl ValueData {
     #[inline]
     pub fn def(&self) -> Def {
@@ -182,6 +185,10 @@ impl Module {
         self.names.intern(self.source.text(), name)
     }
 
+    pub(crate) fn is_name_taken(&self, name: &str) -> bool {
+        self.names.contains(self.source.text(), name)
+    }
+
     /// Takes the names that the lexer interned.
     pub(crate) fn raw_set_names(&mut self, names: NameTable) {
         self.names = names;
@@ -225,10 +232,14 @@ impl Module {
         data.set_placement(header.placement);
     }
 
+    pub(crate) fn is_defined(&self, value: ValueId) -> bool {
+        self.values[value].position != UNDEFINED
+    }
+
     /// A value that nothing defines yet.
     #[inline]
     pub(crate) fn raw_value(&mut self, name: Option<NameId>, ty: Option<TypeId>) -> ValueId {
-        self.values.push(ValueData { ty, name, owner: 0, position: 1 })
+        self.values.push(ValueData { ty, name, owner: 0, position: UNDEFINED })
     }
 
     #[inline]

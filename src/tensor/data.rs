@@ -9,6 +9,8 @@ use super::{ElemType, Number, Type, write_element};
 #[cfg(not(all(target_endian = "little", target_pointer_width = "64")))]
 compile_error!("graph-opt needs a 64-bit little-endian target");
 
+type WriteElement = fn(&mut String, ElemType, u64);
+
 /// A type and its elements, in row-major order. Tensors are equal when their bits are.
 #[derive(Clone, PartialEq, Eq, Hash, Debug)]
 pub struct Tensor {
@@ -136,15 +138,15 @@ impl Tensor {
 
     /// Writes nested lists, as inside `dense<...>`. Given `edge`, an axis shows only that many
     /// entries at each end.
-    pub(crate) fn write_elements(&self, out: &mut String, edge: Option<usize>) {
+    pub(crate) fn write_elements(&self, out: &mut String, edge: Option<usize>, write: WriteElement) {
         if self.len() > 0 {
-            self.write_from(out, 0, self.shape(), edge);
+            self.write_from(out, 0, self.shape(), edge, write);
         }
     }
 
-    fn write_from(&self, out: &mut String, start: usize, shape: &[usize], edge: Option<usize>) {
+    fn write_from(&self, out: &mut String, start: usize, shape: &[usize], edge: Option<usize>, write: WriteElement) {
         let Some((&size, inner)) = shape.split_first() else {
-            return write_element(out, self.elem(), self.bits(start));
+            return write(out, self.elem(), self.bits(start));
         };
         let stride: usize = inner.iter().product();
         let hidden =
@@ -154,7 +156,7 @@ impl Tensor {
             if entry > 0 {
                 out.push_str(if entry == hidden.end { ", ..., " } else { ", " });
             }
-            self.write_from(out, start + entry * stride, inner, edge);
+            self.write_from(out, start + entry * stride, inner, edge, write);
         }
         out.push(']');
     }
@@ -169,7 +171,7 @@ impl fmt::Display for Tensor {
         let mut elements = String::new();
         self.write_elements(
             &mut elements,
-            (f.alternate() && self.len() > SHOWN_WHOLE).then_some(edge),
+            (f.alternate() && self.len() > SHOWN_WHOLE).then_some(edge), write_element,
         );
         write!(f, "dense<{elements}> : {}", self.ty)
     }

@@ -10,7 +10,8 @@ const MODULE_ATTRS: &[&AttrDef] = &[&AttrDef::optional("replicas", AttrKind::Int
 
 const NAME: &AttrDef = &AttrDef::optional("name", AttrKind::Str);
 
-const ARGUMENT_ATTRS: &[&AttrDef] = &[
+/// In printed order.
+pub(crate) const ARGUMENT_ATTRS: &[&AttrDef] = &[
     &AttrDef::flag("variable"),
     &AttrDef::flag("optimizer"),
     &AttrDef::flag("broadcast"),

@@ -12,6 +12,7 @@ mod op;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(crate) use attributes::check_op_attrs;
+pub(crate) use function::ARGUMENT_ATTRS;
 pub(crate) use op::check_arity;
 
 use crate::base::{Diagnostic, Note, Span, Table};

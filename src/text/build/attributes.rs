@@ -1,0 +1,197 @@
+//! Attribute values and lists of attributes.
+
+use std::borrow::Cow;
+
+use rustc_hash::FxHashMap;
+
+use super::{Builder, Fatal, top};
+use crate::base::Diagnostic;
+use crate::ir::{Attr, Attrs, AttrsId, ElemType, MAX_NESTING, OpKind, Placement, Storage};
+use crate::tensor::{Number, parse_element};
+use crate::text::literal;
+use crate::text::token::Lexeme;
+
+/// An op's attributes, with those that have fields of their own taken out.
+type OpAttrs = (AttrsId, Storage, Placement);
+
+#[derive(Default)]
+pub(super) struct Pending {
+    values: Vec<Attr>,
+    entries: Vec<(String, Lexeme, Attr)>,
+    list_depth: usize,
+    has_mistake: bool,
+    /// By the number that the lexer gave their text.
+    repeated: FxHashMap<u32, AttrsId>,
+    of_ops: FxHashMap<(OpKind, AttrsId), OpAttrs>,
+}
+
+impl Builder<'_> {
+    fn push_value(&mut self, value: Result<Attr, Diagnostic>) {
+        let value = self.or_report(value);
+        self.push_value_or_mistake(value);
+    }
+
+    fn push_value_or_mistake(&mut self, value: Option<Attr>) {
+        self.attrs.has_mistake |= value.is_none();
+        self.attrs.values.push(value.unwrap_or(Attr::Flag));
+    }
+
+    /// `1` and `1.5`, or `1 : i64` and `1.5 : f64` as MLIR prints them.
+    pub fn number_value(&mut self, number: Lexeme, ty: Option<Lexeme>) {
+        let text = number.text(self.text);
+        let is_float = !text.starts_with("0x") && text.contains(['.', 'e', 'E', 'n']);
+        let elem = match ty {
+            Some(ty) => literal::elem_type(self.text, ty.range()),
+            None => Ok(if is_float { ElemType::F64 } else { ElemType::I64 }),
+        };
+        self.push_value(elem.and_then(|elem| number_attr(elem, text).map_err(|why| Diagnostic::error(why).at(number.span))));
+    }
+
+    pub fn word_value(&mut self, word: Lexeme) {
+        self.push_value(match word.text(self.text) {
+            "true" => Ok(Attr::Bool(true)),
+            "false" => Ok(Attr::Bool(false)),
+            "unit" => Ok(Attr::Flag),
+            text @ ("inf" | "nan") => number_attr(ElemType::F64, text).map_err(Diagnostic::error),
+            text => literal::elem_type(self.text, word.range()).map(Attr::Elem).map_err(|error| {
+                if error.message.contains("did you mean") {
+                    return error;
+                }
+                Diagnostic::error(format!("`{text}` is not a value; a string needs quotes, as in `\"{text}\"`")).at(word.span)
+            }),
+        });
+    }
+
+    pub fn string_value(&mut self, string: Lexeme) {
+        self.push_value(literal::string(self.text, string.range()).map(|bytes| Attr::Str(bytes.into())));
+    }
+
+    pub fn symbol_value(&mut self, symbol: Lexeme) {
+        let name = self.symbol(symbol);
+        self.push_value_or_mistake(name.map(|name| Attr::Symbol(name.into())));
+    }
+
+    /// MLIR's `array<i32: 1, 2>`, which is a list here.
+    pub fn array_value(&mut self, array: Lexeme) {
+        let inside = array.text(self.text)["array<".len()..].trim_end_matches('>');
+        let (elem, entries) = inside.split_once(':').unwrap_or((inside, ""));
+        let elem = ElemType::named(elem.trim()).filter(|elem| elem.is_integer());
+        let entries = entries.split(',').map(str::trim).filter(|entry| !entry.is_empty());
+        let list = elem.and_then(|elem| entries.map(|entry| number_attr(elem, entry).ok()).collect());
+        let error = || Diagnostic::error("expected an array of integers, as in `array<i32: 1, 2>`").at(array.span);
+        self.push_value(list.map(Attr::List).ok_or_else(error));
+    }
+
+    pub fn dense_value(&mut self, dense: Lexeme, ty: Lexeme) {
+        let value = self.ty(ty).and_then(|ty| self.or_report(literal::dense(self.text, dense, self.module.type_by_id(ty))));
+        self.push_value_or_mistake(value.map(Attr::Dense));
+    }
+
+    pub fn open_list(&mut self, bracket: Lexeme) -> Result<(), Fatal> {
+        self.attrs.list_depth += 1;
+        if self.attrs.list_depth > MAX_NESTING {
+            let message = format!("lists nest too deeply: the limit is {MAX_NESTING} levels");
+            return Err(Diagnostic::error(message).at(bracket.span).into());
+        }
+        Ok(())
+    }
+
+    pub fn close_list(&mut self, length: u32) {
+        self.attrs.list_depth -= 1;
+        let list = self.attrs.values.drain(top(&self.attrs.values, length)..).collect();
+        self.attrs.values.push(Attr::List(list));
+    }
+
+    pub fn attr(&mut self, name: Lexeme, has_value: bool) {
+        let value = has_value.then(|| self.attrs.values.pop()).flatten().unwrap_or(Attr::Flag);
+        match self.or_report(literal::name(self.text, name.range())) {
+            Some(text) => self.attrs.entries.push((text, name, value)),
+            None => self.attrs.has_mistake = true,
+        }
+    }
+
+    pub fn attrs(&mut self, brace: Lexeme) -> Option<AttrsId> {
+        let mut entries = std::mem::take(&mut self.attrs.entries);
+        entries.sort_by(|a, b| a.0.cmp(&b.0));
+        let mut is_sound = !std::mem::take(&mut self.attrs.has_mistake);
+        for pair in entries.windows(2).filter(|pair| pair[0].0 == pair[1].0) {
+            self.error(pair[1].1.span, format!("`{}` is given twice", pair[1].0));
+            is_sound = false;
+        }
+        let attrs = entries.drain(..).map(|(name, _, value)| (name, value)).collect();
+        self.attrs.entries = entries;
+        let attrs = is_sound.then(|| self.module.intern_attrs(attrs))?;
+        if brace.key > 0 {
+            self.attrs.repeated.insert(brace.key, attrs);
+        }
+        Some(attrs)
+    }
+
+    #[inline]
+    pub fn repeated_attrs(&mut self, attrs: Lexeme) -> Option<AttrsId> {
+        self.attrs.repeated.get(&attrs.key).copied()
+    }
+
+    /// Adds an attribute that has syntax of its own, such as a call's `callee`.
+    pub(super) fn with_attr(&mut self, attrs: Option<AttrsId>, name: &'static str, value: Option<Attr>, at: Lexeme) -> Option<AttrsId> {
+        let attrs = self.module.attrs_by_id(attrs?).clone();
+        if attrs.has(name) {
+            self.error(at.span, format!("`{name}` is given twice"));
+            return None;
+        }
+        Some(self.module.intern_attrs(attrs.with(name, value?)))
+    }
+
+    /// MLIR wants a prefix on the attributes of arguments, results and modules.
+    pub(super) fn without_graph_prefix(&mut self, id: AttrsId, at: Lexeme) -> AttrsId {
+        let attrs = self.module.attrs_by_id(id);
+        let bare = |name: &str| name.strip_prefix("graph.").filter(|rest| !rest.contains('.')).map(str::to_owned);
+        if let Some(twice) = attrs.iter().filter_map(|(name, _)| bare(name)).find(|name| attrs.has(name)) {
+            self.error(at.span, format!("`{twice}` is given twice"));
+            return AttrsId::none();
+        }
+        let renamed = attrs.iter().map(|(name, value)| (Cow::from(bare(name).unwrap_or_else(|| name.to_owned())), value.clone()));
+        self.module.intern_attrs(renamed.collect())
+    }
+
+    #[inline]
+    pub(super) fn op_attrs(&mut self, kind: OpKind, written: AttrsId) -> OpAttrs {
+        const MOST_KEPT: usize = 1 << 16;
+        if written == AttrsId::none() {
+            return (written, Storage::Fresh, Placement::NONE);
+        }
+        if let Some(&known) = self.attrs.of_ops.get(&(kind, written)) {
+            return known;
+        }
+        let mut attrs = self.module.attrs_by_id(written).clone();
+        let (storage, placement) = take_fields(&mut attrs);
+        let split = (self.module.intern_attrs(kind.def().normalize(attrs)), storage, placement);
+        if self.attrs.of_ops.len() < MOST_KEPT {
+            self.attrs.of_ops.insert((kind, written), split);
+        }
+        split
+    }
+}
+
+fn number_attr(elem: ElemType, text: &str) -> Result<Attr, String> {
+    let bits = parse_element(elem, text)?;
+    if elem.is_float() {
+        return Ok(Attr::Float(f64::decode(elem, bits)));
+    }
+    i64::try_from(i128::decode(elem, bits)).map(Attr::Int).map_err(|_| format!("`{text}` is out of range for i64"))
+}
+
+/// A malformed field stays among the attributes, for the verifier to report.
+fn take_fields(attrs: &mut Attrs) -> (Storage, Placement) {
+    fn take<T: TryFrom<i64>>(attrs: &mut Attrs, name: &str) -> Option<T> {
+        let value = T::try_from(attrs.int(name)?).ok()?;
+        attrs.remove(name).and(Some(value))
+    }
+    let placement = Placement { ipu: take(attrs, "ipu"), stage: take(attrs, "stage") };
+    let storage = match take(attrs, "inplace") {
+        Some(operand) => Storage::InPlace(operand),
+        None if attrs.get("view") == Some(&Attr::Flag) => attrs.remove("view").map_or(Storage::Fresh, |_| Storage::View),
+        None => Storage::Fresh,
+    };
+    (storage, placement)
+}

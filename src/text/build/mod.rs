@@ -1,0 +1,139 @@
+//! What the grammar's actions call: builds the IR as the parser goes.
+//!
+//! The parts of a statement wait on stacks until it is complete, so statements nest. A mistake that
+//! leaves the syntax sound is recorded and parsing goes on, with a poison value or a broken op in
+//! its place, which the verifier will not blame again.
+
+mod attributes;
+mod control;
+mod functions;
+mod generic;
+mod ops;
+mod scopes;
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::literal;
+use super::token::Lexeme;
+use crate::base::{Diagnostic, Source, Span};
+use crate::ir::{After, AttrsId, Module, NameTable, OpKind, TypeId, ValueId};
+use crate::verify::Written;
+
+/// An error that ends parsing at once: the input is past a limit.
+pub(super) type Fatal = Box<Diagnostic>;
+
+/// What may follow any op: its attributes (`None` if they are malformed), and how many
+/// constraints and types are on the stacks.
+#[derive(Clone, Copy)]
+pub(super) struct Tail {
+    pub attrs: Option<AttrsId>,
+    pub after: u32,
+    pub types: u32,
+}
+
+pub(super) struct Builder<'s> {
+    text: &'s str,
+    module: Module,
+    written: Written,
+    errors: Vec<Diagnostic>,
+    error_limit: usize,
+
+    operands: Vec<ValueId>,
+    result_names: Vec<scopes::ResultName>,
+    constraints: Vec<After>,
+    /// `None` stands for a malformed type.
+    types: Vec<Option<TypeId>>,
+    results: Vec<ValueId>,
+
+    scopes: scopes::Scopes,
+    regions: control::Regions,
+    function: functions::Header,
+    attrs: attributes::Pending,
+
+    types_by_text: FxHashMap<&'s str, TypeId>,
+    ops_by_name: FxHashMap<&'s str, OpKind>,
+}
+
+/// A parsed module that has yet to be verified.
+pub(super) struct Built {
+    pub module: Module,
+    pub written: Written,
+    pub errors: Vec<Diagnostic>,
+    /// Whether some values have no name, or share one.
+    pub needs_names: bool,
+}
+
+impl<'s> Builder<'s> {
+    pub fn new(source: &'s Arc<Source>, error_limit: usize) -> Self {
+        let mut module = Module::from_source(source.clone());
+        Self {
+            text: source.text(),
+            scopes: scopes::Scopes::new(module.raw_value(None, None)),
+            module,
+            written: Written::default(),
+            errors: Vec::new(),
+            error_limit,
+            operands: Vec::new(),
+            result_names: Vec::new(),
+            constraints: Vec::new(),
+            types: Vec::new(),
+            results: Vec::new(),
+            regions: control::Regions::default(),
+            function: functions::Header::default(),
+            attrs: attributes::Pending::default(),
+            types_by_text: FxHashMap::default(),
+            ops_by_name: FxHashMap::default(),
+        }
+    }
+
+    pub fn finish(mut self, names: NameTable) -> Built {
+        self.module.raw_set_names(names);
+        self.report_unresolved();
+        let needs_names = self.scopes.needs_names;
+        Built { module: self.module, written: self.written, errors: self.errors, needs_names }
+    }
+
+    fn is_over_error_limit(&self) -> bool {
+        self.errors.len() > self.error_limit
+    }
+
+    fn report(&mut self, error: Diagnostic) {
+        if !self.is_over_error_limit() {
+            self.errors.push(error);
+        }
+    }
+
+    fn error(&mut self, span: Span, message: impl Into<String>) {
+        self.report(Diagnostic::error(message).at(span));
+    }
+
+    fn or_report<T>(&mut self, outcome: Result<T, Diagnostic>) -> Option<T> {
+        outcome.map_err(|error| self.report(error)).ok()
+    }
+
+    #[inline]
+    fn ty(&mut self, lexeme: Lexeme) -> Option<TypeId> {
+        let text = lexeme.text(self.text);
+        if let Some(&known) = self.types_by_text.get(text) {
+            return Some(known);
+        }
+        let ty = self.or_report(literal::tensor_type(self.text, lexeme))?;
+        let ty = self.module.intern_type(ty);
+        self.types_by_text.insert(text, ty);
+        Some(ty)
+    }
+
+    #[inline]
+    pub fn push_type(&mut self, lexeme: Lexeme) {
+        let ty = self.ty(lexeme);
+        self.types.push(ty);
+    }
+}
+
+/// Where the top `count` items of a stack start.
+#[inline]
+fn top<T>(stack: &[T], count: u32) -> usize {
+    stack.len() - count as usize
+}

@@ -1,0 +1,136 @@
+//! Statements without regions, and what all statements share.
+
+use super::{Builder, Tail, top};
+use crate::base::{Id, count, did_you_mean};
+use crate::ir::{Attr, AttrsId, OpHeader, OpId, OpKind, ValueId};
+use crate::text::literal;
+use crate::text::token::Lexeme;
+
+impl<'s> Builder<'s> {
+    #[inline]
+    pub fn op(&mut self, results: u32, name: Lexeme, operands: u32, tail: Tail) {
+        match self.op_kind(name.text(self.text), name) {
+            Some(kind) => self.finish_op(results, kind, name, operands, tail),
+            None => self.finish_op(results, OpKind::Opaque, name, operands, Tail { attrs: None, ..tail }),
+        };
+    }
+
+    #[inline]
+    pub(super) fn op_kind(&mut self, text: &'s str, name: Lexeme) -> Option<OpKind> {
+        self.ops_by_name.get(text).copied().or_else(|| self.unfamiliar_op_kind(text, name))
+    }
+
+    #[cold]
+    fn unfamiliar_op_kind(&mut self, text: &'s str, name: Lexeme) -> Option<OpKind> {
+        let bare = text.strip_prefix("graph.").unwrap_or(text);
+        let kind = OpKind::ALL.iter().copied().find(|kind| kind.name() == bare);
+        self.ops_by_name.extend(kind.map(|kind| (text, kind)));
+        if kind.is_none() && !self.is_over_error_limit() {
+            let last_part = bare.rsplit('.').next().unwrap_or(bare);
+            let mut hint = did_you_mean("", last_part, OpKind::ALL.iter().map(|kind| kind.name()));
+            if hint.is_empty() {
+                hint = format!("; any other op is written `opaque(...) {{op = \"{text}\"}}`");
+            }
+            self.error(name.span, format!("unknown op `{text}`{hint}"));
+        }
+        kind
+    }
+
+    pub fn call(&mut self, results: u32, name: Lexeme, callee: Lexeme, operands: u32, tail: Tail) {
+        let symbol = self.symbol(callee).map(|callee| Attr::Symbol(callee.into()));
+        let attrs = self.with_attr(tail.attrs, "callee", symbol, callee);
+        self.finish_op(results, OpKind::Call, name, operands, Tail { attrs, ..tail });
+    }
+
+    pub fn dense_constant(&mut self, results: u32, name: Lexeme, value: Lexeme, tail: Tail) {
+        // With no type there is no value to read, and the verifier asks for the type.
+        let attrs = match self.types.get(top(&self.types, tail.types)) {
+            Some(&ty) => {
+                let dense = ty.and_then(|ty| self.or_report(literal::dense(self.text, value, self.module.type_by_id(ty))));
+                self.with_attr(tail.attrs, "value", dense.map(Attr::Dense), value)
+            }
+            None => tail.attrs,
+        };
+        self.finish_op(results, OpKind::Constant, name, 0, Tail { attrs, ..tail });
+    }
+
+    pub fn file_constant(&mut self, results: u32, name: Lexeme, path: Lexeme, offset: Lexeme, tail: Tail) {
+        let file = self.or_report(literal::name(self.text, path.range())).map(|path| Attr::string(&path));
+        let start = offset.text(self.text).parse().ok().filter(|&start: &i64| start >= 0);
+        if start.is_none() {
+            self.error(offset.span, "an offset must be an integer from 0 to 2^63 - 1");
+        }
+        let attrs = self.with_attr(tail.attrs, "file", file, path);
+        let attrs = self.with_attr(attrs, "offset", start.map(Attr::Int), offset);
+        self.finish_op(results, OpKind::Constant, name, 0, Tail { attrs, ..tail });
+    }
+
+    pub fn broken_op(&mut self, results: u32, name: Lexeme) {
+        self.finish_op(results, OpKind::Opaque, name, 0, Tail { attrs: None, after: 0, types: 0 });
+    }
+
+    /// Takes an op's parts off the stacks, and appends it to the open region.
+    #[inline]
+    pub(super) fn finish_op(&mut self, names: u32, kind: OpKind, name: Lexeme, operands: u32, tail: Tail) -> OpId {
+        let has_sound_results = self.make_results(names, tail.types, name);
+        let (attrs, storage, placement) = self.op_attrs(kind, tail.attrs.unwrap_or(AttrsId::none()));
+        let header = OpHeader { kind, attrs, storage, placement, offset: Some(name.span.start) };
+        let first_operand = top(&self.operands, operands);
+        let op = self.module.raw_op(header, &self.operands[first_operand..], &self.results);
+        self.operands.truncate(first_operand);
+        self.module.raw_link(op, self.regions.current(), None);
+        if tail.after > 0 {
+            self.module.raw_set_after(op, self.constraints.drain(top(&self.constraints, tail.after)..).collect());
+        }
+        if tail.attrs.is_none() || !has_sound_results {
+            self.written.broken_ops.insert(op);
+        }
+        op
+    }
+
+    /// Leaves the op's results in `self.results`, and says whether their names and types are sound.
+    #[inline]
+    fn make_results(&mut self, names: u32, types: u32, name: Lexeme) -> bool {
+        self.results.clear();
+        let first_name = top(&self.result_names, names);
+        for index in first_name..self.result_names.len() {
+            let group = self.result_names[index];
+            let first = self.define(group).index();
+            self.results.extend((first..first + group.size as usize).map(ValueId::from_index));
+        }
+        self.result_names.truncate(first_name);
+        if names == 0 && types > 0 {
+            self.results.extend((0..types).map(|_| self.module.raw_value(None, None)));
+            self.scopes.needs_names = true;
+        }
+        let first_type = top(&self.types, types);
+        let mut is_sound = types == 0 || types as usize == self.results.len();
+        if is_sound {
+            for (&result, &ty) in self.results.iter().zip(&self.types[first_type..]) {
+                self.module.raw_set_type(result, ty);
+                is_sound &= ty.is_some();
+            }
+        } else {
+            let (named, typed) = (count(self.results.len(), "result"), count(types as usize, "type"));
+            self.error(name.span, format!("this op names {named}, but has {typed}"));
+        }
+        self.types.truncate(first_type);
+        is_sound
+    }
+
+    /// Checks the top `types` of the type stack against an op's operands, now or after inference.
+    pub(super) fn check_operand_types(&mut self, op: OpId, types: u32, name: Lexeme) {
+        let operands = self.module.operands(op);
+        let written = self.types.drain(top(&self.types, types)..);
+        if operands.len() != types as usize {
+            let (has, typed) = (count(operands.len(), "operand"), count(types as usize, "operand type"));
+            drop(written);
+            return self.error(name.span, format!("this op has {has}, but {typed}"));
+        }
+        for (index, (&operand, ty)) in operands.iter().zip(written).enumerate() {
+            if let Some(ty) = ty.filter(|&ty| self.module.known_type(operand) != Some(ty)) {
+                self.written.operand_types.push((op, index, ty));
+            }
+        }
+    }
+}

@@ -1,0 +1,21 @@
+//! `.gir` text: parsing it, with errors that teach, and printing it.
+
+mod build;
+mod lexer;
+mod literal;
+mod locate;
+mod parse;
+mod print;
+mod print_generic;
+mod syntax_error;
+mod token;
+
+lalrpop_util::lalrpop_mod!(
+    #[allow(clippy::all, reason = "generated code")]
+    gir
+);
+
+pub(crate) use literal::parse_dense_literal;
+pub(crate) use parse::{DEFAULT_ERROR_LIMIT, parse_range};
+pub(crate) use print::print;
+pub(crate) use print_generic::print_generic;

@@ -1,0 +1,336 @@
+//! Prints a module in the usual form. Parsing the result and printing it again changes nothing.
+
+use std::fmt::{self, Write as _};
+use std::io::{self, Write};
+
+use rustc_hash::FxHashMap;
+
+use crate::base::Table;
+use crate::dialect::write_string;
+use crate::ir::{
+    Attr, Attrs, AttrsId, ConstantValue, FuncId, Module, OpId, OpKind, Placement, RegionId, Storage, Trips, TypeId, ValueId,
+};
+use crate::verify::ARGUMENT_ATTRS;
+
+pub(crate) fn print(module: &Module, sink: &mut dyn Write) -> io::Result<()> {
+    let mut printer = Printer { module, out: Output::new(sink), attr_texts: FxHashMap::default() };
+    printer.module()?;
+    printer.out.flush()
+}
+
+impl fmt::Display for Module {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut bytes = Vec::new();
+        print(self, &mut bytes).map_err(|_| fmt::Error)?;
+        f.write_str(&String::from_utf8_lossy(&bytes))
+    }
+}
+
+/// A buffer in front of the sink, with the small pieces that both forms write.
+pub(super) struct Output<'a> {
+    pub text: String,
+    sink: &'a mut dyn Write,
+    type_texts: Table<TypeId, String>,
+}
+
+impl<'a> Output<'a> {
+    pub fn new(sink: &'a mut dyn Write) -> Self {
+        Self { text: String::new(), sink, type_texts: Table::default() }
+    }
+
+    #[inline]
+    pub fn push(&mut self, text: &str) {
+        self.text.push_str(text);
+    }
+
+    pub fn display(&mut self, item: impl fmt::Display) {
+        let _ = write!(self.text, "{item}");
+    }
+
+    #[inline]
+    pub fn indent(&mut self, depth: usize) {
+        (0..depth).for_each(|_| self.push("  "));
+    }
+
+    #[inline]
+    pub fn end_line(&mut self) -> io::Result<()> {
+        const FULL: usize = 1 << 17;
+        self.text.push('\n');
+        if self.text.len() >= FULL { self.flush() } else { Ok(()) }
+    }
+
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.sink.write_all(self.text.as_bytes())?;
+        self.text.clear();
+        Ok(())
+    }
+
+    #[inline]
+    pub fn list<T>(&mut self, items: impl IntoIterator<Item = T>, mut write: impl FnMut(&mut Self, T)) {
+        for (index, item) in items.into_iter().enumerate() {
+            if index > 0 {
+                self.push(", ");
+            }
+            write(self, item);
+        }
+    }
+
+    #[inline]
+    pub fn type_of(&mut self, module: &Module, value: ValueId) {
+        let ty = module.type_id(value);
+        let text = &mut self.type_texts[ty];
+        if text.is_empty() {
+            *text = module.type_by_id(ty).to_string();
+        }
+        self.text.push_str(text);
+    }
+
+    #[inline]
+    fn value(&mut self, module: &Module, value: ValueId) {
+        self.text.push('%');
+        self.push(module.name(value));
+    }
+
+    #[inline]
+    fn values(&mut self, module: &Module, values: &[ValueId]) {
+        self.list(values, |out, &value| out.value(module, value));
+    }
+}
+
+/// Writes the name of an attribute, in quotes if it needs them.
+pub(super) fn write_attr_name(out: &mut String, name: &str) {
+    let is_word = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.$".contains(c));
+    if is_word {
+        out.push_str(name);
+    } else {
+        let _ = write_string(out, name.as_bytes());
+    }
+}
+
+/// `a = 1, flag`, with a `, ` after each.
+fn entries_text<'a>(entries: impl Iterator<Item = (&'a str, &'a Attr)>) -> String {
+    let mut text = String::new();
+    for (name, value) in entries {
+        write_attr_name(&mut text, name);
+        let _ = if *value == Attr::Flag { write!(text, ", ") } else { write!(text, " = {value}, ") };
+    }
+    text
+}
+
+/// The attributes that `first` names, in that order, and then the others.
+fn in_order<'a>(attrs: &'a Attrs, first: impl Iterator<Item = &'static str> + Clone) -> impl Iterator<Item = (&'a str, &'a Attr)> {
+    let declared = first.clone().filter_map(|name| Some((name as &str, attrs.get(name)?)));
+    declared.chain(attrs.iter().filter(move |(name, _)| !first.clone().any(|declared| declared == *name)))
+}
+
+struct Printer<'a> {
+    module: &'a Module,
+    out: Output<'a>,
+    attr_texts: FxHashMap<(OpKind, AttrsId, Storage, Placement), String>,
+}
+
+impl Printer<'_> {
+    fn module(&mut self) -> io::Result<()> {
+        let module = self.module;
+        let is_wrapped = !module.module_attrs().is_empty();
+        if is_wrapped {
+            self.out.push("module attributes");
+            plain_attrs(&mut self.out, module.module_attrs());
+            self.out.push(" {\n");
+        }
+        module.functions().try_for_each(|function| self.function(function, is_wrapped.into()))?;
+        self.out.push(if is_wrapped { "}\n" } else { "" });
+        Ok(())
+    }
+
+    fn function(&mut self, function: FuncId, depth: usize) -> io::Result<()> {
+        let (module, body) = (self.module, self.module.body(function));
+        self.out.indent(depth);
+        self.out.push(if module.is_private(function) { "func private " } else { "func " });
+        self.out.display(module.symbol(function));
+        self.out.push("(");
+        self.out.list(module.arguments(body), |out, &argument| {
+            out.value(module, argument);
+            out.push(": ");
+            out.type_of(module, argument);
+            plain_attrs(out, module.argument_attrs(argument));
+        });
+        self.out.push(")");
+        if !module.yielded(body).is_empty() {
+            self.out.push(" -> (");
+            self.out.list(module.yielded(body).iter().enumerate(), |out, (index, &result)| {
+                out.type_of(module, result);
+                plain_attrs(out, module.result_attrs(function, index));
+            });
+            self.out.push(")");
+        }
+        if !module.function_attrs(function).is_empty() {
+            self.out.push(" attributes");
+            plain_attrs(&mut self.out, module.function_attrs(function));
+        }
+        self.region(body, depth)?;
+        self.out.end_line()
+    }
+
+    fn region(&mut self, region: RegionId, depth: usize) -> io::Result<()> {
+        self.out.push(" {\n");
+        self.module.ops(region).try_for_each(|op| self.op(op, depth + 1))?;
+        self.out.indent(depth);
+        self.out.push("}");
+        Ok(())
+    }
+
+    #[inline]
+    fn op(&mut self, op: OpId, depth: usize) -> io::Result<()> {
+        let (module, kind, results) = (self.module, self.module.kind(op), self.module.results(op));
+        self.out.indent(depth);
+        if !results.is_empty() {
+            self.out.values(module, results);
+            self.out.push(" = ");
+        }
+        self.out.push(kind.name());
+        match kind {
+            OpKind::Constant => self.constant(op),
+            OpKind::Loop => self.loop_op(op, depth)?,
+            OpKind::If => self.branch(op, depth)?,
+            OpKind::Yield | OpKind::Return => self.terminator(op),
+            _ => {
+                if let Some(callee) = module.attrs(op).get("callee").filter(|_| kind == OpKind::Call) {
+                    self.out.display(format_args!(" {callee}"));
+                }
+                self.out.push("(");
+                self.out.values(module, module.operands(op));
+                self.out.push(")");
+            }
+        }
+        self.op_attrs(op);
+        if module.has_constraints() {
+            self.clause(" after(", module.after(op), |out, constraint| {
+                out.push(if constraint.tied { "tied " } else { "" });
+                out.value(module, constraint.value);
+            });
+        }
+        if !results.is_empty() {
+            self.out.push(" : ");
+            self.out.list(results, |out, &result| out.type_of(module, result));
+        }
+        self.out.end_line()
+    }
+
+    /// Writes nothing for no items.
+    fn clause<T>(&mut self, opening: &str, items: &[T], write: impl FnMut(&mut Output<'_>, &T)) {
+        if !items.is_empty() {
+            self.out.push(opening);
+            self.out.list(items, write);
+            self.out.push(")");
+        }
+    }
+
+    fn constant(&mut self, op: OpId) {
+        match self.module.constant(op) {
+            Some(ConstantValue::Dense(dense)) => self.out.display(format_args!(" {dense}")),
+            Some(ConstantValue::File { path, offset }) => self.out.display(format_args!(" file<{}, {offset}>", Attr::string(path))),
+            None => {}
+        }
+    }
+
+    fn loop_op(&mut self, op: OpId, depth: usize) -> io::Result<()> {
+        let module = self.module;
+        let Some(parts) = module.as_loop(op) else { return Ok(()) };
+        self.out.push(" ");
+        self.out.value(module, parts.index);
+        match parts.trips {
+            Trips::Unbounded => {}
+            Trips::Literal(count) => self.out.display(format_args!(" to {count}")),
+            Trips::Value(count) => self.out.display(format_args!(" to %{}", module.name(count))),
+        }
+        let bind = |out: &mut Output<'_>, argument, value| {
+            out.value(module, argument);
+            out.push(" = ");
+            out.value(module, value);
+        };
+        self.clause(" while(", parts.condition.as_slice(), |out, each| bind(out, each.argument, each.initial));
+        self.clause(" carry(", &parts.carried, |out, each| bind(out, each.argument, each.initial));
+        self.clause(" capture(", &parts.captures, |out, each| bind(out, each.argument, each.outer));
+        self.region(parts.body, depth)
+    }
+
+    fn branch(&mut self, op: OpId, depth: usize) -> io::Result<()> {
+        let module = self.module;
+        self.out.push(" ");
+        self.out.values(module, module.operands(op));
+        let &[first, second] = module.regions(op) else { return Ok(()) };
+        self.region(first, depth)?;
+        if !module.results(op).is_empty() || module.first_op(second) != module.last_op(second) {
+            self.out.push(" else");
+            self.region(second, depth)?;
+        }
+        Ok(())
+    }
+
+    fn terminator(&mut self, op: OpId) {
+        let (module, operands) = (self.module, self.module.operands(op));
+        let in_loop = module.parent(op).is_some_and(|parent| module.kind(parent) == OpKind::Loop);
+        let form = module.loop_form(module.region_of(op));
+        let (plain, rest) = operands.split_at(if in_loop { form.carried.min(operands.len()) } else { operands.len() });
+        let (scans, condition) = rest.split_at(rest.len().saturating_sub(form.has_condition.into()));
+        self.out.push(if plain.is_empty() { "" } else { " " });
+        self.out.values(module, plain);
+        self.clause(" scan(", scans, |out, &value| out.value(module, value));
+        self.clause(" while(", condition, |out, &value| out.value(module, value));
+    }
+
+    #[inline]
+    fn op_attrs(&mut self, op: OpId) {
+        const MOST_KEPT: usize = 1 << 16;
+        let header = self.module.header(op);
+        let key = (header.kind, header.attrs, header.storage, header.placement);
+        if key == (header.kind, AttrsId::none(), Storage::Fresh, Placement::NONE) {
+            return;
+        }
+        if let Some(text) = self.attr_texts.get(&key) {
+            return self.out.push(text);
+        }
+        let text = braced(op_attrs_text(self.module, op));
+        self.out.push(&text);
+        if self.attr_texts.len() < MOST_KEPT {
+            self.attr_texts.insert(key, text);
+        }
+    }
+}
+
+/// The op's own attributes, its storage, hints and the user's attributes, and then its placement.
+fn op_attrs_text(module: &Module, op: OpId) -> String {
+    let (kind, attrs) = (module.kind(op), module.attrs(op));
+    let is_own = |name: &str| kind.def().attrs.iter().any(|attr| attr.name == name);
+    let mut text = match kind {
+        OpKind::Constant | OpKind::Call => String::new(),
+        _ => entries_text(in_order(attrs, kind.def().attrs.iter().map(|attr| attr.name)).filter(|(name, _)| is_own(name))),
+    };
+    match module.storage(op) {
+        Storage::Fresh => {}
+        Storage::View => text += "view, ",
+        Storage::InPlace(operand) => text += &format!("inplace = {operand}, "),
+    }
+    for is_users in [false, true] {
+        text += &entries_text(attrs.iter().filter(|(name, _)| !is_own(name) && Attrs::is_users(name) == is_users));
+    }
+    let Placement { ipu, stage } = module.placement(op);
+    text.extend(ipu.map(|ipu| format!("ipu = {ipu}, ")));
+    text.extend(stage.map(|stage| format!("stage = {stage}, ")));
+    text
+}
+
+/// ` {a = 1, b}` from `a = 1, b, `; nothing from nothing.
+fn braced(entries: String) -> String {
+    entries.strip_suffix(", ").map_or_else(String::new, |entries| format!(" {{{entries}}}"))
+}
+
+/// The attributes of anything but an op.
+fn plain_attrs(out: &mut Output<'_>, attrs: &Attrs) {
+    if !attrs.is_empty() {
+        let declared = ARGUMENT_ATTRS.iter().map(|attr| attr.name).chain(["replicas"]);
+        out.push(&braced(entries_text(in_order(attrs, declared))));
+    }
+}

@@ -1,0 +1,223 @@
+//! Prints a module in MLIR's generic form, which `mlir-opt --allow-unregistered-dialect` accepts.
+
+use std::fmt::Write as _;
+use std::io::{self, Write};
+
+use super::print::{Output, write_attr_name};
+use crate::ir::{
+    Attr, Attrs, Dense, ElemType, FuncId, Module, OpId, OpKind, RegionId, Storage, Tensor, Trips, ValueId,
+};
+use crate::tensor::{Number, write_element};
+
+pub(crate) fn print_generic(module: &Module, sink: &mut dyn Write) -> io::Result<()> {
+    let mut printer = Printer { module, out: Output::new(sink) };
+    printer.out.push("module");
+    if !module.module_attrs().is_empty() {
+        printer.out.push(" attributes");
+        prefixed_attrs(&mut printer.out, module.module_attrs());
+    }
+    printer.out.push(" {\n");
+    module.functions().try_for_each(|function| printer.function(function))?;
+    printer.out.push("}\n");
+    printer.out.flush()
+}
+
+struct Printer<'a> {
+    module: &'a Module,
+    out: Output<'a>,
+}
+
+impl Printer<'_> {
+    fn function(&mut self, function: FuncId) -> io::Result<()> {
+        let (module, body) = (self.module, self.module.body(function));
+        self.out.push(if module.is_private(function) { "  func.func private " } else { "  func.func " });
+        write_attr(&mut self.out.text, &module.symbol(function));
+        self.arguments(body);
+        self.out.push(" -> (");
+        self.out.list(module.yielded(body).iter().enumerate(), |out, (index, &result)| {
+            out.type_of(module, result);
+            prefixed_attrs(out, module.result_attrs(function, index));
+        });
+        self.out.push(")");
+        if !module.function_attrs(function).is_empty() {
+            self.out.push(" attributes");
+            prefixed_attrs(&mut self.out, module.function_attrs(function));
+        }
+        self.out.push(" {\n");
+        module.ops(body).try_for_each(|op| self.op(op, 2))?;
+        self.out.push("  }");
+        self.out.end_line()
+    }
+
+    fn arguments(&mut self, region: RegionId) {
+        let module = self.module;
+        self.out.push("(");
+        self.out.list(module.arguments(region), |out, &argument| {
+            write_value(out, module, argument);
+            out.push(": ");
+            out.type_of(module, argument);
+            prefixed_attrs(out, module.argument_attrs(argument));
+        });
+        self.out.push(")");
+    }
+
+    fn op(&mut self, op: OpId, depth: usize) -> io::Result<()> {
+        let (module, kind, results) = (self.module, self.module.kind(op), self.module.results(op));
+        let operands = || module.operands(op).iter().copied().chain(module.after(op).iter().map(|entry| entry.value));
+        self.out.indent(depth);
+        self.out.list(results, |out, &result| write_value(out, module, result));
+        self.out.push(if results.is_empty() { "\"" } else { " = \"" });
+        self.out.push(if kind == OpKind::Return { "func." } else { "graph." });
+        self.out.push(kind.name());
+        self.out.push("\"(");
+        self.out.list(operands(), |out, operand| write_value(out, module, operand));
+        self.out.push(")");
+        for (index, &region) in module.regions(op).iter().enumerate() {
+            self.out.push(if index == 0 { " (" } else { ", " });
+            self.region(region, depth)?;
+        }
+        self.out.push(if module.regions(op).is_empty() { "" } else { ")" });
+        self.op_attrs(op);
+        self.out.push(" : (");
+        self.out.list(operands(), |out, operand| out.type_of(module, operand));
+        self.out.push(if results.len() == 1 { ") -> " } else { ") -> (" });
+        self.out.list(results, |out, &result| out.type_of(module, result));
+        self.out.push(if results.len() == 1 { "" } else { ")" });
+        self.out.end_line()
+    }
+
+    fn region(&mut self, region: RegionId, depth: usize) -> io::Result<()> {
+        self.out.push("{\n");
+        if !self.module.arguments(region).is_empty() {
+            self.out.indent(depth);
+            self.out.push("^bb0");
+            self.arguments(region);
+            self.out.push(":\n");
+        }
+        self.module.ops(region).try_for_each(|op| self.op(op, depth + 1))?;
+        self.out.indent(depth);
+        self.out.push("}");
+        Ok(())
+    }
+
+    fn op_attrs(&mut self, op: OpId) {
+        let module = self.module;
+        // An opaque op's own `after` makes way for ours.
+        let own = module.attrs(op).iter().map(|(name, value)| entry(if name == "after" { "graph.after" } else { name }, value));
+        let mut entries: Vec<String> = own.collect();
+        match module.storage(op) {
+            Storage::Fresh => {}
+            Storage::View => entries.push("view".to_owned()),
+            Storage::InPlace(operand) => entries.push(entry("inplace", &Attr::Int(operand.into()))),
+        }
+        entries.extend(module.placement(op).ipu.map(|ipu| entry("ipu", &Attr::Int(ipu.into()))));
+        entries.extend(module.placement(op).stage.map(|stage| entry("stage", &Attr::Int(stage.into()))));
+        entries.extend(structure(module, op));
+        if !module.after(op).is_empty() {
+            entries.push(array("after", module.after(op).iter().map(|entry| entry.tied.into())));
+        }
+        write_entries(&mut self.out, &entries);
+    }
+}
+
+/// The attributes that stand for a loop's clauses, or its `yield`'s.
+fn structure(module: &Module, op: OpId) -> Vec<String> {
+    let holder = if module.kind(op) == OpKind::Yield { module.parent(op) } else { Some(op) };
+    let Some(parts) = holder.and_then(|holder| module.as_loop(holder)) else { return Vec::new() };
+    let (carried, condition) = (parts.carried.len(), parts.condition.is_some().into());
+    if parts.op != op {
+        return vec![array("segments", [carried, parts.scans.len(), condition])];
+    }
+    let has_count = matches!(parts.trips, Trips::Value(_)).into();
+    let mut entries = vec![array("segments", [has_count, condition, carried, parts.captures.len()])];
+    if let Trips::Literal(count) = parts.trips {
+        let as_tensor = |_| Attr::Dense(Dense::new(Tensor::scalar(ElemType::U64, i128::from(count))));
+        entries.push(entry("trips", &i64::try_from(count).map_or_else(as_tensor, Attr::Int)));
+    }
+    entries
+}
+
+fn array(name: &str, entries: impl IntoIterator<Item = usize>) -> String {
+    let entries: Vec<String> = entries.into_iter().map(|entry| entry.to_string()).collect();
+    format!("{name} = array<i32: {}>", entries.join(", "))
+}
+
+/// In MLIR a name that starts with a digit must be all digits.
+fn write_value(out: &mut Output<'_>, module: &Module, value: ValueId) {
+    let name = module.name(value);
+    out.push("%");
+    if name.starts_with(|c: char| c.is_ascii_digit()) && !name.bytes().all(|byte| byte.is_ascii_digit()) {
+        let mut prefixed = format!("_{name}");
+        while module.is_name_taken(&prefixed) {
+            prefixed.insert(0, '_');
+        }
+        return out.push(&prefixed);
+    }
+    out.push(name);
+}
+
+/// The attributes of a module, an argument or a result, which MLIR wants to have a dialect's prefix.
+fn prefixed_attrs(out: &mut Output<'_>, attrs: &Attrs) {
+    let prefixed = |(name, value): (&str, _)| entry(&format!("{}{name}", if name.contains('.') { "" } else { "graph." }), value);
+    write_entries(out, &attrs.iter().map(prefixed).collect::<Vec<_>>());
+}
+
+fn write_entries(out: &mut Output<'_>, entries: &[String]) {
+    if !entries.is_empty() {
+        out.display(format_args!(" {{{}}}", entries.join(", ")));
+    }
+}
+
+fn entry(name: &str, value: &Attr) -> String {
+    let mut text = String::new();
+    write_attr_name(&mut text, name);
+    if *value != Attr::Flag {
+        text.push_str(" = ");
+        write_attr(&mut text, value);
+    }
+    text
+}
+
+fn write_attr(out: &mut String, value: &Attr) {
+    match value {
+        Attr::Float(float) => {
+            write_mlir_element(out, ElemType::F64, float.to_bits());
+            out.push_str(" : f64");
+        }
+        Attr::List(entries) => {
+            out.push('[');
+            for (index, entry) in entries.iter().enumerate() {
+                out.push_str(if index > 0 { ", " } else { "" });
+                write_attr(out, entry);
+            }
+            out.push(']');
+        }
+        Attr::Dense(dense) => {
+            out.push_str("dense<");
+            dense.stored().write_elements(out, None, write_mlir_element);
+            let _ = write!(out, "> : {}", dense.ty());
+        }
+        Attr::Symbol(name) => {
+            out.push('@');
+            write_attr_name(out, name);
+        }
+        _ => _ = write!(out, "{value}"),
+    }
+}
+
+/// MLIR wants a point in every float, has no words for infinity and NaN, and reads a decimal as
+/// an `f64` first. What would not survive that is written as bits.
+fn write_mlir_element(out: &mut String, elem: ElemType, bits: u64) {
+    let start = out.len();
+    write_element(out, elem, bits);
+    if !elem.is_float() {
+        return;
+    }
+    let text = &out[start..];
+    if !text.parse().is_ok_and(|wide: f64| wide.is_finite() && wide.encode(elem) == bits) {
+        out.truncate(start);
+        let _ = write!(out, "0x{bits:X}");
+    } else if let Some(exponent) = text.find('e').filter(|_| !text.contains('.')) {
+        out.insert_str(start + exponent, ".0");
+    }
+}
