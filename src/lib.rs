@@ -6,6 +6,7 @@ mod check;
 pub mod cli;
 mod dialect;
 mod elements;
+mod interp;
 pub mod ir;
 pub mod passes;
 mod rewrite;

@@ -1,3 +1,5 @@
-//! The `graph-opt` program.
+//! Parses a `.gir` file, runs passes on it, and prints the result.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    graph_opt::cli::opt::main()
+}

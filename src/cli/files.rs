@@ -85,15 +85,18 @@ fn replace_file(
         return write(&mut OpenOptions::new().append(true).open(path)?);
     }
     let target = follow_links(path)?;
-    // Unlike a default temporary file, this one gets the permissions of any other new file.
-    let create = |path: &Path| OpenOptions::new().write(true).create_new(true).open(path);
-    let mut draft =
-        tempfile::Builder::new().prefix(".graph-opt-").make_in(folder_of(&target), create)?;
+    let mut draft = draft_beside(&target)?;
     if let Some(metadata) = existing {
         draft.as_file().set_permissions(metadata.permissions())?;
     }
     write(draft.as_file_mut())?;
     draft.persist(target).map(drop).map_err(|failure| failure.error)
+}
+
+/// A temporary file that can be renamed to `path`, with the permissions of any other new file.
+pub(super) fn draft_beside(path: &Path) -> io::Result<tempfile::NamedTempFile> {
+    let create = |path: &Path| OpenOptions::new().write(true).create_new(true).open(path);
+    tempfile::Builder::new().prefix(".graph-opt-").make_in(folder_of(path), create)
 }
 
 /// The file that a chain of symbolic links ends at, which need not exist yet.

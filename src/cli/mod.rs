@@ -3,7 +3,12 @@
 mod arguments;
 pub mod check;
 mod files;
+mod input;
+pub mod opt;
+mod output;
+pub mod run;
 mod terminal;
+mod weights;
 
 use std::process::ExitCode;
 
@@ -14,6 +19,8 @@ enum Failure {
     Input,
     /// The command line is wrong: exit 2.
     Usage,
+    /// A pass has a bug: exit 101, as for any other panic.
+    Crash,
 }
 
 fn exit_code(outcome: Result<(), Failure>) -> ExitCode {
@@ -21,5 +28,6 @@ fn exit_code(outcome: Result<(), Failure>) -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         Err(Failure::Input) => ExitCode::from(1),
         Err(Failure::Usage) => ExitCode::from(2),
+        Err(Failure::Crash) => ExitCode::from(101),
     }
 }

@@ -7,6 +7,7 @@ mod definition;
 mod schedule;
 
 pub use definition::{Context, Pass, PassOption};
+pub(crate) use schedule::Crash;
 pub use schedule::{Pipeline, Report, Step};
 
 macro_rules! passes {

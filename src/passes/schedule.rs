@@ -1,6 +1,7 @@
 //! Reads a list of passes, as `-p` gives it, and runs them.
 
 use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::definition::{Body, OptionKind};
 use super::{Context, Pass, PassOption};
@@ -18,6 +19,15 @@ pub struct Pipeline {
 pub struct Step {
     pass: &'static Pass,
     options: Vec<(&'static str, String)>,
+    /// The named sequences that it is the first of, and the last of.
+    starts: Vec<&'static str>,
+    ends: Vec<&'static str>,
+}
+
+/// A bug in a pass.
+pub(crate) enum Crash {
+    Panicked(String),
+    BrokeTheIr(Vec<Diagnostic>),
 }
 
 /// What came of running one pass.
@@ -44,7 +54,7 @@ impl Pipeline {
         while !rest.is_empty() {
             let (name, tail) =
                 rest.split_at(rest.find(|c| c == '{' || is_separator(c)).unwrap_or(rest.len()));
-            let pass = find_pass(name, known)?;
+            let pass = Pass::find(name, known)?;
             let (options, tail) = match tail.trim_start().strip_prefix('{') {
                 Some(inside) => inside.split_once('}').ok_or_else(|| {
                     Diagnostic::error(format!("the `{{` after `{name}` is never closed"))
@@ -60,8 +70,13 @@ impl Pipeline {
     fn push(&mut self, pass: &'static Pass, options: &str) -> Result<(), Diagnostic> {
         let options = parse_options(pass, options).map_err(Diagnostic::error)?;
         match pass.body {
-            Body::Run(_) => self.steps.push(Step { pass, options }),
-            Body::Sequence(passes) => passes.iter().try_for_each(|pass| self.push(pass, ""))?,
+            Body::Run(_) => self.steps.push(Step { pass, options, starts: Vec::new(), ends: Vec::new() }),
+            Body::Sequence(passes) => {
+                let first = self.steps.len();
+                passes.iter().try_for_each(|pass| self.push(pass, ""))?;
+                self.steps.get_mut(first).into_iter().for_each(|step| step.starts.push(pass.name));
+                self.steps[first..].last_mut().into_iter().for_each(|step| step.ends.push(pass.name));
+            }
         }
         Ok(())
     }
@@ -92,6 +107,31 @@ impl Step {
         self.pass
     }
 
+    /// Whether one of `names` is this pass, or a sequence that starts with it.
+    pub(crate) fn starts_any_of(&self, names: &[String]) -> bool {
+        names.iter().any(|name| name == self.pass.name || self.starts.contains(&name.as_str()))
+    }
+
+    /// Whether one of `names` is this pass, or a sequence that ends with it.
+    pub(crate) fn ends_any_of(&self, names: &[String]) -> bool {
+        names.iter().any(|name| name == self.pass.name || self.ends.contains(&name.as_str()))
+    }
+
+    /// Runs the pass and verifies what it changed. After a crash the module is of no use.
+    pub(crate) fn run_guarded(&self, module: &mut Module, wants_remarks: bool) -> Result<Report, Crash> {
+        let run_and_verify = AssertUnwindSafe(|| {
+            let report = self.run(module, wants_remarks);
+            if report.changed && !report.failed {
+                module.verify().map_err(Crash::BrokeTheIr)?;
+            }
+            Ok(report)
+        });
+        catch_unwind(run_and_verify).unwrap_or_else(|payload| {
+            let message = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
+            Err(Crash::Panicked(message.unwrap_or("no message").to_owned()))
+        })
+    }
+
     /// Runs the pass. Verifying what it leaves is up to the caller.
     pub fn run(&self, module: &mut Module, wants_remarks: bool) -> Report {
         let (diagnostics, statistics, comments) = Default::default();
@@ -112,6 +152,15 @@ impl Step {
 }
 
 impl Pass {
+/// The last of that name wins, so a tool's own pass survives a later release adding its name.
+pub(crate) fn find(name: &str, known: &[&'static Pass]) -> Result<&'static Pass, Diagnostic> {
+    known.iter().rfind(|pass| pass.name == name).copied().ok_or_else(|| {
+        let hint = did_you_mean("", name, known.iter().map(|pass| pass.name));
+        Diagnostic::error(format!("unknown pass `{name}`{hint}"))
+            .with_help("`--list-passes` shows them all")
+    })
+}
+
     /// The pass as `-p` would spell it, with an example value for each required option.
     pub(crate) fn example_spelling(&self) -> String {
         let required = self.options.iter().filter(|option| option.is_required);
@@ -141,15 +190,6 @@ fn spell<'a>(name: &str, options: impl Iterator<Item = (&'a str, &'a str)>) -> S
 
 fn is_separator(c: char) -> bool {
     c == ',' || c.is_whitespace()
-}
-
-/// The last of that name wins, so a tool's own pass survives a later release adding its name.
-fn find_pass(name: &str, known: &[&'static Pass]) -> Result<&'static Pass, Diagnostic> {
-    known.iter().rfind(|pass| pass.name == name).copied().ok_or_else(|| {
-        let hint = did_you_mean("", name, known.iter().map(|pass| pass.name));
-        Diagnostic::error(format!("unknown pass `{name}`{hint}"))
-            .with_help("`--list-passes` shows them all")
-    })
 }
 
 /// A value for each of the pass's options, in their declared order.

@@ -146,7 +146,8 @@ impl Builder<'_> {
     pub(super) fn without_graph_prefix(&mut self, id: AttrsId, at: Lexeme) -> AttrsId {
         let attrs = self.module.attrs_by_id(id);
         let bare = |name: &str| name.strip_prefix("graph.").filter(|rest| !rest.contains('.')).map(str::to_owned);
-        if let Some(twice) = attrs.iter().filter_map(|(name, _)| bare(name)).find(|name| attrs.has(name)) {
+        let twice = attrs.iter().filter_map(|(name, _)| bare(name)).find(|name| attrs.has(name));
+        if let Some(twice) = twice {
             self.error(at.span, format!("`{twice}` is given twice"));
             return AttrsId::none();
         }

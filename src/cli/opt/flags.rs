@@ -1,0 +1,169 @@
+//! The command line of `graph-opt`.
+
+use std::fmt::Write;
+use std::path::PathBuf;
+
+use clap::{ColorChoice, Parser};
+
+use crate::base::Diagnostic;
+use crate::cli::input::InputFlags;
+use crate::cli::output::Format;
+use crate::passes::{Pass, Pipeline};
+use crate::text::DEFAULT_ERROR_LIMIT;
+
+/// Written by hand, so that it fits a screen of 24 by 80. A test checks that it names every flag.
+const HELP: &str = "\
+Parses a tensor graph (.gir or .onnx), runs passes on it, and prints the result.
+
+Usage:    graph-opt [FILE|-] [-p PASS,...] [-o FILE] [OPTIONS]
+Example:  graph-opt model.gir -p 'unroll-loops{max-trips=4},cse,dce' -o out.gir
+
+  -p, --pass LIST        Passes to run: name,name{key=value ...}; may repeat
+  -o, --output FILE      Replace FILE on success, instead of printing
+  --emit FORMAT          gir, generic (MLIR), dot or onnx [default: by -o]
+  --dim NAME=SIZE        Bind a symbolic size of an ONNX model
+  --data-dir DIR         Let `file` constants be read from DIR too
+  --list-passes          Show the passes and their options
+Testing:
+  --split-input-file     Treat each part between `// -----` lines as a file
+  --verify-diagnostics   Check diagnostics against `expected-error` comments
+  --verify-equivalence   Check by running that no pass changes a result (--seed)
+Looking inside, on standard error:
+  --print-ir-diff        What each pass changed
+  --print-ir-before-all, --print-ir-before PASS
+  --print-ir-after-all, --print-ir-after PASS
+  --remarks              Why passes declined; also --statistics and --timing
+Others: --color WHEN, --error-limit N, --crash-file FILE, --completions SHELL,
+  -h, --help, -V, --version. MLIR's spellings of these flags work too.
+";
+
+#[derive(Parser)]
+#[command(name = "graph-opt", version, override_help = HELP)]
+#[command(override_usage = "graph-opt [FILE|-] [-p PASS,...] [-o FILE] [OPTIONS]")]
+pub(super) struct Flags {
+    /// The input; `-` is standard input
+    #[arg(default_value = "-")]
+    pub file: PathBuf,
+    #[command(flatten)]
+    pub input: InputFlags,
+
+    /// Passes to run
+    #[arg(short, long, value_name = "LIST", aliases = ["passes", "pass-pipeline"])]
+    pass: Vec<String>,
+    /// Where to write
+    #[arg(short, long, value_name = "FILE", default_value = "-")]
+    pub output: PathBuf,
+    /// What to write
+    #[arg(long, value_name = "FORMAT")]
+    emit: Option<Format>,
+    /// Show the passes and their options
+    #[arg(long)]
+    pub list_passes: bool,
+
+    /// Treat each part between `// -----` lines as a file
+    #[arg(long)]
+    pub split_input_file: bool,
+    /// Check diagnostics against `expected-error` comments
+    #[arg(long)]
+    pub verify_diagnostics: bool,
+    /// Check by running that no pass changes a result
+    #[arg(long)]
+    pub verify_equivalence: bool,
+    /// Seeds the inputs of --verify-equivalence
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
+
+    /// Show what each pass changed
+    #[arg(long, alias = "mlir-print-ir-diff")]
+    pub print_ir_diff: bool,
+    /// Show the IR before each pass
+    #[arg(long, alias = "mlir-print-ir-before-all")]
+    pub print_ir_before_all: bool,
+    /// Show the IR after each pass
+    #[arg(long, alias = "mlir-print-ir-after-all")]
+    pub print_ir_after_all: bool,
+    /// Show the IR before a pass
+    #[arg(long, value_name = "PASS", value_delimiter = ',', alias = "mlir-print-ir-before")]
+    pub print_ir_before: Vec<String>,
+    /// Show the IR after a pass
+    #[arg(long, value_name = "PASS", value_delimiter = ',', alias = "mlir-print-ir-after")]
+    pub print_ir_after: Vec<String>,
+    /// Show why passes declined
+    #[arg(long)]
+    pub remarks: bool,
+    /// Show what passes counted
+    #[arg(long, aliases = ["mlir-pass-statistics", "mlir-statistics", "pass-statistics", "stats"])]
+    pub statistics: bool,
+    /// Show how long each step took
+    #[arg(long, alias = "mlir-timing")]
+    pub timing: bool,
+
+    /// When to use colour
+    #[arg(long, value_name = "WHEN", default_value = "auto", num_args = 0..=1, default_missing_value = "always")]
+    pub color: ColorChoice,
+    /// How many errors to show; 0 shows all
+    #[arg(long, value_name = "N")]
+    error_limit: Option<usize>,
+    /// Where to save the input of a pass that crashes
+    #[arg(long, value_name = "FILE", alias = "mlir-pass-pipeline-crash-reproducer")]
+    pub crash_file: Option<PathBuf>,
+
+    #[arg(long, hide = true)]
+    mlir_print_op_generic: bool,
+}
+
+impl Flags {
+    pub fn format(&self) -> Format {
+        let as_in_mlir = self.mlir_print_op_generic.then_some(Format::Generic);
+        self.emit.or(as_in_mlir).unwrap_or_else(|| Format::of(&self.output))
+    }
+
+    pub fn error_limit(&self) -> usize {
+        match self.error_limit {
+            None if !self.verify_diagnostics => DEFAULT_ERROR_LIMIT,
+            None | Some(0) => usize::MAX,
+            Some(limit) => limit,
+        }
+    }
+
+    pub fn pipeline(&self, known: &[&'static Pass]) -> Result<Pipeline, Diagnostic> {
+        let unwrapped = |list: &'_ String| {
+            let inside = list.trim().strip_prefix("builtin.module(").and_then(|rest| rest.strip_suffix(')'));
+            inside.unwrap_or(list).to_owned()
+        };
+        for name in self.print_ir_before.iter().chain(&self.print_ir_after) {
+            Pass::find(name, known)?;
+        }
+        Pipeline::parse(&self.pass.iter().map(unwrapped).collect::<Vec<_>>().join(","), known)
+    }
+}
+
+/// What `--list-passes` prints.
+pub(super) fn pass_list(known: &[&Pass]) -> String {
+    let width = known.iter().map(|pass| pass.name.len()).max().unwrap_or(0) + 2;
+    let mut list = String::new();
+    for pass in known {
+        let _ = writeln!(list, "{:width$}{}", pass.name, pass.summary);
+        for option in pass.options {
+            let note = if option.is_required { "required" } else { "default" };
+            let setting = format!("  {}={}", option.name, option.example);
+            let _ = writeln!(list, "{setting:width$}  {} ({note})", option.help);
+        }
+    }
+    list
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn the_help_names_every_flag_and_fits_a_screen() {
+        for flag in Flags::command().get_arguments().filter(|flag| !flag.is_hide_set()) {
+            assert!(flag.get_long().is_none_or(|name| HELP.contains(&format!("--{name}"))), "{flag:?}");
+        }
+        assert!(HELP.lines().count() < 24 && HELP.lines().all(|line| line.len() <= 80));
+    }
+}

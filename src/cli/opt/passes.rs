@@ -1,0 +1,75 @@
+//! Runs the passes, with all that the flags ask for around each.
+
+use std::ops::Range;
+
+use super::Job;
+use super::expected::Expectations;
+use crate::base::{Diagnostic, unified_diff};
+use crate::cli::Failure;
+use crate::interp::Baseline;
+use crate::ir::Module;
+use crate::passes::Step;
+
+impl Job<'_> {
+    /// Gives the reports of the passes, as comments. `part` is where the module came from.
+    pub(super) fn run_passes(&mut self, module: &mut Module, part: Range<usize>) -> Result<String, Failure> {
+        let flags = self.flags;
+        let baseline = flags.verify_equivalence.then(|| self.figures.time("run", || Baseline::record(module, flags.seed)));
+        let baseline = baseline.transpose().map_err(|error| self.fail([error]))?;
+        let wants_remarks = flags.remarks || self.expectations.as_ref().is_some_and(Expectations::expects_remarks);
+        let mut comments = String::new();
+        for (index, step) in self.pipeline.steps().iter().enumerate() {
+            if flags.print_ir_before_all || step.starts_any_of(&flags.print_ir_before) {
+                self.dump("Before", step, module);
+            }
+            let before = (flags.print_ir_diff || baseline.is_some()).then(|| module.clone());
+            let ops_before = flags.statistics.then(|| module.op_count());
+            let outcome = self.figures.time(step.pass().name, || step.run_guarded(module, wants_remarks));
+            let report = outcome.map_err(|crash| self.report_crash(crash, index, part.clone()))?;
+            self.emit(report.diagnostics);
+            if report.failed {
+                return Err(Failure::Input);
+            }
+            comments += &report.comments;
+            if let Some(ops_before) = ops_before {
+                let sizes = [("ops before", ops_before), ("ops after", module.op_count())];
+                self.figures.count(index, step.pass().name, sizes.into_iter().chain(report.statistics));
+            }
+            if let Some(before) = before.as_ref().filter(|_| flags.print_ir_diff) {
+                self.show_diff(step, before, module);
+            }
+            if flags.print_ir_after_all || step.ends_any_of(&flags.print_ir_after) {
+                self.dump("After", step, module);
+            }
+            if let (Some(baseline), Some(before), true) = (&baseline, &before, report.changed) {
+                self.check_equivalence(baseline, step, before, module)?;
+            }
+        }
+        Ok(comments)
+    }
+
+    fn check_equivalence(&mut self, baseline: &Baseline, step: &Step, before: &Module, after: &Module) -> Result<(), Failure> {
+        let Err(difference) = self.figures.time("run", || baseline.compare(after)) else { return Ok(()) };
+        let message = format!("`{}` changed the program's results: {}", step.pass().name, difference.message);
+        let help = format!("`graph-reduce {} -p '{}' --miscompile` makes a small test of this", self.flags.file.display(), self.pipeline);
+        self.emit([Diagnostic { message, ..difference }.with_help(help)]);
+        if !self.flags.print_ir_diff && self.expectations.is_none() {
+            self.show_diff(step, before, after);
+        }
+        Err(Failure::Input)
+    }
+
+    fn dump(&self, when: &str, step: &Step, module: &Module) {
+        self.terminal.print(&format!("// -----// IR Dump {when} {} //----- //\n{module}\n", step.pass().name));
+    }
+
+    fn show_diff(&self, step: &Step, before: &Module, after: &Module) {
+        let name = step.pass().name;
+        let diff = unified_diff(&before.to_string(), &after.to_string(), &format!("before {name}"), &format!("after {name}"));
+        if diff.is_empty() {
+            self.terminal.print(&format!("// {name} changed nothing\n"));
+        } else {
+            self.terminal.show_diff(&diff);
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! The files behind `file` constants: which may be read, and how they follow a `.gir` that moves.
+
+use std::fs::{self, File};
+use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+
+use rustc_hash::FxHashMap;
+
+use super::files::{self, reason};
+use crate::base::Diagnostic;
+use crate::ir::{Attr, ConstantValue, Module, OpId, WeightFiles};
+
+/// The input's folder and each `--data-dir`. Nothing outside them is read, so someone else's repro
+/// cannot reach private files.
+#[derive(Debug)]
+pub(super) struct DataFolders {
+    /// Canonical, with the input's own first.
+    folders: Vec<PathBuf>,
+}
+
+impl DataFolders {
+    pub fn new(own: &Path, others: &[PathBuf]) -> Result<Self, Diagnostic> {
+        // If the input's folder is missing, reading the input says so.
+        let mut folders = vec![own.canonicalize().unwrap_or_else(|_| own.to_owned())];
+        for folder in others {
+            let failed = |error| Diagnostic::error(format!("cannot use `--data-dir {}`: {}", folder.display(), reason(&error)));
+            folders.push(folder.canonicalize().map_err(failed)?);
+        }
+        Ok(Self { folders })
+    }
+
+    /// The file that a name stands for. Links are followed first, so that none leads outside.
+    pub fn resolve(&self, name: &str) -> Result<PathBuf, String> {
+        let mut candidates = self.folders.iter().filter_map(|folder| folder.join(name).canonicalize().ok()).peekable();
+        if candidates.peek().is_none() {
+            return Err(format!("cannot read `{name}`: there is no such file beside the input or in a `--data-dir`"));
+        }
+        match candidates.find(|path| self.folders.iter().any(|folder| path.starts_with(folder))) {
+            Some(path) if path.is_file() => Ok(path),
+            Some(_) => Err(format!("cannot read `{name}`: it is not a regular file")),
+            None => Err(format!("`{name}` is outside the input's folder; to allow that, name its folder with `--data-dir`")),
+        }
+    }
+}
+
+impl WeightFiles for DataFolders {
+    fn read(&self, name: &str, offset: u64, bytes: &mut [u8]) -> Result<(), String> {
+        let failed = |error| format!("cannot read `{name}`: {}", reason(&error));
+        let mut file = File::open(self.resolve(name)?).map_err(failed)?;
+        let (size, end) = (file.metadata().map_err(failed)?.len(), offset.saturating_add(bytes.len() as u64));
+        if end > size {
+            return Err(format!("`{name}` has {size} bytes, but this constant needs at least {end}"));
+        }
+        file.seek(SeekFrom::Start(offset)).and_then(|_| file.read_exact(bytes)).map_err(failed)
+    }
+}
+
+fn file_constants(module: &Module) -> impl Iterator<Item = (OpId, &str, u64)> {
+    module.op_ids().filter(|&op| !module.is_erased(op)).filter_map(|op| match module.constant(op)? {
+        ConstantValue::File { path, offset } => Some((op, path, offset)),
+        ConstantValue::Dense(_) => None,
+    })
+}
+
+/// Sees to it that the modules' constants resolve from `output`. If that is in another folder,
+/// their bytes go into a file beside it. Gives that file, if it is new.
+pub(super) fn keep_reachable(modules: &mut [&mut Module], folders: &DataFolders, output: &Path) -> Result<Option<PathBuf>, Diagnostic> {
+    let is_stream = files::is_standard_stream(output) || output.starts_with("/dev/stdout") || output.exists() && !output.is_file();
+    let mut names: Vec<&str> = modules.iter().flat_map(|module| file_constants(module)).map(|(_, name, _)| name).collect();
+    if is_stream || names.is_empty() {
+        return Ok(None);
+    }
+    names.sort_unstable();
+    names.dedup();
+    if let Some(name) = output.canonicalize().ok().and_then(|output| names.iter().find(|name| folders.resolve(name).as_ref() == Ok(&output))) {
+        return Err(Diagnostic::error(format!("will not write over `{name}`, which holds this program's weights")));
+    }
+    if files::folder_of(output).canonicalize().is_ok_and(|folder| folder == folders.folders[0]) {
+        return Ok(None);
+    }
+    copy_beside(modules, output)
+}
+
+/// Gathers the bytes of every `file` constant into one file beside `output`, and points them at it.
+pub(super) fn copy_beside(modules: &mut [&mut Module], output: &Path) -> Result<Option<PathBuf>, Diagnostic> {
+    let failed = |error| Diagnostic::error(format!("cannot write weights beside `{}`: {}", output.display(), reason(&error)));
+    let mut draft = files::draft_beside(output).map_err(failed)?;
+    let (mut out, mut size) = (BufWriter::new(draft.as_file_mut()), 0);
+    let mut copied = FxHashMap::default();
+    let mut new_offsets = Vec::new();
+    for module in modules.iter() {
+        let mut offsets = Vec::new();
+        for (op, name, offset) in file_constants(module) {
+            let length = module.ty(module.result(op)).byte_count() as u64;
+            let start = *copied.entry((name, offset, length)).or_insert(size);
+            if start == size {
+                copy_constant(module, op, length, |bytes| out.write_all(bytes).map_err(failed))?;
+                size += length;
+            }
+            offsets.push((op, start));
+        }
+        new_offsets.push(offsets);
+    }
+    out.into_inner().map_err(|error| failed(error.into_error()))?;
+    let (name, is_new) = choose_name(draft.path(), output).map_err(failed)?;
+    let path = files::folder_of(output).join(&name);
+    if is_new {
+        draft.persist_noclobber(&path).map_err(|error| failed(error.error))?;
+    }
+    for (module, offsets) in modules.iter_mut().zip(new_offsets) {
+        module.rewrite(|rewriter| {
+            for (op, offset) in offsets {
+                let attrs = rewriter.attrs(op).clone().with("file", Attr::string(&name));
+                rewriter.set_attrs(op, attrs.with("offset", Attr::Int(offset as i64)));
+            }
+        });
+    }
+    Ok(is_new.then_some(path))
+}
+
+fn copy_constant(module: &Module, op: OpId, length: u64, mut write: impl FnMut(&[u8]) -> Result<(), Diagnostic>) -> Result<(), Diagnostic> {
+    const CHUNK: u64 = 1 << 20;
+    let mut buffer = vec![0; length.min(CHUNK) as usize];
+    (0..length).step_by(CHUNK as usize).try_for_each(|done| {
+        let chunk = &mut buffer[..(length - done).min(CHUNK) as usize];
+        module.read_file_constant(op, done, chunk).and_then(|()| write(chunk))
+    })
+}
+
+/// `model.weights`, or else `model.2.weights` and so on: the first that is free or already holds
+/// these bytes. Another `.gir` may depend on any existing one, so none is ever replaced.
+fn choose_name(draft: &Path, output: &Path) -> io::Result<(String, bool)> {
+    let stem = output.file_stem().unwrap_or_default().to_string_lossy();
+    let mut name = format!("{stem}.weights");
+    for next in 2.. {
+        let path = files::folder_of(output).join(&name);
+        match fs::symlink_metadata(&path) {
+            Err(_) => return Ok((name, true)),
+            Ok(metadata) if metadata.is_file() && have_same_bytes(draft, &path)? => break,
+            Ok(_) => name = format!("{stem}.{next}.weights"),
+        }
+    }
+    Ok((name, false))
+}
+
+fn have_same_bytes(a: &Path, b: &Path) -> io::Result<bool> {
+    use io::BufRead;
+    if fs::metadata(a)?.len() != fs::metadata(b)?.len() {
+        return Ok(false);
+    }
+    let (mut a, mut b, mut theirs) = (BufReader::with_capacity(1 << 16, File::open(a)?), File::open(b)?, Vec::new());
+    loop {
+        let ours = a.fill_buf()?;
+        theirs.resize(ours.len(), 0);
+        b.read_exact(&mut theirs)?;
+        if ours.is_empty() || ours != theirs {
+            return Ok(ours.is_empty());
+        }
+        a.consume(theirs.len());
+    }
+}

@@ -1,0 +1,36 @@
+//! When each value is last needed, so that a long program runs in the memory of its live values.
+
+use crate::base::Table;
+use crate::ir::{Module, OpId, RegionId, ValueId};
+
+pub(super) struct Lifetimes {
+    first: Table<OpId, Option<ValueId>>,
+    next: Table<ValueId, Option<ValueId>>,
+}
+
+impl Lifetimes {
+    pub fn new(module: &Module) -> Self {
+        // A use inside a loop or a branch lasts until that op of the defining region is done.
+        let mut current = Table::<RegionId, Option<OpId>>::default();
+        let mut last_need = Table::<ValueId, Option<OpId>>::default();
+        for op in module.walk_all() {
+            let region = module.region_of(op);
+            if current[region].replace(op).is_none() {
+                module.arguments(region).iter().for_each(|&argument| last_need[argument] = Some(op));
+            }
+            for &value in module.operands(op).iter().chain(module.results(op)) {
+                last_need[value] = current[module.defining_region(value)];
+            }
+        }
+        let mut lifetimes = Self { first: Table::default(), next: Table::default() };
+        for (value, op) in module.value_ids().filter_map(|value| Some((value, last_need[value]?))) {
+            lifetimes.next[value] = lifetimes.first[op].replace(value);
+        }
+        lifetimes
+    }
+
+    /// The values that nothing needs once `op` is done.
+    pub fn ending_at(&self, op: OpId) -> impl Iterator<Item = ValueId> {
+        std::iter::successors(self.first[op], |&value| self.next[value])
+    }
+}
