@@ -43,7 +43,11 @@ impl Input {
         self.load_part(0..self.source.text().len(), DEFAULT_ERROR_LIMIT)
     }
 
-    pub fn load_part(&self, part: Range<usize>, error_limit: usize) -> Result<Module, Vec<Diagnostic>> {
+    pub fn load_part(
+        &self,
+        part: Range<usize>,
+        error_limit: usize,
+    ) -> Result<Module, Vec<Diagnostic>> {
         let mut module = parse_range(&self.source, part, error_limit)?;
         module.set_weight_files(self.folders.clone());
         Ok(module)

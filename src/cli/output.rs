@@ -17,7 +17,12 @@ pub(super) enum Format {
 impl Format {
     /// The format that a file's extension stands for.
     pub fn of(path: &Path) -> Self {
-        match path.extension().and_then(|extension| extension.to_str()).map(str::to_lowercase).as_deref() {
+        match path
+            .extension()
+            .and_then(|extension| extension.to_str())
+            .map(str::to_lowercase)
+            .as_deref()
+        {
             Some("mlir") => Self::Generic,
             _ => Self::Gir,
         }
@@ -33,8 +38,14 @@ pub(super) struct Document {
 }
 
 /// Writes the documents with `// -----` between them, and their weights beside them if need be.
-pub(super) fn write_documents(documents: &mut [Document], input: &Input, format: Format, path: &Path) -> Result<(), Diagnostic> {
-    let mut modules: Vec<&mut Module> = documents.iter_mut().filter_map(|document| document.module.as_mut()).collect();
+pub(super) fn write_documents(
+    documents: &mut [Document],
+    input: &Input,
+    format: Format,
+    path: &Path,
+) -> Result<(), Diagnostic> {
+    let mut modules: Vec<&mut Module> =
+        documents.iter_mut().filter_map(|document| document.module.as_mut()).collect();
     let new_weights = weights::keep_reachable(&mut modules, input.folders(), path)?;
     files::write_output(path, |out| {
         for (index, Document { comments, module }) in documents.iter().enumerate() {

@@ -23,7 +23,13 @@ impl DataFolders {
         // If the input's folder is missing, reading the input says so.
         let mut folders = vec![own.canonicalize().unwrap_or_else(|_| own.to_owned())];
         for folder in others {
-            let failed = |error| Diagnostic::error(format!("cannot use `--data-dir {}`: {}", folder.display(), reason(&error)));
+            let failed = |error| {
+                Diagnostic::error(format!(
+                    "cannot use `--data-dir {}`: {}",
+                    folder.display(),
+                    reason(&error)
+                ))
+            };
             folders.push(folder.canonicalize().map_err(failed)?);
         }
         Ok(Self { folders })
@@ -31,14 +37,22 @@ impl DataFolders {
 
     /// The file that a name stands for. Links are followed first, so that none leads outside.
     pub fn resolve(&self, name: &str) -> Result<PathBuf, String> {
-        let mut candidates = self.folders.iter().filter_map(|folder| folder.join(name).canonicalize().ok()).peekable();
+        let mut candidates = self
+            .folders
+            .iter()
+            .filter_map(|folder| folder.join(name).canonicalize().ok())
+            .peekable();
         if candidates.peek().is_none() {
-            return Err(format!("cannot read `{name}`: there is no such file beside the input or in a `--data-dir`"));
+            return Err(format!(
+                "cannot read `{name}`: there is no such file beside the input or in a `--data-dir`"
+            ));
         }
         match candidates.find(|path| self.folders.iter().any(|folder| path.starts_with(folder))) {
             Some(path) if path.is_file() => Ok(path),
             Some(_) => Err(format!("cannot read `{name}`: it is not a regular file")),
-            None => Err(format!("`{name}` is outside the input's folder; to allow that, name its folder with `--data-dir`")),
+            None => Err(format!(
+                "`{name}` is outside the input's folder; to allow that, name its folder with `--data-dir`"
+            )),
         }
     }
 }
@@ -47,33 +61,51 @@ impl WeightFiles for DataFolders {
     fn read(&self, name: &str, offset: u64, bytes: &mut [u8]) -> Result<(), String> {
         let failed = |error| format!("cannot read `{name}`: {}", reason(&error));
         let mut file = File::open(self.resolve(name)?).map_err(failed)?;
-        let (size, end) = (file.metadata().map_err(failed)?.len(), offset.saturating_add(bytes.len() as u64));
+        let (size, end) =
+            (file.metadata().map_err(failed)?.len(), offset.saturating_add(bytes.len() as u64));
         if end > size {
-            return Err(format!("`{name}` has {size} bytes, but this constant needs at least {end}"));
+            return Err(format!(
+                "`{name}` has {size} bytes, but this constant needs at least {end}"
+            ));
         }
         file.seek(SeekFrom::Start(offset)).and_then(|_| file.read_exact(bytes)).map_err(failed)
     }
 }
 
 fn file_constants(module: &Module) -> impl Iterator<Item = (OpId, &str, u64)> {
-    module.op_ids().filter(|&op| !module.is_erased(op)).filter_map(|op| match module.constant(op)? {
-        ConstantValue::File { path, offset } => Some((op, path, offset)),
-        ConstantValue::Dense(_) => None,
+    module.op_ids().filter(|&op| !module.is_erased(op)).filter_map(|op| {
+        match module.constant(op)? {
+            ConstantValue::File { path, offset } => Some((op, path, offset)),
+            ConstantValue::Dense(_) => None,
+        }
     })
 }
 
 /// Sees to it that the modules' constants resolve from `output`. If that is in another folder,
 /// their bytes go into a file beside it. Gives that file, if it is new.
-pub(super) fn keep_reachable(modules: &mut [&mut Module], folders: &DataFolders, output: &Path) -> Result<Option<PathBuf>, Diagnostic> {
-    let is_stream = files::is_standard_stream(output) || output.starts_with("/dev/stdout") || output.exists() && !output.is_file();
-    let mut names: Vec<&str> = modules.iter().flat_map(|module| file_constants(module)).map(|(_, name, _)| name).collect();
+pub(super) fn keep_reachable(
+    modules: &mut [&mut Module],
+    folders: &DataFolders,
+    output: &Path,
+) -> Result<Option<PathBuf>, Diagnostic> {
+    let is_stream = files::is_standard_stream(output)
+        || output.starts_with("/dev/stdout")
+        || output.exists() && !output.is_file();
+    let mut names: Vec<&str> =
+        modules.iter().flat_map(|module| file_constants(module)).map(|(_, name, _)| name).collect();
     if is_stream || names.is_empty() {
         return Ok(None);
     }
     names.sort_unstable();
     names.dedup();
-    if let Some(name) = output.canonicalize().ok().and_then(|output| names.iter().find(|name| folders.resolve(name).as_ref() == Ok(&output))) {
-        return Err(Diagnostic::error(format!("will not write over `{name}`, which holds this program's weights")));
+    if let Some(name) = output
+        .canonicalize()
+        .ok()
+        .and_then(|output| names.iter().find(|name| folders.resolve(name).as_ref() == Ok(&output)))
+    {
+        return Err(Diagnostic::error(format!(
+            "will not write over `{name}`, which holds this program's weights"
+        )));
     }
     if files::folder_of(output).canonicalize().is_ok_and(|folder| folder == folders.folders[0]) {
         return Ok(None);
@@ -82,8 +114,17 @@ pub(super) fn keep_reachable(modules: &mut [&mut Module], folders: &DataFolders,
 }
 
 /// Gathers the bytes of every `file` constant into one file beside `output`, and points them at it.
-pub(super) fn copy_beside(modules: &mut [&mut Module], output: &Path) -> Result<Option<PathBuf>, Diagnostic> {
-    let failed = |error| Diagnostic::error(format!("cannot write weights beside `{}`: {}", output.display(), reason(&error)));
+pub(super) fn copy_beside(
+    modules: &mut [&mut Module],
+    output: &Path,
+) -> Result<Option<PathBuf>, Diagnostic> {
+    let failed = |error| {
+        Diagnostic::error(format!(
+            "cannot write weights beside `{}`: {}",
+            output.display(),
+            reason(&error)
+        ))
+    };
     let mut draft = files::draft_beside(output).map_err(failed)?;
     let (mut out, mut size) = (BufWriter::new(draft.as_file_mut()), 0);
     let mut copied = FxHashMap::default();
@@ -118,7 +159,12 @@ pub(super) fn copy_beside(modules: &mut [&mut Module], output: &Path) -> Result<
     Ok(is_new.then_some(path))
 }
 
-fn copy_constant(module: &Module, op: OpId, length: u64, mut write: impl FnMut(&[u8]) -> Result<(), Diagnostic>) -> Result<(), Diagnostic> {
+fn copy_constant(
+    module: &Module,
+    op: OpId,
+    length: u64,
+    mut write: impl FnMut(&[u8]) -> Result<(), Diagnostic>,
+) -> Result<(), Diagnostic> {
     const CHUNK: u64 = 1 << 20;
     let mut buffer = vec![0; length.min(CHUNK) as usize];
     (0..length).step_by(CHUNK as usize).try_for_each(|done| {
@@ -148,7 +194,8 @@ fn have_same_bytes(a: &Path, b: &Path) -> io::Result<bool> {
     if fs::metadata(a)?.len() != fs::metadata(b)?.len() {
         return Ok(false);
     }
-    let (mut a, mut b, mut theirs) = (BufReader::with_capacity(1 << 16, File::open(a)?), File::open(b)?, Vec::new());
+    let (mut a, mut b, mut theirs) =
+        (BufReader::with_capacity(1 << 16, File::open(a)?), File::open(b)?, Vec::new());
     loop {
         let ours = a.fill_buf()?;
         theirs.resize(ours.len(), 0);

@@ -35,7 +35,9 @@ impl Frame {
         match self {
             Self::Call(op) => Some((*op, "in this call".to_owned())),
             Self::Branch(_) => None,
-            Self::Loop(iteration) => Some((iteration.parts.op, format!("in iteration {} of this loop", iteration.index))),
+            Self::Loop(iteration) => {
+                Some((iteration.parts.op, format!("in iteration {} of this loop", iteration.index)))
+            }
         }
     }
 }
@@ -48,7 +50,8 @@ impl Replica {
         }
         if let Some(callee) = module.callee(op) {
             let body = module.body(callee);
-            self.values.extend(module.arguments(body).iter().copied().zip(self.get(module.operands(op))));
+            self.values
+                .extend(module.arguments(body).iter().copied().zip(self.get(module.operands(op))));
             self.descend(shared, Frame::Call(op), body);
         } else {
             let branch = usize::from(self.read(module.operands(op)[0]).bits(0) == 0);
@@ -68,7 +71,8 @@ impl Replica {
         match self.frames.pop() {
             None => {
                 debug_assert_eq!(module.kind(terminator), OpKind::Return);
-                self.outputs.results = module.operands(terminator).iter().map(|&value| self.read(value)).collect();
+                self.outputs.results =
+                    module.operands(terminator).iter().map(|&value| self.read(value)).collect();
                 self.next = None;
             }
             Some(Frame::Call(op) | Frame::Branch(op)) => {
@@ -88,44 +92,86 @@ impl Replica {
             Trips::Literal(trips) => Some(trips),
             Trips::Value(trips) => Some(self.read(trips).get::<i128>(0).max(0) as u64),
         };
-        let zeroed = |ty| shared.memory.charge(ty).map(|charge| (Tensor::zeros(ty.clone()), charge));
-        let scans = parts.scans.iter().map(|scan| zeroed(shared.module.ty(scan.result))).collect::<Result<_, _>>()?;
+        let zeroed =
+            |ty| shared.memory.charge(ty).map(|charge| (Tensor::zeros(ty.clone()), charge));
+        let scans = parts
+            .scans
+            .iter()
+            .map(|scan| zeroed(shared.module.ty(scan.result)))
+            .collect::<Result<_, _>>()?;
         let carried = parts.carried.iter().map(|carried| self.read(carried.initial)).collect();
-        let goes_on = parts.condition.is_none_or(|condition| self.read(condition.initial).bits(0) == 1);
-        self.iterate(shared, Box::new(Iteration { parts, index: 0, trips, scans }), carried, goes_on)
+        let goes_on =
+            parts.condition.is_none_or(|condition| self.read(condition.initial).bits(0) == 1);
+        self.iterate(
+            shared,
+            Box::new(Iteration { parts, index: 0, trips, scans }),
+            carried,
+            goes_on,
+        )
     }
 
-    fn end_iteration(&mut self, shared: &Shared<'_>, mut iteration: Box<Iteration>, terminator: OpId) -> Result<(), String> {
+    fn end_iteration(
+        &mut self,
+        shared: &Shared<'_>,
+        mut iteration: Box<Iteration>,
+        terminator: OpId,
+    ) -> Result<(), String> {
         let Iteration { parts, index, scans, .. } = &mut *iteration;
         for (scan, (rows, _)) in parts.scans.iter().zip(scans) {
             if *index >= rows.shape()[0] as u64 {
-                return Err(format!("the scan has room for {}, but this is iteration {index}", count(rows.shape()[0], "row")));
+                return Err(format!(
+                    "the scan has room for {}, but this is iteration {index}",
+                    count(rows.shape()[0], "row")
+                ));
             }
             let row = self.read(scan.yielded);
             rows.copy_run(*index as usize * row.len(), &row, 0, row.len());
         }
         *index += 1;
         let carried = parts.carried.iter().map(|carried| self.read(carried.yielded)).collect();
-        let goes_on = parts.condition.is_none_or(|condition| self.read(condition.yielded).bits(0) == 1);
+        let goes_on =
+            parts.condition.is_none_or(|condition| self.read(condition.yielded).bits(0) == 1);
         self.finish(shared, terminator);
         self.iterate(shared, iteration, carried, goes_on)
     }
 
     /// Starts the next iteration, or else ends the loop.
-    fn iterate(&mut self, shared: &Shared<'_>, iteration: Box<Iteration>, carried: Vec<Rc<Tensor>>, goes_on: bool) -> Result<(), String> {
+    fn iterate(
+        &mut self,
+        shared: &Shared<'_>,
+        iteration: Box<Iteration>,
+        carried: Vec<Rc<Tensor>>,
+        goes_on: bool,
+    ) -> Result<(), String> {
         if !goes_on || iteration.trips == Some(iteration.index) {
             let Iteration { parts, scans, .. } = *iteration;
             let finals = carried.into_iter().chain(scans.into_iter().map(|(rows, _)| rows.into()));
-            parts.results().into_iter().zip(finals).try_for_each(|(result, contents)| self.define(shared, result, contents))?;
+            parts
+                .results()
+                .into_iter()
+                .zip(finals)
+                .try_for_each(|(result, contents)| self.define(shared, result, contents))?;
             self.finish(shared, parts.op);
             return Ok(());
         }
         let parts = &iteration.parts;
-        self.define(shared, parts.index, Tensor::scalar(ElemType::I64, i128::from(iteration.index)).into())?;
+        self.define(
+            shared,
+            parts.index,
+            Tensor::scalar(ElemType::I64, i128::from(iteration.index)).into(),
+        )?;
         if let Some(condition) = parts.condition {
-            self.define(shared, condition.argument, Tensor::from_bits(shared.module.ty(condition.argument).clone(), [1]).into())?;
+            self.define(
+                shared,
+                condition.argument,
+                Tensor::from_bits(shared.module.ty(condition.argument).clone(), [1]).into(),
+            )?;
         }
-        parts.carried.iter().zip(carried).try_for_each(|(carried, contents)| self.define(shared, carried.argument, contents))?;
+        parts
+            .carried
+            .iter()
+            .zip(carried)
+            .try_for_each(|(carried, contents)| self.define(shared, carried.argument, contents))?;
         for capture in &parts.captures {
             self.values.insert(capture.argument, self.values[&capture.outer].clone());
         }

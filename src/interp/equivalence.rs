@@ -12,7 +12,8 @@ use crate::tensor::write_element;
 
 /// The ranges of integer inputs to try, in order. Each is small enough to index something, and the
 /// last are for programs that divide by an input or index an axis of size 1.
-const INTEGER_RANGES: [RangeInclusive<i8>; 8] = [0..=1, 0..=3, 1..=2, -2..=5, 0..=1, 2..=3, 1..=1, 0..=0];
+const INTEGER_RANGES: [RangeInclusive<i8>; 8] =
+    [0..=1, 0..=3, 1..=2, -2..=5, 0..=1, 2..=3, 1..=1, 0..=0];
 
 /// What the entries of a program did, on each input that they could run on.
 pub(crate) struct Baseline {
@@ -36,13 +37,21 @@ impl Baseline {
         let mut trials = Vec::new();
         for entry in module.functions().filter(|&function| !module.is_private(function)) {
             trials.extend(try_inputs(module, entry, seed, limits).map_err(|error| Diagnostic {
-                message: format!("cannot check equivalence, since `{}` runs on none of the inputs tried: {}", module.symbol(entry), error.message),
+                message: format!(
+                    "cannot check equivalence, since `{}` runs on none of the inputs tried: {}",
+                    module.symbol(entry),
+                    error.message
+                ),
                 ..error
             })?);
         }
         if trials.is_empty() {
-            let first = module.functions().next().and_then(|function| module.function_span(function));
-            return Err(Diagnostic::error("cannot check equivalence, since there is no entry to run").at(first));
+            let first =
+                module.functions().next().and_then(|function| module.function_span(function));
+            return Err(Diagnostic::error(
+                "cannot check equivalence, since there is no entry to run",
+            )
+            .at(first));
         }
         Ok(Self { trials, limits })
     }
@@ -50,16 +59,29 @@ impl Baseline {
     /// Runs a later version on the same inputs, and describes the first difference.
     pub fn compare(&self, module: &Module) -> Result<(), Diagnostic> {
         for Trial { entry, feed, run: before } in &self.trials {
-            let entry = module.function_named(entry).ok_or_else(|| Diagnostic::error(format!("the entry `@{entry}` is gone")))?;
+            let entry = module
+                .function_named(entry)
+                .ok_or_else(|| Diagnostic::error(format!("the entry `@{entry}` is gone")))?;
             // A pass may fairly add work, as when it lowers a scan, but not without end.
-            let limits = Limits { steps: before.steps.saturating_mul(16).max(self.limits.steps), memory: self.limits.memory.saturating_mul(2) };
-            let after = run(module, entry, feed, limits).map_err(|error| Diagnostic { message: format!("it now fails: {}", error.message), ..error })?;
+            let limits = Limits {
+                steps: before.steps.saturating_mul(16).max(self.limits.steps),
+                memory: self.limits.memory.saturating_mul(2),
+            };
+            let after = run(module, entry, feed, limits).map_err(|error| Diagnostic {
+                message: format!("it now fails: {}", error.message),
+                ..error
+            })?;
             if before.outputs.len() != after.outputs.len() {
                 return Err(Diagnostic::error("the number of replicas differs"));
             }
-            for (replica, (before, after)) in before.outputs.iter().zip(&after.outputs).enumerate() {
+            for (replica, (before, after)) in before.outputs.iter().zip(&after.outputs).enumerate()
+            {
                 compare_outputs(module, entry, before, after).map_err(|mut error| {
-                    error.message += &if module.replicas() > 1 { format!(" (on replica {replica})") } else { String::new() };
+                    error.message += &if module.replicas() > 1 {
+                        format!(" (on replica {replica})")
+                    } else {
+                        String::new()
+                    };
                     error
                 })?;
             }
@@ -68,14 +90,24 @@ impl Baseline {
     }
 }
 
-fn try_inputs(module: &Module, entry: FuncId, seed: u64, limits: Limits) -> Result<Vec<Trial>, Diagnostic> {
+fn try_inputs(
+    module: &Module,
+    entry: FuncId,
+    seed: u64,
+    limits: Limits,
+) -> Result<Vec<Trial>, Diagnostic> {
     const ENOUGH_RUNS: usize = 4;
     const ENOUGH_BYTES: usize = 64 << 20;
     let (mut trials, mut first_error, mut bytes) = (Vec::new(), None, 0);
     for (attempt, integers) in INTEGER_RANGES.into_iter().enumerate() {
         // Pairs of attempts share a seed, and differ in their integers and in every boolean.
         let seed = seed.wrapping_mul(INTEGER_RANGES.len() as u64).wrapping_add(attempt as u64 / 2);
-        let feed = Feed { integers, inverts_booleans: attempt % 2 == 1, runs_opaque_ops: true, ..Feed::seeded(seed) };
+        let feed = Feed {
+            integers,
+            inverts_booleans: attempt % 2 == 1,
+            runs_opaque_ops: true,
+            ..Feed::seeded(seed)
+        };
         // A program that failed may well loop for ever, so later attempts are shorter.
         let steps = if first_error.is_some() { limits.steps / 8 } else { limits.steps };
         match run(module, entry, &feed, Limits { steps, ..limits }) {
@@ -92,20 +124,35 @@ fn try_inputs(module: &Module, entry: FuncId, seed: u64, limits: Limits) -> Resu
     first_error.filter(|_| trials.is_empty()).map_or(Ok(trials), Err)
 }
 
-fn compare_outputs(module: &Module, entry: FuncId, before: &Outputs, after: &Outputs) -> Result<(), Diagnostic> {
+fn compare_outputs(
+    module: &Module,
+    entry: FuncId,
+    before: &Outputs,
+    after: &Outputs,
+) -> Result<(), Diagnostic> {
     let (end, symbol) = (module.terminator(module.body(entry)), module.symbol(entry));
-    if (before.results.len(), before.variables.len()) != (after.results.len(), after.variables.len()) {
-        return Err(module.error(end, format!("`{symbol}` has a different number of results or variables")));
+    if (before.results.len(), before.variables.len())
+        != (after.results.len(), after.variables.len())
+    {
+        return Err(
+            module.error(end, format!("`{symbol}` has a different number of results or variables"))
+        );
     }
     for (index, (old, new)) in before.results.iter().zip(&after.results).enumerate() {
-        compare_tensors(old, new).map_err(|how| module.error(end, format!("result {index} of `{symbol}` {how}")))?;
+        compare_tensors(old, new)
+            .map_err(|how| module.error(end, format!("result {index} of `{symbol}` {how}")))?;
     }
     for (old, new) in before.variables.iter().zip(&after.variables) {
-        let error = |how| Diagnostic::error(format!("the variable `%{}` {how}", module.name(new.argument))).at(module.value_span(new.argument));
+        let error = |how| {
+            Diagnostic::error(format!("the variable `%{}` {how}", module.name(new.argument)))
+                .at(module.value_span(new.argument))
+        };
         compare_tensors(&old.contents, &new.contents).map_err(error)?;
     }
     for (index, (old, new)) in before.events.iter().zip(&after.events).enumerate() {
-        compare_events(old, new).map_err(|how| module.error(new.op, format!("side effect {index}, on {}, {how}", new.channel)))?;
+        compare_events(old, new).map_err(|how| {
+            module.error(new.op, format!("side effect {index}, on {}, {how}", new.channel))
+        })?;
     }
     if before.events.len() != after.events.len() {
         let (had, has) = (count(before.events.len(), "side effect"), after.events.len());
@@ -128,10 +175,15 @@ fn compare_tensors(old: &Tensor, new: &Tensor) -> Result<(), String> {
         return Ok(());
     }
     let is_nan = |tensor: &Tensor, index| tensor.get::<f64>(index).is_nan();
-    let differs = |&index: &usize| old.bits(index) != new.bits(index) && !(is_nan(old, index) && is_nan(new, index));
+    let differs = |&index: &usize| {
+        old.bits(index) != new.bits(index) && !(is_nan(old, index) && is_nan(new, index))
+    };
     let Some(index) = (0..old.len()).find(differs) else { return Ok(()) };
     let mut position = old.shape().to_vec();
-    position.iter_mut().rev().fold(index, |rest, size| rest / std::mem::replace(size, rest % *size));
+    position
+        .iter_mut()
+        .rev()
+        .fold(index, |rest, size| rest / std::mem::replace(size, rest % *size));
     let [old, new] = [old, new].map(|tensor| {
         let mut text = String::new();
         write_element(&mut text, tensor.elem(), tensor.bits(index));

@@ -26,7 +26,14 @@ pub(crate) struct Feed {
 impl Feed {
     pub fn seeded(seed: u64) -> Self {
         let (arguments, streams) = Default::default();
-        Self { seed, integers: 0..=1, inverts_booleans: false, runs_opaque_ops: false, arguments, streams }
+        Self {
+            seed,
+            integers: 0..=1,
+            inverts_booleans: false,
+            runs_opaque_ops: false,
+            arguments,
+            streams,
+        }
     }
 
     /// A tensor that depends only on the seed and on `key`. Floats are from -1 to 1.
@@ -37,10 +44,14 @@ impl Feed {
         match ty.elem() {
             ElemType::F32 => tensor.as_slice_mut().fill_with(float),
             elem if elem.is_float() => tensor.fill(std::iter::repeat_with(|| f64::from(float()))),
-            ElemType::I1 => tensor.fill_bits(std::iter::repeat_with(|| (random.bool() != self.inverts_booleans).into())),
+            ElemType::I1 => tensor.fill_bits(std::iter::repeat_with(|| {
+                (random.bool() != self.inverts_booleans).into()
+            })),
             elem => {
                 let lowest = *elem.range().start();
-                tensor.fill(std::iter::repeat_with(|| i128::from(random.i8(self.integers.clone())).max(lowest)));
+                tensor.fill(std::iter::repeat_with(|| {
+                    i128::from(random.i8(self.integers.clone())).max(lowest)
+                }));
             }
         }
         tensor.into()

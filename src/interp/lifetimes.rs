@@ -16,7 +16,10 @@ impl Lifetimes {
         for op in module.walk_all() {
             let region = module.region_of(op);
             if current[region].replace(op).is_none() {
-                module.arguments(region).iter().for_each(|&argument| last_need[argument] = Some(op));
+                module
+                    .arguments(region)
+                    .iter()
+                    .for_each(|&argument| last_need[argument] = Some(op));
             }
             for &value in module.operands(op).iter().chain(module.results(op)) {
                 last_need[value] = current[module.defining_region(value)];

@@ -12,7 +12,9 @@ use super::storage::{Charge, Memory, Value};
 use super::{Event, Feed, Limits, Outputs, Variable};
 use crate::base::Diagnostic;
 use crate::dialect::Inputs;
-use crate::ir::{Attr, Attrs, ElemType, FuncId, Module, OpId, OpKind, Storage, Tensor, Type, ValueId};
+use crate::ir::{
+    Attr, Attrs, ElemType, FuncId, Module, OpId, OpKind, Storage, Tensor, Type, ValueId,
+};
 
 /// What all replicas of a run have in common.
 pub(super) struct Shared<'m> {
@@ -29,7 +31,15 @@ pub(super) struct Shared<'m> {
 impl<'m> Shared<'m> {
     pub fn new(module: &'m Module, feed: &'m Feed, limits: Limits) -> Self {
         let (memory, lifetimes) = (Memory::new(limits.memory), Lifetimes::new(module));
-        Self { module, memory, steps: 0, feed, max_steps: limits.steps, lifetimes, constants: FxHashMap::default() }
+        Self {
+            module,
+            memory,
+            steps: 0,
+            feed,
+            max_steps: limits.steps,
+            lifetimes,
+            constants: FxHashMap::default(),
+        }
     }
 }
 
@@ -56,16 +66,27 @@ impl Replica {
         let mut replicas: Vec<Self> = (0..module.replicas()).map(start).collect();
         for (index, &argument) in module.arguments(body).iter().enumerate() {
             let (flags, ty) = (module.argument_attrs(argument), module.ty(argument));
-            let is_common = flags.has("broadcast") || flags.has("optimizer") || flags.has("variable") && !flags.has("per_replica");
+            let is_common = flags.has("broadcast")
+                || flags.has("optimizer")
+                || flags.has("variable") && !flags.has("per_replica");
             let mut common = None;
             for replica in &mut replicas {
-                let charge = shared.memory.charge(ty).map_err(|why| Diagnostic::error(why).at(module.value_span(argument)))?;
-                let given = [Some(replica.id), None].iter().find_map(|&id| feed.arguments.get(&(argument, id)).cloned());
+                let charge = shared
+                    .memory
+                    .charge(ty)
+                    .map_err(|why| Diagnostic::error(why).at(module.value_span(argument)))?;
+                let given = [Some(replica.id), None]
+                    .iter()
+                    .find_map(|&id| feed.arguments.get(&(argument, id)).cloned());
                 let contents = given.unwrap_or_else(|| match is_common {
                     true => common.get_or_insert_with(|| feed.generate((index, 0), ty)).clone(),
                     false => feed.generate((index, replica.id), ty),
                 });
-                let value = Value::fresh(contents, charge, flags.has("optimizer").then_some("an `optimizer` argument"));
+                let value = Value::fresh(
+                    contents,
+                    charge,
+                    flags.has("optimizer").then_some("an `optimizer` argument"),
+                );
                 replica.variables.extend(flags.has("variable").then(|| (argument, value.clone())));
                 replica.values.insert(argument, value);
             }
@@ -74,7 +95,11 @@ impl Replica {
     }
 
     pub fn into_outputs(self) -> Outputs {
-        let read = |(argument, value): (ValueId, Value)| Variable { argument, contents: value.read(), was_written: value.was_written() };
+        let read = |(argument, value): (ValueId, Value)| Variable {
+            argument,
+            contents: value.read(),
+            was_written: value.was_written(),
+        };
         Outputs { variables: self.variables.into_iter().map(read).collect(), ..self.outputs }
     }
 
@@ -83,7 +108,10 @@ impl Replica {
         while let Some(op) = self.next {
             shared.steps += 1;
             let outcome = match module.kind(op) {
-                _ if shared.steps > shared.max_steps => Err(format!("still running after {} steps; `--max-steps` allows more", shared.max_steps)),
+                _ if shared.steps > shared.max_steps => Err(format!(
+                    "still running after {} steps; `--max-steps` allows more",
+                    shared.max_steps
+                )),
                 kind if kind.def().effect == crate::dialect::Effect::Collective => return Ok(()),
                 OpKind::Constant => Ok(self.constant(shared, op)?),
                 kind if kind.has_body() => self.enter(shared, op),
@@ -101,7 +129,9 @@ impl Replica {
             why += &format!(" (on replica {})", self.id);
         }
         let places = self.frames.iter().rev().filter_map(Frame::describe).take(MOST_NOTES);
-        places.fold(module.error(op, why), |error, (op, place)| error.with_note(module.span(op), place))
+        places.fold(module.error(op, why), |error, (op, place)| {
+            error.with_note(module.span(op), place)
+        })
     }
 
     /// Moves on from an op whose results are set.
@@ -119,15 +149,27 @@ impl Replica {
     }
 
     /// Gives a value fresh storage.
-    pub fn define(&mut self, shared: &Shared<'_>, value: ValueId, contents: Rc<Tensor>) -> Result<(), String> {
+    pub fn define(
+        &mut self,
+        shared: &Shared<'_>,
+        value: ValueId,
+        contents: Rc<Tensor>,
+    ) -> Result<(), String> {
         self.values.insert(value, Value::holding(contents, &shared.memory)?);
         Ok(())
     }
 
     /// Gives an op's one result its contents, in fresh storage or over an operand.
-    pub fn deliver(&mut self, shared: &Shared<'_>, op: OpId, contents: Rc<Tensor>) -> Result<(), String> {
+    pub fn deliver(
+        &mut self,
+        shared: &Shared<'_>,
+        op: OpId,
+        contents: Rc<Tensor>,
+    ) -> Result<(), String> {
         let module = shared.module;
-        let Storage::InPlace(index) = module.storage(op) else { return self.define(shared, module.result(op), contents) };
+        let Storage::InPlace(index) = module.storage(op) else {
+            return self.define(shared, module.result(op), contents);
+        };
         let target = self.values[&module.operands(op)[usize::from(index)]].clone();
         target.write(contents)?;
         self.values.insert(module.result(op), target);
@@ -139,7 +181,10 @@ impl Replica {
         let value = match shared.constants.get(&op) {
             Some(known) => known.clone(),
             None => {
-                let charge = shared.memory.charge(module.ty(result)).map_err(|why| self.error(module, op, why))?;
+                let charge = shared
+                    .memory
+                    .charge(module.ty(result))
+                    .map_err(|why| self.error(module, op, why))?;
                 Value::fresh(module.constant_tensor(op)?.into(), charge, Some("a constant"))
             }
         };
@@ -153,56 +198,99 @@ impl Replica {
 
     fn plain_op(&mut self, shared: &Shared<'_>, op: OpId) -> Result<(), String> {
         let (module, kind) = (shared.module, shared.module.kind(op));
-        let evaluate = |operands: &[&Tensor], ty: &Type| evaluate(kind, module.attrs(op), operands, ty);
+        let evaluate =
+            |operands: &[&Tensor], ty: &Type| evaluate(kind, module.attrs(op), operands, ty);
         if module.storage(op) == Storage::View {
-            let view = Value::view(&self.get(module.operands(op)), module.ty(module.result(op)), &shared.memory, evaluate)?;
+            let view = Value::view(
+                &self.get(module.operands(op)),
+                module.ty(module.result(op)),
+                &shared.memory,
+                evaluate,
+            )?;
             self.values.insert(module.result(op), view);
             return Ok(());
         }
-        let operands: SmallVec<[Rc<Tensor>; 3]> = module.operands(op).iter().map(|&value| self.read(value)).collect();
+        let operands: SmallVec<[Rc<Tensor>; 3]> =
+            module.operands(op).iter().map(|&value| self.read(value)).collect();
         match kind {
-            OpKind::IpuCopy => module.results(op).iter().zip(operands).try_for_each(|(&result, contents)| self.define(shared, result, contents)),
-            OpKind::ReplicaId => self.deliver(shared, op, Tensor::scalar(ElemType::I32, self.id as i128).into()),
+            OpKind::IpuCopy => module
+                .results(op)
+                .iter()
+                .zip(operands)
+                .try_for_each(|(&result, contents)| self.define(shared, result, contents)),
+            OpKind::ReplicaId => {
+                self.deliver(shared, op, Tensor::scalar(ElemType::I32, self.id as i128).into())
+            }
             OpKind::HostStore => self.record(shared, op, "stream", &operands).map(drop),
             OpKind::HostLoad => self.host_load(shared, op),
             OpKind::Opaque => self.opaque(shared, op, &operands),
             _ => {
                 let ty = module.ty(module.result(op));
                 drop(shared.memory.charge(ty)?);
-                let contents = evaluate(&operands.iter().map(Rc::as_ref).collect::<SmallVec<[_; 3]>>(), ty)?;
+                let contents =
+                    evaluate(&operands.iter().map(Rc::as_ref).collect::<SmallVec<[_; 3]>>(), ty)?;
                 self.deliver(shared, op, contents.into())
             }
         }
     }
 
     /// Notes a side effect, and gives the value of the attribute that names its channel.
-    fn record(&mut self, shared: &Shared<'_>, op: OpId, attr: &str, operands: &[Rc<Tensor>]) -> Result<Attr, String> {
+    fn record(
+        &mut self,
+        shared: &Shared<'_>,
+        op: OpId,
+        attr: &str,
+        operands: &[Rc<Tensor>],
+    ) -> Result<Attr, String> {
         for operand in operands {
             self.charges.push(shared.memory.charge(operand.ty())?);
         }
         let channel = shared.module.attrs(op).get(attr).cloned().unwrap_or(Attr::Flag);
-        self.outputs.events.push(Event { op, channel: channel.clone(), operands: operands.to_vec() });
+        self.outputs.events.push(Event {
+            op,
+            channel: channel.clone(),
+            operands: operands.to_vec(),
+        });
         Ok(channel)
     }
 
     fn host_load(&mut self, shared: &Shared<'_>, op: OpId) -> Result<(), String> {
         let (module, stream) = (shared.module, self.record(shared, op, "stream", &[])?);
-        let (ty, loaded) = (module.ty(module.result(op)), self.items_loaded.entry(stream.clone()).or_default());
+        let (ty, loaded) =
+            (module.ty(module.result(op)), self.items_loaded.entry(stream.clone()).or_default());
         let item = std::mem::replace(loaded, *loaded + 1);
         drop(shared.memory.charge(ty)?);
         let contents = match shared.feed.streams.get(&stream).map(|items| items.get(item)) {
-            None => shared.feed.generate((stream, item, if module.attrs(op).has("broadcast") { 0 } else { self.id }), ty),
-            Some(None) => return Err(format!("the stream {stream} has run out after {}", crate::base::count(item, "item"))),
-            Some(Some(given)) if given.ty() != ty => return Err(format!("the stream {stream} holds {}, not {ty}", given.ty())),
+            None => shared.feed.generate(
+                (stream, item, if module.attrs(op).has("broadcast") { 0 } else { self.id }),
+                ty,
+            ),
+            Some(None) => {
+                return Err(format!(
+                    "the stream {stream} has run out after {}",
+                    crate::base::count(item, "item")
+                ));
+            }
+            Some(Some(given)) if given.ty() != ty => {
+                return Err(format!("the stream {stream} holds {}, not {ty}", given.ty()));
+            }
             Some(Some(given)) => given.clone(),
         };
         self.deliver(shared, op, contents)
     }
 
-    fn opaque(&mut self, shared: &Shared<'_>, op: OpId, operands: &[Rc<Tensor>]) -> Result<(), String> {
+    fn opaque(
+        &mut self,
+        shared: &Shared<'_>,
+        op: OpId,
+        operands: &[Rc<Tensor>],
+    ) -> Result<(), String> {
         let (module, attrs) = (shared.module, shared.module.attrs(op));
         if !shared.feed.runs_opaque_ops {
-            return Err(format!("cannot run the opaque op {}: its meaning is unknown", attrs.get("op").unwrap_or(&Attr::Flag)));
+            return Err(format!(
+                "cannot run the opaque op {}: its meaning is unknown",
+                attrs.get("op").unwrap_or(&Attr::Flag)
+            ));
         }
         let is_hint = |name: &str| ["inplace_priority", "outline_tag"].contains(&name);
         let call = FxBuildHasher.hash_one((attrs.filtered(|name| !is_hint(name)), operands));
@@ -217,7 +305,12 @@ impl Replica {
     }
 }
 
-pub(super) fn evaluate(kind: OpKind, attrs: &Attrs, operands: &[&Tensor], result: &Type) -> Result<Tensor, String> {
+pub(super) fn evaluate(
+    kind: OpKind,
+    attrs: &Attrs,
+    operands: &[&Tensor],
+    result: &Type,
+) -> Result<Tensor, String> {
     let outcome = kind.def().run(&Inputs { operands, attrs }, result);
     outcome.ok_or_else(|| format!("`{kind}` has no kernel"))?.map_err(|error| error.message)
 }

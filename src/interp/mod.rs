@@ -67,7 +67,12 @@ pub(crate) struct Run {
 /// Runs a function on every replica.
 ///
 /// Replicas meet only at collectives, so each in turn runs as far as the next one.
-pub(crate) fn run(module: &Module, entry: FuncId, feed: &Feed, limits: Limits) -> Result<Run, Diagnostic> {
+pub(crate) fn run(
+    module: &Module,
+    entry: FuncId,
+    feed: &Feed,
+    limits: Limits,
+) -> Result<Run, Diagnostic> {
     let mut shared = Shared::new(module, feed, limits);
     let mut replicas = Replica::start_all(&shared, entry)?;
     loop {

@@ -29,7 +29,11 @@ impl Drop for Charge {
 impl Memory {
     pub fn new(limit: usize) -> Rc<Self> {
         // An index within a buffer must fit its part of an address.
-        Rc::new(Self { limit: limit.min(1 << INDEX_BITS), alive: Cell::new(0), total: Cell::new(0) })
+        Rc::new(Self {
+            limit: limit.min(1 << INDEX_BITS),
+            alive: Cell::new(0),
+            total: Cell::new(0),
+        })
     }
 
     pub fn total(&self) -> usize {
@@ -42,7 +46,10 @@ impl Memory {
         let bytes = ty.byte_count();
         let alive = self.alive.get().saturating_add(bytes);
         if alive > self.limit {
-            return Err(format!("out of memory: {ty} would make {alive} bytes, and `--max-memory` allows {}", self.limit));
+            return Err(format!(
+                "out of memory: {ty} would make {alive} bytes, and `--max-memory` allows {}",
+                self.limit
+            ));
         }
         if bytes >= WORTH_PROBING && Vec::<u8>::new().try_reserve_exact(2 * bytes).is_err() {
             return Err(format!("out of memory: the system has no room for {ty}"));
@@ -89,8 +96,15 @@ fn split_address(address: u64) -> (usize, usize) {
 
 impl Value {
     pub fn fresh(contents: Rc<Tensor>, charge: Charge, read_only: Option<&'static str>) -> Self {
-        let (contents, was_written, addresses) = (RefCell::new(contents), Cell::new(false), OnceCell::new());
-        Self::Whole(Rc::new(Buffer { contents, read_only, was_written, addresses, _charge: charge }))
+        let (contents, was_written, addresses) =
+            (RefCell::new(contents), Cell::new(false), OnceCell::new());
+        Self::Whole(Rc::new(Buffer {
+            contents,
+            read_only,
+            was_written,
+            addresses,
+            _charge: charge,
+        }))
     }
 
     /// Fresh storage for a tensor that exists already.
@@ -107,12 +121,15 @@ impl Value {
         rearrange: impl FnOnce(&[&Tensor], &Type) -> Result<Tensor, String>,
     ) -> Result<Self, String> {
         let (buffers, addresses) = match operands {
-            [only] => only.addresses(memory).map(|(buffers, addresses)| (buffers, vec![addresses]))?,
+            [only] => {
+                only.addresses(memory).map(|(buffers, addresses)| (buffers, vec![addresses]))?
+            }
             _ => Self::joint_addresses(operands, memory)?,
         };
         let address_type = address_type(ty)?;
         let charge = memory.charge(&address_type)?;
-        let addresses = rearrange(&addresses.iter().map(Rc::as_ref).collect::<Vec<_>>(), &address_type)?.into();
+        let addresses =
+            rearrange(&addresses.iter().map(Rc::as_ref).collect::<Vec<_>>(), &address_type)?.into();
         Ok(Self::View(Rc::new(View { ty: ty.clone(), buffers, addresses, _charge: charge })))
     }
 
@@ -133,21 +150,32 @@ impl Value {
     }
 
     /// The operands' addresses, renumbered against one list of buffers.
-    fn joint_addresses(operands: &[Self], memory: &Rc<Memory>) -> Result<(Buffers, Vec<Rc<Tensor>>), String> {
-        let (mut all, mut positions, mut renumbered) = (Vec::new(), FxHashMap::default(), Vec::new());
+    fn joint_addresses(
+        operands: &[Self],
+        memory: &Rc<Memory>,
+    ) -> Result<(Buffers, Vec<Rc<Tensor>>), String> {
+        let (mut all, mut positions, mut renumbered) =
+            (Vec::new(), FxHashMap::default(), Vec::new());
         let mut charges = Vec::new();
         for operand in operands {
             let (buffers, addresses) = operand.addresses(memory)?;
             charges.push(memory.charge(addresses.ty())?);
             let renumber = |&address: &u64| {
                 let (buffer, index) = split_address(address);
-                let position = *positions.entry(Rc::as_ptr(&buffers[buffer])).or_insert_with(|| {
-                    all.push(buffers[buffer].clone());
-                    all.len() as u64 - 1
-                });
+                let position =
+                    *positions.entry(Rc::as_ptr(&buffers[buffer])).or_insert_with(|| {
+                        all.push(buffers[buffer].clone());
+                        all.len() as u64 - 1
+                    });
                 position << INDEX_BITS | index as u64
             };
-            renumbered.push(Tensor::from_bits(addresses.ty().clone(), addresses.as_slice().iter().map(renumber)).into());
+            renumbered.push(
+                Tensor::from_bits(
+                    addresses.ty().clone(),
+                    addresses.as_slice().iter().map(renumber),
+                )
+                .into(),
+            );
         }
         Ok((all.into(), renumbered))
     }
@@ -158,7 +186,8 @@ impl Value {
             Self::Whole(buffer) => buffer.contents.borrow().clone(),
             Self::View(view) => {
                 let places = view.addresses.as_slice().iter().copied().map(split_address);
-                let bits = places.map(|(buffer, index)| view.buffers[buffer].contents.borrow().bits(index));
+                let bits = places
+                    .map(|(buffer, index)| view.buffers[buffer].contents.borrow().bits(index));
                 Tensor::from_bits(view.ty.clone(), bits).into()
             }
         }
@@ -176,7 +205,8 @@ impl Value {
                 }
                 for (position, &address) in view.addresses.as_slice().iter().enumerate() {
                     let (buffer, index) = split_address(address);
-                    Rc::make_mut(&mut *view.buffers[buffer].for_writing()?).set_bits(index, contents.bits(position));
+                    Rc::make_mut(&mut *view.buffers[buffer].for_writing()?)
+                        .set_bits(index, contents.bits(position));
                 }
             }
         }

@@ -70,12 +70,17 @@ impl Pipeline {
     fn push(&mut self, pass: &'static Pass, options: &str) -> Result<(), Diagnostic> {
         let options = parse_options(pass, options).map_err(Diagnostic::error)?;
         match pass.body {
-            Body::Run(_) => self.steps.push(Step { pass, options, starts: Vec::new(), ends: Vec::new() }),
+            Body::Run(_) => {
+                self.steps.push(Step { pass, options, starts: Vec::new(), ends: Vec::new() })
+            }
             Body::Sequence(passes) => {
                 let first = self.steps.len();
                 passes.iter().try_for_each(|pass| self.push(pass, ""))?;
                 self.steps.get_mut(first).into_iter().for_each(|step| step.starts.push(pass.name));
-                self.steps[first..].last_mut().into_iter().for_each(|step| step.ends.push(pass.name));
+                self.steps[first..]
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|step| step.ends.push(pass.name));
             }
         }
         Ok(())
@@ -118,7 +123,11 @@ impl Step {
     }
 
     /// Runs the pass and verifies what it changed. After a crash the module is of no use.
-    pub(crate) fn run_guarded(&self, module: &mut Module, wants_remarks: bool) -> Result<Report, Crash> {
+    pub(crate) fn run_guarded(
+        &self,
+        module: &mut Module,
+        wants_remarks: bool,
+    ) -> Result<Report, Crash> {
         let run_and_verify = AssertUnwindSafe(|| {
             let report = self.run(module, wants_remarks);
             if report.changed && !report.failed {
@@ -127,7 +136,10 @@ impl Step {
             Ok(report)
         });
         catch_unwind(run_and_verify).unwrap_or_else(|payload| {
-            let message = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
+            let message = payload
+                .downcast_ref::<String>()
+                .map(String::as_str)
+                .or(payload.downcast_ref::<&str>().copied());
             Err(Crash::Panicked(message.unwrap_or("no message").to_owned()))
         })
     }
@@ -152,14 +164,14 @@ impl Step {
 }
 
 impl Pass {
-/// The last of that name wins, so a tool's own pass survives a later release adding its name.
-pub(crate) fn find(name: &str, known: &[&'static Pass]) -> Result<&'static Pass, Diagnostic> {
-    known.iter().rfind(|pass| pass.name == name).copied().ok_or_else(|| {
-        let hint = did_you_mean("", name, known.iter().map(|pass| pass.name));
-        Diagnostic::error(format!("unknown pass `{name}`{hint}"))
-            .with_help("`--list-passes` shows them all")
-    })
-}
+    /// The last of that name wins, so a tool's own pass survives a later release adding its name.
+    pub(crate) fn find(name: &str, known: &[&'static Pass]) -> Result<&'static Pass, Diagnostic> {
+        known.iter().rfind(|pass| pass.name == name).copied().ok_or_else(|| {
+            let hint = did_you_mean("", name, known.iter().map(|pass| pass.name));
+            Diagnostic::error(format!("unknown pass `{name}`{hint}"))
+                .with_help("`--list-passes` shows them all")
+        })
+    }
 
     /// The pass as `-p` would spell it, with an example value for each required option.
     pub(crate) fn example_spelling(&self) -> String {

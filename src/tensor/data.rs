@@ -138,13 +138,25 @@ impl Tensor {
 
     /// Writes nested lists, as inside `dense<...>`. Given `edge`, an axis shows only that many
     /// entries at each end.
-    pub(crate) fn write_elements(&self, out: &mut String, edge: Option<usize>, write: WriteElement) {
+    pub(crate) fn write_elements(
+        &self,
+        out: &mut String,
+        edge: Option<usize>,
+        write: WriteElement,
+    ) {
         if self.len() > 0 {
             self.write_from(out, 0, self.shape(), edge, write);
         }
     }
 
-    fn write_from(&self, out: &mut String, start: usize, shape: &[usize], edge: Option<usize>, write: WriteElement) {
+    fn write_from(
+        &self,
+        out: &mut String,
+        start: usize,
+        shape: &[usize],
+        edge: Option<usize>,
+        write: WriteElement,
+    ) {
         let Some((&size, inner)) = shape.split_first() else {
             return write(out, self.elem(), self.bits(start));
         };
@@ -171,7 +183,8 @@ impl fmt::Display for Tensor {
         let mut elements = String::new();
         self.write_elements(
             &mut elements,
-            (f.alternate() && self.len() > SHOWN_WHOLE).then_some(edge), write_element,
+            (f.alternate() && self.len() > SHOWN_WHOLE).then_some(edge),
+            write_element,
         );
         write!(f, "dense<{elements}> : {}", self.ty)
     }

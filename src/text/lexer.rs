@@ -95,9 +95,12 @@ impl<'s> Lexer<'s> {
 
 /// Whether the text between two braces is no region, and the second is in no string or comment.
 fn is_surely_attrs(inside: &[u8]) -> bool {
-    let starts_with_name = matches!(Token::lexer(inside.trim_ascii_start()).next(), Some(Ok(Token::Word)));
+    let starts_with_name =
+        matches!(Token::lexer(inside.trim_ascii_start()).next(), Some(Ok(Token::Word)));
     let quotes = inside.iter().filter(|&&byte| byte == b'"').count();
-    starts_with_name && quotes.is_multiple_of(2) && !inside.iter().any(|byte| b"({/\\".contains(byte))
+    starts_with_name
+        && quotes.is_multiple_of(2)
+        && !inside.iter().any(|byte| b"({/\\".contains(byte))
 }
 
 impl Iterator for Lexer<'_> {

@@ -17,8 +17,19 @@ pub(super) fn elem_type(source: &str, range: Range<usize>) -> Result<ElemType, D
     ElemType::named(name).ok_or_else(|| {
         let names = ElemType::ALL.map(ElemType::name);
         // The spellings of NumPy, PyTorch and Rust, which are too far off for edit distance.
-        let respellings = [("bfloat", "bf"), ("float", "f"), ("fp", "f"), ("uint", "ui"), ("int", "i"), ("si", "i"), ("bool", "i1"), ("u", "ui")];
-        let respelt = respellings.iter().find_map(|(other, ours)| Some(format!("{ours}{}", name.strip_prefix(other)?)));
+        let respellings = [
+            ("bfloat", "bf"),
+            ("float", "f"),
+            ("fp", "f"),
+            ("uint", "ui"),
+            ("int", "i"),
+            ("si", "i"),
+            ("bool", "i1"),
+            ("u", "ui"),
+        ];
+        let respelt = respellings
+            .iter()
+            .find_map(|(other, ours)| Some(format!("{ours}{}", name.strip_prefix(other)?)));
         let guess = respelt.as_deref().filter(|guess| names.contains(guess)).unwrap_or(name);
         error(range, format!("unknown element type `{name}`{}", did_you_mean("", guess, names)))
             .with_help(format!("the element types are {}", names.join(", ")))
@@ -36,17 +47,33 @@ pub(super) fn tensor_type(source: &str, lexeme: Lexeme) -> Result<Type, Diagnost
         if digits == 0 {
             break;
         }
-        shape.push(source[at..at + digits].parse().map_err(|_| error(lexeme.range(), Type::too_large()))?);
+        shape.push(
+            source[at..at + digits]
+                .parse()
+                .map_err(|_| error(lexeme.range(), Type::too_large()))?,
+        );
         let separator = after_blanks(at + digits);
         if !source[separator..end].starts_with('x') {
-            return Err(error(at..at + digits, "a size is followed by `x`, and a type ends in its element type, as in `tensor<2x3xf32>`"));
+            return Err(error(
+                at..at + digits,
+                "a size is followed by `x`, and a type ends in its element type, as in `tensor<2x3xf32>`",
+            ));
         }
         at = separator + 1;
     }
     let elem = match source[at..end].trim_end_matches([' ', '\t']) {
-        "" => return Err(error(lexeme.range(), "this type has no element type, as in `tensor<2x3xf32>`")),
-        rest if rest.starts_with(['?', '*']) => return Err(error(at..at + 1, "shapes are static: every size must be a number")),
-        rest if rest.starts_with('-') => return Err(error(at..at + 1, "a size cannot be negative")),
+        "" => {
+            return Err(error(
+                lexeme.range(),
+                "this type has no element type, as in `tensor<2x3xf32>`",
+            ));
+        }
+        rest if rest.starts_with(['?', '*']) => {
+            return Err(error(at..at + 1, "shapes are static: every size must be a number"));
+        }
+        rest if rest.starts_with('-') => {
+            return Err(error(at..at + 1, "a size cannot be negative"));
+        }
         rest => match rest.char_indices().find(|(_, c)| !c.is_ascii_graphic() && *c != ' ') {
             Some((offset, c)) => return Err(super::syntax_error::stray_character(c, at + offset)),
             None => elem_type(source, at..at + rest.len())?,
@@ -66,11 +93,19 @@ pub(super) fn string(source: &str, range: Range<usize>) -> Result<Vec<u8>, Diagn
             [b'\\', b'n', ..] => (b'\n', 2),
             [b'\\', b't', ..] => (b'\t', 2),
             [b'\\', escaped @ (b'"' | b'\\'), ..] => (escaped, 2),
-            [b'\\', ref rest @ ..] => match rest.get(..2).and_then(|pair| Some(hex(pair[0])? * 16 + hex(pair[1])?)) {
-                Some(byte) => (byte as u8, 3),
-                None => return Err(error(at..at + 1, "unknown escape").with_help(r#"the escapes are \", \\, \n, \t and two hex digits, as in \0A"#)),
-            },
-            [byte, ..] if byte == NOT_UTF8 as u8 => return Err(super::syntax_error::stray_character(NOT_UTF8, at)),
+            [b'\\', ref rest @ ..] => {
+                match rest.get(..2).and_then(|pair| Some(hex(pair[0])? * 16 + hex(pair[1])?)) {
+                    Some(byte) => (byte as u8, 3),
+                    None => {
+                        return Err(error(at..at + 1, "unknown escape").with_help(
+                            r#"the escapes are \", \\, \n, \t and two hex digits, as in \0A"#,
+                        ));
+                    }
+                }
+            }
+            [byte, ..] if byte == NOT_UTF8 as u8 => {
+                return Err(super::syntax_error::stray_character(NOT_UTF8, at));
+            }
             [byte, ..] => (byte, 1),
         };
         bytes.push(byte);
@@ -83,7 +118,8 @@ pub(super) fn name(source: &str, range: Range<usize>) -> Result<String, Diagnost
     if !source[range.clone()].starts_with('"') {
         return Ok(source[range].to_owned());
     }
-    let name = String::from_utf8(string(source, range.clone())?).ok().filter(|name| !name.is_empty());
+    let name =
+        String::from_utf8(string(source, range.clone())?).ok().filter(|name| !name.is_empty());
     name.ok_or_else(|| error(range, "a quoted name must be UTF-8, and not empty"))
 }
 
@@ -95,10 +131,18 @@ pub(crate) fn parse_dense_literal(text: &str, ty: &Type) -> Result<Dense, Diagno
         [Token::Dense, Token::Colon, Token::Type] => {
             let written = tensor_type(text, lexemes[2])?;
             if written != *ty {
-                return Err(error(lexemes[2].range(), format!("this is {written}, but {ty} is expected")));
+                return Err(error(
+                    lexemes[2].range(),
+                    format!("this is {written}, but {ty} is expected"),
+                ));
             }
         }
-        _ => return Err(error(0..text.len(), "expected `dense<...>`, such as `dense<[1, 2]>` or `dense<0>`")),
+        _ => {
+            return Err(error(
+                0..text.len(),
+                "expected `dense<...>`, such as `dense<[1, 2]>` or `dense<0>`",
+            ));
+        }
     }
     dense(text, lexemes[0], ty)
 }
@@ -106,20 +150,33 @@ pub(crate) fn parse_dense_literal(text: &str, ty: &Type) -> Result<Dense, Diagno
 /// Reads `dense<...>`: one element for all, nested lists, or a string of hex bytes.
 pub(super) fn dense(source: &str, lexeme: Lexeme, ty: &Type) -> Result<Dense, Diagnostic> {
     let inside = lexeme.range().start + "dense<".len()..lexeme.range().end - 1;
-    let end = Lexeme { token: Token::CloseAngle, span: Span::new(inside.end..inside.end + 1), key: 0 };
-    let mut reader = DenseReader { source, tokens: Tokens::new(source, inside), next: end, end, ty, bytes: Vec::new() };
+    let end =
+        Lexeme { token: Token::CloseAngle, span: Span::new(inside.end..inside.end + 1), key: 0 };
+    let mut reader = DenseReader {
+        source,
+        tokens: Tokens::new(source, inside),
+        next: end,
+        end,
+        ty,
+        bytes: Vec::new(),
+    };
     reader.advance();
     let value = match reader.next.token {
         Token::CloseAngle if ty.element_count() == 0 => Dense::splat(ty.clone(), 0),
         Token::String => hex_dense(source, reader.advance(), ty)?,
         Token::OpenBracket => {
             reader.list(0)?;
-            Dense::new(Tensor::from_bytes(ty.clone(), &reader.bytes).expect("each list was as long as its axis"))
+            Dense::new(
+                Tensor::from_bytes(ty.clone(), &reader.bytes)
+                    .expect("each list was as long as its axis"),
+            )
         }
         _ => Dense::splat(ty.clone(), reader.element()?),
     };
     if reader.next != end {
-        return Err(reader.unexpected("`>`").with_help("several elements go in brackets, as in `dense<[1, 2]>`"));
+        return Err(reader
+            .unexpected("`>`")
+            .with_help("several elements go in brackets, as in `dense<[1, 2]>`"));
     }
     Ok(value)
 }
@@ -142,7 +199,9 @@ impl DenseReader<'_> {
     fn unexpected(&self, wanted: &str) -> Diagnostic {
         let text = self.next.text(self.source);
         match text.chars().find(|c| !c.is_ascii_graphic()) {
-            Some(c) if text.starts_with(c) => super::syntax_error::stray_character(c, self.next.range().start),
+            Some(c) if text.starts_with(c) => {
+                super::syntax_error::stray_character(c, self.next.range().start)
+            }
             _ => error(self.next.range(), format!("expected {wanted}, found `{text}`")),
         }
     }
@@ -160,7 +219,10 @@ impl DenseReader<'_> {
     fn list(&mut self, axis: usize) -> Result<(), Diagnostic> {
         let (ty, opener) = (self.ty, self.advance());
         let Some(&size) = ty.shape().get(axis) else {
-            return Err(error(opener.range(), format!("this list is nested too deeply for {ty}, which has rank {}", ty.rank())));
+            return Err(error(
+                opener.range(),
+                format!("this list is nested too deeply for {ty}, which has rank {}", ty.rank()),
+            ));
         };
         let mut entries = 0;
         while self.next.token != Token::CloseBracket {
@@ -178,14 +240,19 @@ impl DenseReader<'_> {
             match self.next.token {
                 Token::Comma => drop(self.advance()),
                 Token::CloseBracket | Token::CloseAngle => {}
-                Token::Number | Token::OpenBracket => return Err(error(self.next.range(), "missing `,` before this")),
+                Token::Number | Token::OpenBracket => {
+                    return Err(error(self.next.range(), "missing `,` before this"));
+                }
                 _ => return Err(self.unexpected("`,` or `]`")),
             }
         }
         self.advance();
         if entries != size {
             let has = count(entries, "entry");
-            return Err(error(opener.range(), format!("this list has {has}, but axis {axis} of {ty} has size {size}")));
+            return Err(error(
+                opener.range(),
+                format!("this list has {has}, but axis {axis} of {ty} has size {size}"),
+            ));
         }
         Ok(())
     }
@@ -193,18 +260,30 @@ impl DenseReader<'_> {
 
 /// MLIR's `dense<"0x...">`: every element or just one, little-endian. It packs `i1` eight to a byte.
 fn hex_dense(source: &str, lexeme: Lexeme, ty: &Type) -> Result<Dense, Diagnostic> {
-    let digits = lexeme.text(source).trim_matches('"').strip_prefix("0x").filter(|digits| digits.len() % 2 == 0);
+    let digits = lexeme
+        .text(source)
+        .trim_matches('"')
+        .strip_prefix("0x")
+        .filter(|digits| digits.len() % 2 == 0);
     let digit = |digit: u8| char::from(digit).to_digit(16);
     let byte = |pair: &[u8]| Some((digit(pair[0])? * 16 + digit(pair[1])?) as u8);
-    let bytes: Option<Vec<u8>> = digits.and_then(|digits| digits.as_bytes().chunks(2).map(byte).collect());
-    let bytes = bytes.ok_or_else(|| error(lexeme.range(), "expected `0x` and pairs of hex digits"))?;
+    let bytes: Option<Vec<u8>> =
+        digits.and_then(|digits| digits.as_bytes().chunks(2).map(byte).collect());
+    let bytes =
+        bytes.ok_or_else(|| error(lexeme.range(), "expected `0x` and pairs of hex digits"))?;
     if ty.elem() == ElemType::I1 && bytes.len() == ty.element_count().div_ceil(8) {
         let bits = bytes.iter().flat_map(|&byte| (0..8).map(move |bit| u64::from(byte >> bit & 1)));
         return Ok(Dense::new(Tensor::from_bits(ty.clone(), bits)));
     }
     let whole = Tensor::from_bytes(ty.clone(), &bytes).map(Dense::new);
-    let splat = || Tensor::from_bytes(Type::scalar(ty.elem()), &bytes).map(|one| Dense::splat(ty.clone(), one.bits(0)));
+    let splat = || {
+        Tensor::from_bytes(Type::scalar(ty.elem()), &bytes)
+            .map(|one| Dense::splat(ty.clone(), one.bits(0)))
+    };
     whole.or_else(splat).ok_or_else(|| {
-        error(lexeme.range(), format!("this is {}, but {ty} takes {}", count(bytes.len(), "byte"), ty.byte_count()))
+        error(
+            lexeme.range(),
+            format!("this is {}, but {ty} takes {}", count(bytes.len(), "byte"), ty.byte_count()),
+        )
     })
 }

@@ -19,13 +19,21 @@ pub(super) fn definition_span(module: &Module, value: ValueId, text: &str) -> Op
         return Some(span);
     }
     let source = module.source().text();
-    let is_whole = |&(start, _): &(usize, &str)| Tokens::new(source, start..source.len()).next().is_some_and(|lexeme| lexeme.range().len() == text.len());
+    let is_whole = |&(start, _): &(usize, &str)| {
+        Tokens::new(source, start..source.len())
+            .next()
+            .is_some_and(|lexeme| lexeme.range().len() == text.len())
+    };
     let found = source[..span.range().start].rmatch_indices(text).find(is_whole);
     Some(found.map_or(span, |(start, _)| Span::new(start..start + text.len())))
 }
 
 /// `parsed` is the part of the source that the module came from.
-pub(super) fn finding_span(module: &Module, finding: &Finding, parsed: Range<usize>) -> Option<Span> {
+pub(super) fn finding_span(
+    module: &Module,
+    finding: &Finding,
+    parsed: Range<usize>,
+) -> Option<Span> {
     let source = module.source().text();
     let whole = finding.site_span(module);
     let start = whole.map_or(parsed.start, |span| span.range().start);
@@ -34,10 +42,15 @@ pub(super) fn finding_span(module: &Module, finding: &Finding, parsed: Range<usi
     let exact = match finding.site {
         Site::Op(op) => op_part(module, op, part, lexemes),
         Site::Module | Site::Argument(_) => attr_part(source, part, lexemes),
-        Site::Function(_) => lexemes.find(|(lexeme, depth)| *depth == 0 && lexeme.token == Token::Attributes).and_then(|_| attr_part(source, part, lexemes)),
+        Site::Function(_) => lexemes
+            .find(|(lexeme, depth)| *depth == 0 && lexeme.token == Token::Attributes)
+            .and_then(|_| attr_part(source, part, lexemes)),
         Site::Result(_, index) => {
             lexemes.find(|(lexeme, _)| lexeme.token == Token::Arrow);
-            lexemes.by_ref().filter(|(lexeme, depth)| *depth == 1 && lexeme.token == Token::Type).nth(index);
+            lexemes
+                .by_ref()
+                .filter(|(lexeme, depth)| *depth == 1 && lexeme.token == Token::Type)
+                .nth(index);
             attr_part(source, part, Nested { depth: 0, ..lexemes })
         }
     };
@@ -65,10 +78,12 @@ impl Iterator for Nested<'_> {
 fn op_part(module: &Module, op: OpId, part: &Part, mut lexemes: Nested<'_>) -> Option<Span> {
     let source = module.source().text();
     let is_generic = lexemes.next()?.0.token == Token::String;
-    let end = module.next_op(op).and_then(|next| module.span(next)).map_or(u32::MAX, |span| span.start);
+    let end =
+        module.next_op(op).and_then(|next| module.span(next)).map_or(u32::MAX, |span| span.start);
     let mut lexemes = lexemes.take_while(|(lexeme, _)| lexeme.span.start < end).peekable();
     if let Part::Operand(index) = *part {
-        lexemes.next_if(|(first, _)| first.token == Token::Value && module.kind(op) == OpKind::Loop);
+        lexemes
+            .next_if(|(first, _)| first.token == Token::Value && module.kind(op) == OpKind::Loop);
         let uses = std::iter::from_fn(|| {
             let (lexeme, _) = lexemes.next()?;
             let is_bound = lexemes.peek().is_some_and(|(next, _)| next.token == Token::Equals);
@@ -80,7 +95,8 @@ fn op_part(module: &Module, op: OpId, part: &Part, mut lexemes: Nested<'_>) -> O
     let mut regions_to_skip = usize::from(!is_generic && !module.regions(op).is_empty());
     while regions_to_skip > 0 {
         lexemes.find(|(lexeme, depth)| *depth == 0 && lexeme.token == Token::CloseBrace)?;
-        regions_to_skip = lexemes.next_if(|(next, _)| next.token == Token::Else).into_iter().count();
+        regions_to_skip =
+            lexemes.next_if(|(next, _)| next.token == Token::Else).into_iter().count();
     }
     let mut nth_after = |marker: Token, wanted: Token, index: usize| {
         lexemes.find(|(lexeme, depth)| *depth == 0 && lexeme.token == marker)?;
@@ -88,26 +104,39 @@ fn op_part(module: &Module, op: OpId, part: &Part, mut lexemes: Nested<'_>) -> O
     };
     match part {
         Part::After(index) => nth_after(Token::After, Token::Value, *index),
-        Part::ResultType(index) => nth_after(if is_generic { Token::Arrow } else { Token::Colon }, Token::Type, *index),
-        Part::AttrValue(name) if name == "callee" => Some(lexemes.find(|(lexeme, _)| lexeme.token == Token::Symbol)?.0.span),
+        Part::ResultType(index) => {
+            nth_after(if is_generic { Token::Arrow } else { Token::Colon }, Token::Type, *index)
+        }
+        Part::AttrValue(name) if name == "callee" => {
+            Some(lexemes.find(|(lexeme, _)| lexeme.token == Token::Symbol)?.0.span)
+        }
         _ => attr_part(source, part, lexemes),
     }
 }
 
 /// Looks in the first `{...}` that is in no other bracket.
-fn attr_part(source: &str, part: &Part, mut lexemes: impl Iterator<Item = (Lexeme, usize)>) -> Option<Span> {
-    let (Part::AttrName(name) | Part::AttrValue(name) | Part::AttrEntry(name, _)) = part else { return None };
+fn attr_part(
+    source: &str,
+    part: &Part,
+    mut lexemes: impl Iterator<Item = (Lexeme, usize)>,
+) -> Option<Span> {
+    let (Part::AttrName(name) | Part::AttrValue(name) | Part::AttrEntry(name, _)) = part else {
+        return None;
+    };
     lexemes.find(|(lexeme, depth)| *depth == 0 && lexeme.token == Token::OpenBrace)?;
     let inside: Vec<(Lexeme, usize)> = lexemes.take_while(|(_, depth)| *depth > 0).collect();
     let is_named = |attr: &&[(Lexeme, usize)]| {
         let written = attr.first().and_then(|(first, _)| literal::name(source, first.range()).ok());
-        written.is_some_and(|written| written == *name || written.strip_prefix("graph.") == Some(name))
+        written
+            .is_some_and(|written| written == *name || written.strip_prefix("graph.") == Some(name))
     };
     let attr = inside.split(is_comma_at(1)).find(is_named)?;
     let value = attr.get(2..).unwrap_or_default();
     let chosen = match (part, value) {
         (Part::AttrName(_), _) | (_, []) => &attr[..1],
-        (Part::AttrEntry(_, index), [(open, _), entries @ .., _]) if open.token == Token::OpenBracket => {
+        (Part::AttrEntry(_, index), [(open, _), entries @ .., _])
+            if open.token == Token::OpenBracket =>
+        {
             entries.split(is_comma_at(2)).nth(*index).unwrap_or(value)
         }
         _ => value,

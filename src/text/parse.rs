@@ -39,7 +39,11 @@ impl FromStr for Module {
 }
 
 /// Parses part of a source. Past `error_limit` errors, one more says that the rest are left out.
-pub(crate) fn parse_range(source: &Arc<Source>, range: Range<usize>, error_limit: usize) -> Result<Module, Vec<Diagnostic>> {
+pub(crate) fn parse_range(
+    source: &Arc<Source>,
+    range: Range<usize>,
+    error_limit: usize,
+) -> Result<Module, Vec<Diagnostic>> {
     if source.text().len() as u64 > Source::MAX_BYTES {
         return Err(vec![Source::too_large(source.name())]);
     }
@@ -66,27 +70,41 @@ pub(crate) fn parse_range(source: &Arc<Source>, range: Range<usize>, error_limit
     errors.sort_by_key(|error| error.span);
     if errors.len() > error_limit {
         errors.truncate(error_limit);
-        errors.push(Diagnostic::error(format!("stopping after {error_limit} errors")).with_help("`--error-limit` raises the limit"));
+        errors.push(
+            Diagnostic::error(format!("stopping after {error_limit} errors"))
+                .with_help("`--error-limit` raises the limit"),
+        );
     }
     Err(errors)
 }
 
-fn run_parser(builder: &mut Builder<'_>, lexemes: &mut dyn Iterator<Item = Lexeme>) -> Result<(), SyntaxError> {
+fn run_parser(
+    builder: &mut Builder<'_>,
+    lexemes: &mut dyn Iterator<Item = Lexeme>,
+) -> Result<(), SyntaxError> {
     FileParser::new().parse(builder, lexemes.map(|lexeme| ((), lexeme, ())))
 }
 
 /// Parses a text that is probably right. A large one is lexed on a second thread.
-fn build(source: &Arc<Source>, range: Range<usize>, error_limit: usize) -> Result<Built, SyntaxError> {
+fn build(
+    source: &Arc<Source>,
+    range: Range<usize>,
+    error_limit: usize,
+) -> Result<Built, SyntaxError> {
     const WORTH_A_THREAD: usize = 1 << 18;
     let mut builder = Builder::new(source, error_limit);
     let mut lexer = Lexer::new(source.text(), range.clone(), true);
-    let threaded = (range.len() >= WORTH_A_THREAD).then(|| parse_beside_lexer(&mut builder, &mut lexer));
+    let threaded =
+        (range.len() >= WORTH_A_THREAD).then(|| parse_beside_lexer(&mut builder, &mut lexer));
     threaded.flatten().unwrap_or_else(|| run_parser(&mut builder, &mut lexer))?;
     Ok(builder.finish(lexer.names))
 }
 
 /// Gives `None` if no thread can be started.
-fn parse_beside_lexer(builder: &mut Builder<'_>, lexer: &mut Lexer<'_>) -> Option<Result<(), SyntaxError>> {
+fn parse_beside_lexer(
+    builder: &mut Builder<'_>,
+    lexer: &mut Lexer<'_>,
+) -> Option<Result<(), SyntaxError>> {
     const BATCH: usize = 4096;
     const BATCHES_AHEAD: usize = 16;
     let (sender, receiver) = mpsc::sync_channel::<Vec<Lexeme>>(BATCHES_AHEAD);
@@ -109,7 +127,12 @@ fn parse_beside_lexer(builder: &mut Builder<'_>, lexer: &mut Lexer<'_>) -> Optio
 ///
 /// Recovery inside the parser would slow down every correct file. This way costs one parse an
 /// error, so a budget on the tokens read keeps it quick on huge files.
-fn build_with_repairs(source: &Arc<Source>, range: Range<usize>, error_limit: usize, errors: &mut Vec<Diagnostic>) -> Option<Built> {
+fn build_with_repairs(
+    source: &Arc<Source>,
+    range: Range<usize>,
+    error_limit: usize,
+    errors: &mut Vec<Diagnostic>,
+) -> Option<Built> {
     const TOKEN_BUDGET: usize = 60_000_000;
     let mut lexer = Lexer::new(source.text(), range.clone(), false);
     let mut mender = Mender::new(source, lexer.by_ref().collect(), range.end);

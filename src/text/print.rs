@@ -8,7 +8,8 @@ use rustc_hash::FxHashMap;
 use crate::base::Table;
 use crate::dialect::write_string;
 use crate::ir::{
-    Attr, Attrs, AttrsId, ConstantValue, FuncId, Module, OpId, OpKind, Placement, RegionId, Storage, Trips, TypeId, ValueId,
+    Attr, Attrs, AttrsId, ConstantValue, FuncId, Module, OpId, OpKind, Placement, RegionId,
+    Storage, Trips, TypeId, ValueId,
 };
 use crate::verify::ARGUMENT_ATTRS;
 
@@ -66,7 +67,11 @@ impl<'a> Output<'a> {
     }
 
     #[inline]
-    pub fn list<T>(&mut self, items: impl IntoIterator<Item = T>, mut write: impl FnMut(&mut Self, T)) {
+    pub fn list<T>(
+        &mut self,
+        items: impl IntoIterator<Item = T>,
+        mut write: impl FnMut(&mut Self, T),
+    ) {
         for (index, item) in items.into_iter().enumerate() {
             if index > 0 {
                 self.push(", ");
@@ -113,15 +118,21 @@ fn entries_text<'a>(entries: impl Iterator<Item = (&'a str, &'a Attr)>) -> Strin
     let mut text = String::new();
     for (name, value) in entries {
         write_attr_name(&mut text, name);
-        let _ = if *value == Attr::Flag { write!(text, ", ") } else { write!(text, " = {value}, ") };
+        let _ =
+            if *value == Attr::Flag { write!(text, ", ") } else { write!(text, " = {value}, ") };
     }
     text
 }
 
 /// The attributes that `first` names, in that order, and then the others.
-fn in_order<'a>(attrs: &'a Attrs, first: impl Iterator<Item = &'static str> + Clone) -> impl Iterator<Item = (&'a str, &'a Attr)> {
+fn in_order<'a>(
+    attrs: &'a Attrs,
+    first: impl Iterator<Item = &'static str> + Clone,
+) -> impl Iterator<Item = (&'a str, &'a Attr)> {
     let declared = first.clone().filter_map(|name| Some((name as &str, attrs.get(name)?)));
-    declared.chain(attrs.iter().filter(move |(name, _)| !first.clone().any(|declared| declared == *name)))
+    declared.chain(
+        attrs.iter().filter(move |(name, _)| !first.clone().any(|declared| declared == *name)),
+    )
 }
 
 struct Printer<'a> {
@@ -196,7 +207,9 @@ impl Printer<'_> {
             OpKind::If => self.branch(op, depth)?,
             OpKind::Yield | OpKind::Return => self.terminator(op),
             _ => {
-                if let Some(callee) = module.attrs(op).get("callee").filter(|_| kind == OpKind::Call) {
+                if let Some(callee) =
+                    module.attrs(op).get("callee").filter(|_| kind == OpKind::Call)
+                {
                     self.out.display(format_args!(" {callee}"));
                 }
                 self.out.push("(");
@@ -230,7 +243,9 @@ impl Printer<'_> {
     fn constant(&mut self, op: OpId) {
         match self.module.constant(op) {
             Some(ConstantValue::Dense(dense)) => self.out.display(format_args!(" {dense}")),
-            Some(ConstantValue::File { path, offset }) => self.out.display(format_args!(" file<{}, {offset}>", Attr::string(path))),
+            Some(ConstantValue::File { path, offset }) => {
+                self.out.display(format_args!(" file<{}, {offset}>", Attr::string(path)))
+            }
             None => {}
         }
     }
@@ -250,7 +265,9 @@ impl Printer<'_> {
             out.push(" = ");
             out.value(module, value);
         };
-        self.clause(" while(", parts.condition.as_slice(), |out, each| bind(out, each.argument, each.initial));
+        self.clause(" while(", parts.condition.as_slice(), |out, each| {
+            bind(out, each.argument, each.initial)
+        });
         self.clause(" carry(", &parts.carried, |out, each| bind(out, each.argument, each.initial));
         self.clause(" capture(", &parts.captures, |out, each| bind(out, each.argument, each.outer));
         self.region(parts.body, depth)
@@ -273,8 +290,13 @@ impl Printer<'_> {
         let (module, operands) = (self.module, self.module.operands(op));
         let in_loop = module.parent(op).is_some_and(|parent| module.kind(parent) == OpKind::Loop);
         let form = module.loop_form(module.region_of(op));
-        let (plain, rest) = operands.split_at(if in_loop { form.carried.min(operands.len()) } else { operands.len() });
-        let (scans, condition) = rest.split_at(rest.len().saturating_sub(form.has_condition.into()));
+        let (plain, rest) = operands.split_at(if in_loop {
+            form.carried.min(operands.len())
+        } else {
+            operands.len()
+        });
+        let (scans, condition) =
+            rest.split_at(rest.len().saturating_sub(form.has_condition.into()));
         self.out.push(if plain.is_empty() { "" } else { " " });
         self.out.values(module, plain);
         self.clause(" scan(", scans, |out, &value| out.value(module, value));
@@ -306,7 +328,10 @@ fn op_attrs_text(module: &Module, op: OpId) -> String {
     let is_own = |name: &str| kind.def().attrs.iter().any(|attr| attr.name == name);
     let mut text = match kind {
         OpKind::Constant | OpKind::Call => String::new(),
-        _ => entries_text(in_order(attrs, kind.def().attrs.iter().map(|attr| attr.name)).filter(|(name, _)| is_own(name))),
+        _ => entries_text(
+            in_order(attrs, kind.def().attrs.iter().map(|attr| attr.name))
+                .filter(|(name, _)| is_own(name)),
+        ),
     };
     match module.storage(op) {
         Storage::Fresh => {}
@@ -314,7 +339,9 @@ fn op_attrs_text(module: &Module, op: OpId) -> String {
         Storage::InPlace(operand) => text += &format!("inplace = {operand}, "),
     }
     for is_users in [false, true] {
-        text += &entries_text(attrs.iter().filter(|(name, _)| !is_own(name) && Attrs::is_users(name) == is_users));
+        text += &entries_text(
+            attrs.iter().filter(|(name, _)| !is_own(name) && Attrs::is_users(name) == is_users),
+        );
     }
     let Placement { ipu, stage } = module.placement(op);
     text.extend(ipu.map(|ipu| format!("ipu = {ipu}, ")));

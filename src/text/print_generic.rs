@@ -5,7 +5,8 @@ use std::io::{self, Write};
 
 use super::print::{Output, write_attr_name};
 use crate::ir::{
-    Attr, Attrs, Dense, ElemType, FuncId, Module, OpId, OpKind, RegionId, Storage, Tensor, Trips, ValueId,
+    Attr, Attrs, Dense, ElemType, FuncId, Module, OpId, OpKind, RegionId, Storage, Tensor, Trips,
+    ValueId,
 };
 use crate::tensor::{Number, write_element};
 
@@ -30,7 +31,11 @@ struct Printer<'a> {
 impl Printer<'_> {
     fn function(&mut self, function: FuncId) -> io::Result<()> {
         let (module, body) = (self.module, self.module.body(function));
-        self.out.push(if module.is_private(function) { "  func.func private " } else { "  func.func " });
+        self.out.push(if module.is_private(function) {
+            "  func.func private "
+        } else {
+            "  func.func "
+        });
         write_attr(&mut self.out.text, &module.symbol(function));
         self.arguments(body);
         self.out.push(" -> (");
@@ -63,7 +68,13 @@ impl Printer<'_> {
 
     fn op(&mut self, op: OpId, depth: usize) -> io::Result<()> {
         let (module, kind, results) = (self.module, self.module.kind(op), self.module.results(op));
-        let operands = || module.operands(op).iter().copied().chain(module.after(op).iter().map(|entry| entry.value));
+        let operands = || {
+            module
+                .operands(op)
+                .iter()
+                .copied()
+                .chain(module.after(op).iter().map(|entry| entry.value))
+        };
         self.out.indent(depth);
         self.out.list(results, |out, &result| write_value(out, module, result));
         self.out.push(if results.is_empty() { "\"" } else { " = \"" });
@@ -103,7 +114,10 @@ impl Printer<'_> {
     fn op_attrs(&mut self, op: OpId) {
         let module = self.module;
         // An opaque op's own `after` makes way for ours.
-        let own = module.attrs(op).iter().map(|(name, value)| entry(if name == "after" { "graph.after" } else { name }, value));
+        let own = module
+            .attrs(op)
+            .iter()
+            .map(|(name, value)| entry(if name == "after" { "graph.after" } else { name }, value));
         let mut entries: Vec<String> = own.collect();
         match module.storage(op) {
             Storage::Fresh => {}
@@ -111,7 +125,9 @@ impl Printer<'_> {
             Storage::InPlace(operand) => entries.push(entry("inplace", &Attr::Int(operand.into()))),
         }
         entries.extend(module.placement(op).ipu.map(|ipu| entry("ipu", &Attr::Int(ipu.into()))));
-        entries.extend(module.placement(op).stage.map(|stage| entry("stage", &Attr::Int(stage.into()))));
+        entries.extend(
+            module.placement(op).stage.map(|stage| entry("stage", &Attr::Int(stage.into()))),
+        );
         entries.extend(structure(module, op));
         if !module.after(op).is_empty() {
             entries.push(array("after", module.after(op).iter().map(|entry| entry.tied.into())));
@@ -129,9 +145,11 @@ fn structure(module: &Module, op: OpId) -> Vec<String> {
         return vec![array("segments", [carried, parts.scans.len(), condition])];
     }
     let has_count = matches!(parts.trips, Trips::Value(_)).into();
-    let mut entries = vec![array("segments", [has_count, condition, carried, parts.captures.len()])];
+    let mut entries =
+        vec![array("segments", [has_count, condition, carried, parts.captures.len()])];
     if let Trips::Literal(count) = parts.trips {
-        let as_tensor = |_| Attr::Dense(Dense::new(Tensor::scalar(ElemType::U64, i128::from(count))));
+        let as_tensor =
+            |_| Attr::Dense(Dense::new(Tensor::scalar(ElemType::U64, i128::from(count))));
         entries.push(entry("trips", &i64::try_from(count).map_or_else(as_tensor, Attr::Int)));
     }
     entries
@@ -146,7 +164,9 @@ fn array(name: &str, entries: impl IntoIterator<Item = usize>) -> String {
 fn write_value(out: &mut Output<'_>, module: &Module, value: ValueId) {
     let name = module.name(value);
     out.push("%");
-    if name.starts_with(|c: char| c.is_ascii_digit()) && !name.bytes().all(|byte| byte.is_ascii_digit()) {
+    if name.starts_with(|c: char| c.is_ascii_digit())
+        && !name.bytes().all(|byte| byte.is_ascii_digit())
+    {
         let mut prefixed = format!("_{name}");
         while module.is_name_taken(&prefixed) {
             prefixed.insert(0, '_');
@@ -158,7 +178,9 @@ fn write_value(out: &mut Output<'_>, module: &Module, value: ValueId) {
 
 /// The attributes of a module, an argument or a result, which MLIR wants to have a dialect's prefix.
 fn prefixed_attrs(out: &mut Output<'_>, attrs: &Attrs) {
-    let prefixed = |(name, value): (&str, _)| entry(&format!("{}{name}", if name.contains('.') { "" } else { "graph." }), value);
+    let prefixed = |(name, value): (&str, _)| {
+        entry(&format!("{}{name}", if name.contains('.') { "" } else { "graph." }), value)
+    };
     write_entries(out, &attrs.iter().map(prefixed).collect::<Vec<_>>());
 }
 

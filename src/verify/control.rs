@@ -275,7 +275,11 @@ impl Verifier<'_> {
             return None;
         };
         let (body, symbol) = (self.module.body(callee), self.module.symbol(callee));
-        if self.module.first_op(body).is_some_and(|only| self.module.next_op(only).is_none() && self.is_broken(only)) {
+        if self
+            .module
+            .first_op(body)
+            .is_some_and(|only| self.module.next_op(only).is_none() && self.is_broken(only))
+        {
             return None;
         }
         let (passed, taken) = (self.module.operands(op).len(), self.module.arguments(body).len());

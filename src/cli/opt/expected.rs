@@ -17,8 +17,9 @@ static CANDIDATE: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// A line of a test that speaks to lit or to the checker, and so may quote an expectation.
-static DIRECTIVE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"^//+[ \t]*[A-Z][-A-Z0-9_]*(\{LITERAL\})?:").expect("the pattern is valid"));
+static DIRECTIVE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^//+[ \t]*[A-Z][-A-Z0-9_]*(\{LITERAL\})?:").expect("the pattern is valid")
+});
 
 struct Expectation {
     kind: &'static str,
@@ -49,9 +50,15 @@ impl Expectations {
         let mut found = Vec::new();
         for line in source.line_index(part.start)..=source.line_index(part.end) {
             let range = source.line_range(line);
-            let Some(comment) = comment_of(source.text(), range.clone()).filter(|_| part.contains(&range.start)) else { continue };
+            let Some(comment) =
+                comment_of(source.text(), range.clone()).filter(|_| part.contains(&range.start))
+            else {
+                continue;
+            };
             match read_comment(source.text(), comment) {
-                Ok(in_comment) => found.extend(in_comment.into_iter().map(|(target, each)| (line, target, each))),
+                Ok(in_comment) => {
+                    found.extend(in_comment.into_iter().map(|(target, each)| (line, target, each)))
+                }
                 Err(error) => expectations.complaints.push(error),
             }
         }
@@ -61,7 +68,8 @@ impl Expectations {
             let line = match target {
                 Target::Offset(offset) => Some(line.saturating_add_signed(offset)),
                 Target::Nearest(step) => {
-                    let mut lines = std::iter::successors(Some(line), |line| line.checked_add_signed(step));
+                    let mut lines =
+                        std::iter::successors(Some(line), |line| line.checked_add_signed(step));
                     lines.find(|line| own_lines.binary_search(line).is_err())
                 }
                 Target::Unknown => None,
@@ -90,7 +98,11 @@ impl Expectations {
     fn meet(&mut self, source: &Source, kind: &str, span: Option<Span>, message: &str) -> bool {
         let on_line = self.by_line.get_mut(&span.map(|span| source.line_index(span.range().start)));
         let matches = |each: &&mut Expectation| {
-            each.kind == kind && each.pattern.as_ref().map_or_else(|| message.contains(&each.text), |pattern| pattern.is_match(message))
+            each.kind == kind
+                && each.pattern.as_ref().map_or_else(
+                    || message.contains(&each.text),
+                    |pattern| pattern.is_match(message),
+                )
         };
         let best = on_line.into_iter().flatten().filter(matches).min_by_key(|each| each.is_met);
         best.map(|each| each.is_met = true).is_some()
@@ -98,8 +110,12 @@ impl Expectations {
 
     /// An error for each malformed or unmet expectation, and each diagnostic that met none.
     pub fn finish(mut self) -> Vec<Diagnostic> {
-        for Expectation { kind, text, span, .. } in self.by_line.into_values().flatten().filter(|each| !each.is_met) {
-            self.complaints.push(Diagnostic::error(format!("expected {kind} \"{text}\" was not produced")).at(span));
+        for Expectation { kind, text, span, .. } in
+            self.by_line.into_values().flatten().filter(|each| !each.is_met)
+        {
+            self.complaints.push(
+                Diagnostic::error(format!("expected {kind} \"{text}\" was not produced")).at(span),
+            );
         }
         self.complaints.sort_by_key(|complaint| complaint.span);
         self.complaints
@@ -109,40 +125,80 @@ impl Expectations {
 /// The comment on a line. An unclosed string does not hide it, since a test may be about just that.
 fn comment_of(text: &str, line: Range<usize>) -> Option<Range<usize>> {
     let code = &text[line.clone()];
-    let is_outside_string = |&(at, _): &(usize, &str)| code[..at].replace("\\\\", "").replace("\\\"", "").matches('"').count() % 2 == 0;
-    let start = code.match_indices("//").take(100).find(is_outside_string).map(|(at, _)| at).or_else(|| code.find("// expected-"))?;
+    let is_outside_string = |&(at, _): &(usize, &str)| {
+        code[..at].replace("\\\\", "").replace("\\\"", "").matches('"').count() % 2 == 0
+    };
+    let start = code
+        .match_indices("//")
+        .take(100)
+        .find(is_outside_string)
+        .map(|(at, _)| at)
+        .or_else(|| code.find("// expected-"))?;
     (!DIRECTIVE.is_match(&code[start..])).then_some(line.start + start..line.end)
 }
 
-fn read_comment(text: &str, comment: Range<usize>) -> Result<Vec<(Target, Expectation)>, Diagnostic> {
+fn read_comment(
+    text: &str,
+    comment: Range<usize>,
+) -> Result<Vec<(Target, Expectation)>, Diagnostic> {
     let (line, mut at, mut found) = (&text[..comment.end], comment.start, Vec::new());
     while let Some(candidate) = CANDIDATE.captures_at(line, at) {
         let whole = candidate.get_match();
         at = whole.end();
-        let error = |message: String| Diagnostic::error(message).at(Span::new(whole.start()..whole.start() + whole.as_str().trim_end().len()));
-        let starts_comment = line[comment.start..whole.start()].trim_start_matches('/').trim().is_empty();
-        let Some(kind) = intended_kind(&candidate, starts_comment).map_err(error)? else { continue };
-        let target = target(candidate.name("line").map_or("", |line| line.as_str())).map_err(error)?;
+        let error = |message: String| {
+            Diagnostic::error(message)
+                .at(Span::new(whole.start()..whole.start() + whole.as_str().trim_end().len()))
+        };
+        let starts_comment =
+            line[comment.start..whole.start()].trim_start_matches('/').trim().is_empty();
+        let Some(kind) = intended_kind(&candidate, starts_comment).map_err(error)? else {
+            continue;
+        };
+        let target =
+            target(candidate.name("line").map_or("", |line| line.as_str())).map_err(error)?;
         // The text runs to the last `}}` before any next expectation.
         let limit = line[at..].find("}} expected-").map_or(line.len(), |next| at + next + 2);
         let open = candidate.name("open").filter(|open| open.as_str().starts_with("{{"));
         let inside = open.and_then(|open| line[open.start() + 2..limit].rsplit_once("}}"));
-        let (inside, _) = inside.ok_or_else(|| error(format!("`expected-{kind}` needs part of the message, in `{{{{...}}}}`")))?;
+        let (inside, _) = inside.ok_or_else(|| {
+            error(format!("`expected-{kind}` needs part of the message, in `{{{{...}}}}`"))
+        })?;
         let pattern = candidate.name("re").map(|_| pattern(inside)).transpose().map_err(error)?;
-        found.push((target, Expectation { kind, text: inside.to_owned(), pattern, span: Span::new(whole.start()..limit), is_met: false }));
+        found.push((
+            target,
+            Expectation {
+                kind,
+                text: inside.to_owned(),
+                pattern,
+                span: Span::new(whole.start()..limit),
+                is_met: false,
+            },
+        ));
         at = limit;
     }
     Ok(found)
 }
 
 /// `None` for prose, and an error for a misspelt expectation.
-fn intended_kind(candidate: &Captures<'_>, starts_comment: bool) -> Result<Option<&'static str>, String> {
+fn intended_kind(
+    candidate: &Captures<'_>,
+    starts_comment: bool,
+) -> Result<Option<&'static str>, String> {
     let words = &candidate["words"];
-    let distance = |kind: &&str| strsim::osa_distance(&words.to_lowercase(), &format!("expected-{kind}"));
+    let distance =
+        |kind: &&str| strsim::osa_distance(&words.to_lowercase(), &format!("expected-{kind}"));
     let has_syntax = candidate.name("line").is_some() || candidate.name("open").is_some();
-    match KINDS.into_iter().min_by_key(distance).filter(|kind| distance(kind) <= 3 || has_syntax && words.starts_with("expected-")) {
-        Some(kind) if words == format!("expected-{kind}") => Ok((has_syntax || starts_comment).then_some(kind)),
-        Some(kind) if has_syntax => Err(format!("`{words}` checks nothing; did you mean `expected-{kind}`?")),
+    match KINDS
+        .into_iter()
+        .min_by_key(distance)
+        .filter(|kind| distance(kind) <= 3 || has_syntax && words.starts_with("expected-"))
+    {
+        Some(kind) if words == format!("expected-{kind}") => {
+            Ok((has_syntax || starts_comment).then_some(kind))
+        }
+        Some(kind) if has_syntax => {
+            Err(format!("`{words}` checks nothing; did you mean `expected-{kind}`?"))
+        }
         _ => Ok(None),
     }
 }
@@ -155,7 +211,11 @@ fn target(designator: &str) -> Result<Target, String> {
         "@unknown" => Target::Unknown,
         _ => match designator[1..].parse() {
             Ok(offset) if designator[1..].starts_with(['+', '-']) => Target::Offset(offset),
-            _ => return Err(format!("`{designator}` names no line; write `@+1`, `@-1`, `@below` or `@above`")),
+            _ => {
+                return Err(format!(
+                    "`{designator}` names no line; write `@+1`, `@-1`, `@below` or `@above`"
+                ));
+            }
         },
     })
 }
@@ -164,9 +224,11 @@ fn target(designator: &str) -> Result<Target, String> {
 fn pattern(text: &str) -> Result<Regex, String> {
     let (mut pattern, mut rest) = (String::new(), text);
     while let Some((plain, tail)) = rest.split_once("{{") {
-        let (regex, tail) = tail.split_once("}}").ok_or("a `{{` in this expectation is never closed")?;
+        let (regex, tail) =
+            tail.split_once("}}").ok_or("a `{{` in this expectation is never closed")?;
         pattern += &format!("{}(?:{regex})", regex::escape(plain));
         rest = tail;
     }
-    Regex::new(&(pattern + &regex::escape(rest))).map_err(|_| "this expectation holds an invalid regular expression".to_owned())
+    Regex::new(&(pattern + &regex::escape(rest)))
+        .map_err(|_| "this expectation holds an invalid regular expression".to_owned())
 }

@@ -20,7 +20,12 @@ impl Figures {
         outcome
     }
 
-    pub fn count(&mut self, position: usize, pass: &'static str, counts: impl Iterator<Item = (&'static str, usize)>) {
+    pub fn count(
+        &mut self,
+        position: usize,
+        pass: &'static str,
+        counts: impl Iterator<Item = (&'static str, usize)>,
+    ) {
         let (_, totals) = self.counts.entry(position).or_insert((pass, Vec::new()));
         counts.for_each(|(what, amount)| add(totals, what, amount));
     }

@@ -128,7 +128,8 @@ impl Flags {
 
     pub fn pipeline(&self, known: &[&'static Pass]) -> Result<Pipeline, Diagnostic> {
         let unwrapped = |list: &'_ String| {
-            let inside = list.trim().strip_prefix("builtin.module(").and_then(|rest| rest.strip_suffix(')'));
+            let inside =
+                list.trim().strip_prefix("builtin.module(").and_then(|rest| rest.strip_suffix(')'));
             inside.unwrap_or(list).to_owned()
         };
         for name in self.print_ir_before.iter().chain(&self.print_ir_after) {
@@ -162,7 +163,10 @@ mod tests {
     #[test]
     fn the_help_names_every_flag_and_fits_a_screen() {
         for flag in Flags::command().get_arguments().filter(|flag| !flag.is_hide_set()) {
-            assert!(flag.get_long().is_none_or(|name| HELP.contains(&format!("--{name}"))), "{flag:?}");
+            assert!(
+                flag.get_long().is_none_or(|name| HELP.contains(&format!("--{name}"))),
+                "{flag:?}"
+            );
         }
         assert!(HELP.lines().count() < 24 && HELP.lines().all(|line| line.len() <= 80));
     }

@@ -40,7 +40,9 @@ fn pass_written_as_flag(known: &[&'static Pass]) -> Option<Diagnostic> {
     std::env::args_os().skip(1).take_while(|argument| argument != "--").find_map(|argument| {
         let flag = argument.to_str().filter(|text| text.starts_with('-'))?;
         let name = Pass::find(flag.trim_start_matches('-').split('=').next()?, known).ok()?.name;
-        Some(Diagnostic::error(format!("`{name}` is a pass, not a flag; did you mean `-p {name}`?")))
+        Some(Diagnostic::error(format!(
+            "`{name}` is a pass, not a flag; did you mean `-p {name}`?"
+        )))
     })
 }
 
@@ -48,15 +50,19 @@ fn run(flags: &Flags, known: &[&'static Pass]) -> Result<(), Failure> {
     let terminal = Terminal::new(flags.color);
     if flags.list_passes {
         let list = flags::pass_list(known);
-        return files::write_output(Path::new("-"), |out| out.write_all(list.as_bytes())).map_err(|error| terminal.fail(&error));
+        return files::write_output(Path::new("-"), |out| out.write_all(list.as_bytes()))
+            .map_err(|error| terminal.fail(&error));
     }
     let pipeline = flags.pipeline(known).map_err(|error| {
         terminal.fail(&error);
         Failure::Usage
     })?;
     let mut figures = Figures::default();
-    let input = figures.time("read", || Input::read(&flags.file, &flags.input)).map_err(|error| terminal.fail(&error))?;
-    let mut job = Job { flags, terminal, pipeline: &pipeline, input: &input, figures, expectations: None };
+    let input = figures
+        .time("read", || Input::read(&flags.file, &flags.input))
+        .map_err(|error| terminal.fail(&error))?;
+    let mut job =
+        Job { flags, terminal, pipeline: &pipeline, input: &input, figures, expectations: None };
     let outcome = job.run();
     if flags.statistics {
         terminal.print(&job.figures.statistics());
@@ -80,7 +86,11 @@ struct Job<'a> {
 impl Job<'_> {
     fn run(&mut self) -> Result<(), Failure> {
         let text = self.input.source().text();
-        let parts = if self.flags.split_input_file { split(text) } else { std::iter::once(0..text.len()).collect() };
+        let parts = if self.flags.split_input_file {
+            split(text)
+        } else {
+            std::iter::once(0..text.len()).collect()
+        };
         let (mut outcome, mut documents) = (Ok(()), Vec::new());
         for part in parts {
             let document = self.part(part);
@@ -91,7 +101,9 @@ impl Job<'_> {
         let has_anything = documents.iter().any(|document| document.module.is_some());
         if outcome.is_ok() || has_anything && files::is_standard_stream(&self.flags.output) {
             let (flags, input) = (self.flags, self.input);
-            let written = self.figures.time("print", || write_documents(&mut documents, input, flags.format(), &flags.output));
+            let written = self.figures.time("print", || {
+                write_documents(&mut documents, input, flags.format(), &flags.output)
+            });
             if let Err(error) = written {
                 self.terminal.show(input.source(), &error);
                 outcome = outcome.and(Err(Failure::Input));
@@ -104,7 +116,10 @@ impl Job<'_> {
 
     /// The document has no module when its errors were expected.
     fn part(&mut self, part: Range<usize>) -> Result<Document, Failure> {
-        self.expectations = self.flags.verify_diagnostics.then(|| Expectations::read(self.input.source(), part.clone()));
+        self.expectations = self
+            .flags
+            .verify_diagnostics
+            .then(|| Expectations::read(self.input.source(), part.clone()));
         let outcome = self.parse_and_run_passes(part);
         let Some(expectations) = self.expectations.take() else { return outcome };
         let complaints = expectations.finish();
@@ -118,7 +133,8 @@ impl Job<'_> {
 
     fn parse_and_run_passes(&mut self, part: Range<usize>) -> Result<Document, Failure> {
         let (input, error_limit) = (self.input, self.flags.error_limit());
-        let parsed = self.figures.time("parse and verify", || input.load_part(part.clone(), error_limit));
+        let parsed =
+            self.figures.time("parse and verify", || input.load_part(part.clone(), error_limit));
         let mut module = parsed.map_err(|errors| self.fail(errors))?;
         let comments = self.run_passes(&mut module, part)?;
         Ok(Document { comments, module: Some(module) })

@@ -12,11 +12,18 @@ use crate::passes::Step;
 
 impl Job<'_> {
     /// Gives the reports of the passes, as comments. `part` is where the module came from.
-    pub(super) fn run_passes(&mut self, module: &mut Module, part: Range<usize>) -> Result<String, Failure> {
+    pub(super) fn run_passes(
+        &mut self,
+        module: &mut Module,
+        part: Range<usize>,
+    ) -> Result<String, Failure> {
         let flags = self.flags;
-        let baseline = flags.verify_equivalence.then(|| self.figures.time("run", || Baseline::record(module, flags.seed)));
+        let baseline = flags
+            .verify_equivalence
+            .then(|| self.figures.time("run", || Baseline::record(module, flags.seed)));
         let baseline = baseline.transpose().map_err(|error| self.fail([error]))?;
-        let wants_remarks = flags.remarks || self.expectations.as_ref().is_some_and(Expectations::expects_remarks);
+        let wants_remarks =
+            flags.remarks || self.expectations.as_ref().is_some_and(Expectations::expects_remarks);
         let mut comments = String::new();
         for (index, step) in self.pipeline.steps().iter().enumerate() {
             if flags.print_ir_before_all || step.starts_any_of(&flags.print_ir_before) {
@@ -24,7 +31,8 @@ impl Job<'_> {
             }
             let before = (flags.print_ir_diff || baseline.is_some()).then(|| module.clone());
             let ops_before = flags.statistics.then(|| module.op_count());
-            let outcome = self.figures.time(step.pass().name, || step.run_guarded(module, wants_remarks));
+            let outcome =
+                self.figures.time(step.pass().name, || step.run_guarded(module, wants_remarks));
             let report = outcome.map_err(|crash| self.report_crash(crash, index, part.clone()))?;
             self.emit(report.diagnostics);
             if report.failed {
@@ -33,7 +41,11 @@ impl Job<'_> {
             comments += &report.comments;
             if let Some(ops_before) = ops_before {
                 let sizes = [("ops before", ops_before), ("ops after", module.op_count())];
-                self.figures.count(index, step.pass().name, sizes.into_iter().chain(report.statistics));
+                self.figures.count(
+                    index,
+                    step.pass().name,
+                    sizes.into_iter().chain(report.statistics),
+                );
             }
             if let Some(before) = before.as_ref().filter(|_| flags.print_ir_diff) {
                 self.show_diff(step, before, module);
@@ -48,10 +60,23 @@ impl Job<'_> {
         Ok(comments)
     }
 
-    fn check_equivalence(&mut self, baseline: &Baseline, step: &Step, before: &Module, after: &Module) -> Result<(), Failure> {
-        let Err(difference) = self.figures.time("run", || baseline.compare(after)) else { return Ok(()) };
-        let message = format!("`{}` changed the program's results: {}", step.pass().name, difference.message);
-        let help = format!("`graph-reduce {} -p '{}' --miscompile` makes a small test of this", self.flags.file.display(), self.pipeline);
+    fn check_equivalence(
+        &mut self,
+        baseline: &Baseline,
+        step: &Step,
+        before: &Module,
+        after: &Module,
+    ) -> Result<(), Failure> {
+        let Err(difference) = self.figures.time("run", || baseline.compare(after)) else {
+            return Ok(());
+        };
+        let message =
+            format!("`{}` changed the program's results: {}", step.pass().name, difference.message);
+        let help = format!(
+            "`graph-reduce {} -p '{}' --miscompile` makes a small test of this",
+            self.flags.file.display(),
+            self.pipeline
+        );
         self.emit([Diagnostic { message, ..difference }.with_help(help)]);
         if !self.flags.print_ir_diff && self.expectations.is_none() {
             self.show_diff(step, before, after);
@@ -60,12 +85,20 @@ impl Job<'_> {
     }
 
     fn dump(&self, when: &str, step: &Step, module: &Module) {
-        self.terminal.print(&format!("// -----// IR Dump {when} {} //----- //\n{module}\n", step.pass().name));
+        self.terminal.print(&format!(
+            "// -----// IR Dump {when} {} //----- //\n{module}\n",
+            step.pass().name
+        ));
     }
 
     fn show_diff(&self, step: &Step, before: &Module, after: &Module) {
         let name = step.pass().name;
-        let diff = unified_diff(&before.to_string(), &after.to_string(), &format!("before {name}"), &format!("after {name}"));
+        let diff = unified_diff(
+            &before.to_string(),
+            &after.to_string(),
+            &format!("before {name}"),
+            &format!("after {name}"),
+        );
         if diff.is_empty() {
             self.terminal.print(&format!("// {name} changed nothing\n"));
         } else {

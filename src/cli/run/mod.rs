@@ -78,14 +78,25 @@ fn execute(flags: &Flags, module: &Module) -> Result<(), Diagnostic> {
 
 fn find_entry(module: &Module, name: &str) -> Result<FuncId, Diagnostic> {
     module.function_named(name).ok_or_else(|| {
-        let entries = || module.functions().filter(|&function| !module.is_private(function)).map(|entry| module.function_name(entry));
-        let error = Diagnostic::error(format!("there is no function `@{name}`{}", did_you_mean("@", name, entries())));
-        entries().next().into_iter().fold(error, |error, entry| error.with_help(format!("choose an entry, as in `--entry {entry}`")))
+        let entries = || {
+            module
+                .functions()
+                .filter(|&function| !module.is_private(function))
+                .map(|entry| module.function_name(entry))
+        };
+        let error = Diagnostic::error(format!(
+            "there is no function `@{name}`{}",
+            did_you_mean("@", name, entries())
+        ));
+        entries().next().into_iter().fold(error, |error, entry| {
+            error.with_help(format!("choose an entry, as in `--entry {entry}`"))
+        })
     })
 }
 
 fn byte_count(text: &str) -> Result<usize, String> {
-    let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let (digits, unit) =
+        text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
     let shift = match unit.trim().to_uppercase().trim_end_matches("IB").trim_end_matches('B') {
         "" => Some(0),
         "K" => Some(10),
@@ -93,6 +104,10 @@ fn byte_count(text: &str) -> Result<usize, String> {
         "G" => Some(30),
         _ => None,
     };
-    let bytes = digits.parse::<usize>().ok().zip(shift).map(|(count, shift)| count.saturating_mul(1 << shift));
+    let bytes = digits
+        .parse::<usize>()
+        .ok()
+        .zip(shift)
+        .map(|(count, shift)| count.saturating_mul(1 << shift));
     bytes.ok_or_else(|| "expected a size such as 1000000, 512M or 4G".to_owned())
 }

@@ -25,7 +25,12 @@ pub(super) fn print(module: &Module, replicas: &[Outputs]) -> Result<(), Diagnos
             }
             outputs.results.iter().try_for_each(|result| writeln!(out, "{result:#}"))?;
             for variable in outputs.variables.iter().filter(|variable| variable.was_written) {
-                writeln!(out, "// variable %{} = {:#}", module.name(variable.argument), variable.contents)?;
+                writeln!(
+                    out,
+                    "// variable %{} = {:#}",
+                    module.name(variable.argument),
+                    variable.contents
+                )?;
             }
             for store in stores(module, outputs) {
                 writeln!(out, "// stream {} <- {:#}", store.channel, store.operands[0])?;
@@ -39,17 +44,26 @@ pub(super) fn print(module: &Module, replicas: &[Outputs]) -> Result<(), Diagnos
 pub(super) fn save(module: &Module, replicas: &[Outputs], folder: &Path) -> Result<(), Diagnostic> {
     make_folder(folder)?;
     for (replica, outputs) in replicas.iter().enumerate() {
-        let folder = if replica == 0 { folder.to_owned() } else { folder.join(format!("replica{replica}")) };
+        let folder =
+            if replica == 0 { folder.to_owned() } else { folder.join(format!("replica{replica}")) };
         for (index, result) in outputs.results.iter().enumerate() {
             save_tensor(&folder, &format!("result{index}"), result)?;
         }
         for variable in outputs.variables.iter().filter(|variable| variable.was_written) {
-            save_tensor(&folder.join("variables"), module.name(variable.argument), &variable.contents)?;
+            save_tensor(
+                &folder.join("variables"),
+                module.name(variable.argument),
+                &variable.contents,
+            )?;
         }
         let mut items = FxHashMap::<&Attr, usize>::default();
         for store in stores(module, outputs) {
             let item = items.entry(&store.channel).or_default();
-            save_tensor(&folder.join("streams"), &format!("{}.{item}", file_stem(&store.channel)), &store.operands[0])?;
+            save_tensor(
+                &folder.join("streams"),
+                &format!("{}.{item}", file_stem(&store.channel)),
+                &store.operands[0],
+            )?;
             *item += 1;
         }
     }
@@ -59,12 +73,20 @@ pub(super) fn save(module: &Module, replicas: &[Outputs], folder: &Path) -> Resu
 /// A stream's name is any text, so all but letters and digits is escaped as in a URL.
 fn file_stem(stream: &Attr) -> String {
     let Attr::Str(bytes) = stream else { return String::new() };
-    let escape = |&byte: &u8| if byte.is_ascii_alphanumeric() || b"_-".contains(&byte) { char::from(byte).into() } else { format!("%{byte:02X}") };
+    let escape = |&byte: &u8| {
+        if byte.is_ascii_alphanumeric() || b"_-".contains(&byte) {
+            char::from(byte).into()
+        } else {
+            format!("%{byte:02X}")
+        }
+    };
     bytes.iter().map(escape).collect()
 }
 
 fn make_folder(folder: &Path) -> Result<(), Diagnostic> {
-    fs::create_dir_all(folder).map_err(|error| Diagnostic::error(format!("cannot make `{}`: {}", folder.display(), files::reason(&error))))
+    fs::create_dir_all(folder).map_err(|error| {
+        Diagnostic::error(format!("cannot make `{}`: {}", folder.display(), files::reason(&error)))
+    })
 }
 
 fn save_tensor(folder: &Path, stem: &str, tensor: &Tensor) -> Result<(), Diagnostic> {

@@ -44,7 +44,9 @@ impl Builder<'_> {
             Some(ty) => literal::elem_type(self.text, ty.range()),
             None => Ok(if is_float { ElemType::F64 } else { ElemType::I64 }),
         };
-        self.push_value(elem.and_then(|elem| number_attr(elem, text).map_err(|why| Diagnostic::error(why).at(number.span))));
+        self.push_value(elem.and_then(|elem| {
+            number_attr(elem, text).map_err(|why| Diagnostic::error(why).at(number.span))
+        }));
     }
 
     pub fn word_value(&mut self, word: Lexeme) {
@@ -57,13 +59,18 @@ impl Builder<'_> {
                 if error.message.contains("did you mean") {
                     return error;
                 }
-                Diagnostic::error(format!("`{text}` is not a value; a string needs quotes, as in `\"{text}\"`")).at(word.span)
+                Diagnostic::error(format!(
+                    "`{text}` is not a value; a string needs quotes, as in `\"{text}\"`"
+                ))
+                .at(word.span)
             }),
         });
     }
 
     pub fn string_value(&mut self, string: Lexeme) {
-        self.push_value(literal::string(self.text, string.range()).map(|bytes| Attr::Str(bytes.into())));
+        self.push_value(
+            literal::string(self.text, string.range()).map(|bytes| Attr::Str(bytes.into())),
+        );
     }
 
     pub fn symbol_value(&mut self, symbol: Lexeme) {
@@ -77,13 +84,19 @@ impl Builder<'_> {
         let (elem, entries) = inside.split_once(':').unwrap_or((inside, ""));
         let elem = ElemType::named(elem.trim()).filter(|elem| elem.is_integer());
         let entries = entries.split(',').map(str::trim).filter(|entry| !entry.is_empty());
-        let list = elem.and_then(|elem| entries.map(|entry| number_attr(elem, entry).ok()).collect());
-        let error = || Diagnostic::error("expected an array of integers, as in `array<i32: 1, 2>`").at(array.span);
+        let list =
+            elem.and_then(|elem| entries.map(|entry| number_attr(elem, entry).ok()).collect());
+        let error = || {
+            Diagnostic::error("expected an array of integers, as in `array<i32: 1, 2>`")
+                .at(array.span)
+        };
         self.push_value(list.map(Attr::List).ok_or_else(error));
     }
 
     pub fn dense_value(&mut self, dense: Lexeme, ty: Lexeme) {
-        let value = self.ty(ty).and_then(|ty| self.or_report(literal::dense(self.text, dense, self.module.type_by_id(ty))));
+        let value = self.ty(ty).and_then(|ty| {
+            self.or_report(literal::dense(self.text, dense, self.module.type_by_id(ty)))
+        });
         self.push_value_or_mistake(value.map(Attr::Dense));
     }
 
@@ -133,7 +146,13 @@ impl Builder<'_> {
     }
 
     /// Adds an attribute that has syntax of its own, such as a call's `callee`.
-    pub(super) fn with_attr(&mut self, attrs: Option<AttrsId>, name: &'static str, value: Option<Attr>, at: Lexeme) -> Option<AttrsId> {
+    pub(super) fn with_attr(
+        &mut self,
+        attrs: Option<AttrsId>,
+        name: &'static str,
+        value: Option<Attr>,
+        at: Lexeme,
+    ) -> Option<AttrsId> {
         let attrs = self.module.attrs_by_id(attrs?).clone();
         if attrs.has(name) {
             self.error(at.span, format!("`{name}` is given twice"));
@@ -145,13 +164,17 @@ impl Builder<'_> {
     /// MLIR wants a prefix on the attributes of arguments, results and modules.
     pub(super) fn without_graph_prefix(&mut self, id: AttrsId, at: Lexeme) -> AttrsId {
         let attrs = self.module.attrs_by_id(id);
-        let bare = |name: &str| name.strip_prefix("graph.").filter(|rest| !rest.contains('.')).map(str::to_owned);
+        let bare = |name: &str| {
+            name.strip_prefix("graph.").filter(|rest| !rest.contains('.')).map(str::to_owned)
+        };
         let twice = attrs.iter().filter_map(|(name, _)| bare(name)).find(|name| attrs.has(name));
         if let Some(twice) = twice {
             self.error(at.span, format!("`{twice}` is given twice"));
             return AttrsId::none();
         }
-        let renamed = attrs.iter().map(|(name, value)| (Cow::from(bare(name).unwrap_or_else(|| name.to_owned())), value.clone()));
+        let renamed = attrs.iter().map(|(name, value)| {
+            (Cow::from(bare(name).unwrap_or_else(|| name.to_owned())), value.clone())
+        });
         self.module.intern_attrs(renamed.collect())
     }
 
@@ -179,7 +202,9 @@ fn number_attr(elem: ElemType, text: &str) -> Result<Attr, String> {
     if elem.is_float() {
         return Ok(Attr::Float(f64::decode(elem, bits)));
     }
-    i64::try_from(i128::decode(elem, bits)).map(Attr::Int).map_err(|_| format!("`{text}` is out of range for i64"))
+    i64::try_from(i128::decode(elem, bits))
+        .map(Attr::Int)
+        .map_err(|_| format!("`{text}` is out of range for i64"))
 }
 
 /// A malformed field stays among the attributes, for the verifier to report.
@@ -191,7 +216,9 @@ fn take_fields(attrs: &mut Attrs) -> (Storage, Placement) {
     let placement = Placement { ipu: take(attrs, "ipu"), stage: take(attrs, "stage") };
     let storage = match take(attrs, "inplace") {
         Some(operand) => Storage::InPlace(operand),
-        None if attrs.get("view") == Some(&Attr::Flag) => attrs.remove("view").map_or(Storage::Fresh, |_| Storage::View),
+        None if attrs.get("view") == Some(&Attr::Flag) => {
+            attrs.remove("view").map_or(Storage::Fresh, |_| Storage::View)
+        }
         None => Storage::Fresh,
     };
     (storage, placement)

@@ -3,7 +3,10 @@
 use super::scopes::ResultName;
 use super::{Builder, Fatal, Tail};
 use crate::base::{Diagnostic, Span, count};
-use crate::ir::{AttrsId, LoopForm, MAX_NESTING, OpHeader, OpId, OpKind, Placement, RegionId, Storage, TripsForm, TypeId};
+use crate::ir::{
+    AttrsId, LoopForm, MAX_NESTING, OpHeader, OpId, OpKind, Placement, RegionId, Storage,
+    TripsForm, TypeId,
+};
 use crate::text::token::Lexeme;
 
 #[derive(Default)]
@@ -84,7 +87,10 @@ impl Builder<'_> {
                     let attrs = self.without_graph_prefix(attrs, name.unwrap_or(brace));
                     self.module.raw_set_argument_attrs(value, attrs);
                 }
-                Some(_) => self.error(name.unwrap_or(brace).span, "only a function's arguments take attributes"),
+                Some(_) => self.error(
+                    name.unwrap_or(brace).span,
+                    "only a function's arguments take attributes",
+                ),
                 None => {}
             }
         }
@@ -108,21 +114,32 @@ impl Builder<'_> {
     }
 
     pub(super) fn note_yield(&mut self, op: OpId, counts: [u32; 3], name: Lexeme) {
-        if let Some(open) = self.regions.open.last_mut().filter(|_| self.module.kind(op) == OpKind::Yield) {
+        if let Some(open) =
+            self.regions.open.last_mut().filter(|_| self.module.kind(op) == OpKind::Yield)
+        {
             open.yielded = Some(Yielded { counts, op, span: name.span });
         }
     }
 
     /// `trips` is absent with no `to`, and holds the literal if there is one.
-    pub fn begin_loop(&mut self, trips: Option<Option<Lexeme>>, has_condition: bool, carried: u32, captured: u32) {
-        let operands = u32::from(trips == Some(None)) + u32::from(has_condition) + carried + captured;
+    pub fn begin_loop(
+        &mut self,
+        trips: Option<Option<Lexeme>>,
+        has_condition: bool,
+        carried: u32,
+        captured: u32,
+    ) {
+        let operands =
+            u32::from(trips == Some(None)) + u32::from(has_condition) + carried + captured;
         let trips = match trips {
             None => Some(TripsForm::Unbounded),
             Some(None) => Some(TripsForm::Operand),
-            Some(Some(literal)) => literal.text(self.text).parse().ok().map(TripsForm::Literal).or_else(|| {
-                self.error(literal.span, "a trip count must be an integer from 0 to 2^64 - 1");
-                None
-            }),
+            Some(Some(literal)) => {
+                literal.text(self.text).parse().ok().map(TripsForm::Literal).or_else(|| {
+                    self.error(literal.span, "a trip count must be an integer from 0 to 2^64 - 1");
+                    None
+                })
+            }
         };
         let form = trips.map(|trips| LoopForm { trips, has_condition, carried: carried as usize });
         self.regions.loops.push((form, operands));
@@ -135,26 +152,47 @@ impl Builder<'_> {
         self.attach_body(op, form, operands, body, name);
     }
 
-    pub(super) fn attach_body(&mut self, op: OpId, form: Option<LoopForm>, operands: u32, body: ClosedRegion, name: Lexeme) {
+    pub(super) fn attach_body(
+        &mut self,
+        op: OpId,
+        form: Option<LoopForm>,
+        operands: u32,
+        body: ClosedRegion,
+        name: Lexeme,
+    ) {
         self.module.raw_attach_region(op, body.region);
         let Some(form) = form else {
             self.written.broken_ops.insert(op);
             return;
         };
         self.module.raw_set_loop_form(body.region, form);
-        let (has, needs) = (self.module.arguments(body.region).len(), operands as usize + usize::from(form.trips != TripsForm::Operand));
+        let (has, needs) = (
+            self.module.arguments(body.region).len(),
+            operands as usize + usize::from(form.trips != TripsForm::Operand),
+        );
         if has != needs {
-            self.error(name.span, format!("this loop's body has {}, but needs {needs}", count(has, "argument")));
+            self.error(
+                name.span,
+                format!("this loop's body has {}, but needs {needs}", count(has, "argument")),
+            );
             self.written.broken_ops.insert(op);
         }
-        let Some(yielded @ Yielded { counts: [carried, _, condition], .. }) = body.yielded else { return };
+        let Some(yielded @ Yielded { counts: [carried, _, condition], .. }) = body.yielded else {
+            return;
+        };
         if carried as usize != form.carried {
             let (has, needs) = (count(carried as usize, "carried value"), form.carried);
             self.reject_yield(yielded, format!("this yields {has}, but the loop carries {needs}"));
         } else if condition > 0 && !form.has_condition {
-            self.reject_yield(yielded, "this `yield` has a `while`, but its loop has none".to_owned());
+            self.reject_yield(
+                yielded,
+                "this `yield` has a `while`, but its loop has none".to_owned(),
+            );
         } else if condition != u32::from(form.has_condition) {
-            self.reject_yield(yielded, "the loop has a `while`, so its `yield` must end in `while(%next)`".to_owned());
+            self.reject_yield(
+                yielded,
+                "the loop has a `while`, so its `yield` must end in `while(%next)`".to_owned(),
+            );
         }
     }
 
@@ -171,14 +209,25 @@ impl Builder<'_> {
         self.attach_branches(op, first, second, name);
     }
 
-    pub(super) fn attach_branches(&mut self, op: OpId, first: ClosedRegion, second: Option<ClosedRegion>, name: Lexeme) {
-        for ClosedRegion { region, yielded } in [first, second.unwrap_or_else(|| self.empty_branch(name))] {
+    pub(super) fn attach_branches(
+        &mut self,
+        op: OpId,
+        first: ClosedRegion,
+        second: Option<ClosedRegion>,
+        name: Lexeme,
+    ) {
+        for ClosedRegion { region, yielded } in
+            [first, second.unwrap_or_else(|| self.empty_branch(name))]
+        {
             self.module.raw_attach_region(op, region);
             if !self.module.arguments(region).is_empty() {
                 self.error(name.span, "the regions of an `if` take no arguments");
             }
             if let Some(yielded) = yielded.filter(|yielded| yielded.counts[1..] != [0, 0]) {
-                self.reject_yield(yielded, "only a loop's `yield` takes `scan` and `while`".to_owned());
+                self.reject_yield(
+                    yielded,
+                    "only a loop's `yield` takes `scan` and `while`".to_owned(),
+                );
             }
         }
     }
@@ -186,7 +235,13 @@ impl Builder<'_> {
     /// In the IR an `if` always has two regions.
     fn empty_branch(&mut self, name: Lexeme) -> ClosedRegion {
         let (attrs, storage, placement) = (AttrsId::none(), Storage::Fresh, Placement::NONE);
-        let header = OpHeader { kind: OpKind::Yield, attrs, storage, placement, offset: Some(name.span.start) };
+        let header = OpHeader {
+            kind: OpKind::Yield,
+            attrs,
+            storage,
+            placement,
+            offset: Some(name.span.start),
+        };
         let (region, end) = (self.module.raw_region(), self.module.raw_op(header, &[], &[]));
         self.module.raw_link(end, region, None);
         ClosedRegion { region, yielded: None }

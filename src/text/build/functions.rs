@@ -29,16 +29,30 @@ impl Builder<'_> {
         self.function.result_attrs.push(attrs);
     }
 
-    pub fn begin_function(&mut self, is_private: bool, name: Lexeme, signature: Option<u32>, attrs: Option<AttrsId>) {
+    pub fn begin_function(
+        &mut self,
+        is_private: bool,
+        name: Lexeme,
+        signature: Option<u32>,
+        attrs: Option<AttrsId>,
+    ) {
         let has_signature = signature.is_some();
-        self.function = Header { name: Some(name), is_private, attrs, has_signature, ..std::mem::take(&mut self.function) };
+        self.function = Header {
+            name: Some(name),
+            is_private,
+            attrs,
+            has_signature,
+            ..std::mem::take(&mut self.function)
+        };
     }
 
     pub fn end_function(&mut self) {
-        let (header, body) = (std::mem::take(&mut self.function), self.regions.take_closed().region);
+        let (header, body) =
+            (std::mem::take(&mut self.function), self.regions.take_closed().region);
         let lexeme = header.name.expect("the grammar began a function");
         let name = self.symbol(lexeme).unwrap_or_else(|| lexeme.text(self.text).to_owned());
-        let function = self.module.raw_function(&name, header.is_private, body, Some(lexeme.span.start));
+        let function =
+            self.module.raw_function(&name, header.is_private, body, Some(lexeme.span.start));
         self.module.raw_set_function_attrs(function, header.attrs.unwrap_or(AttrsId::none()));
         if header.result_attrs.iter().any(|&attrs| attrs != AttrsId::none()) {
             self.module.raw_set_result_attrs(function, header.result_attrs);
@@ -60,7 +74,8 @@ impl Builder<'_> {
     }
 
     pub fn module_attrs(&mut self, keyword: Lexeme, attrs: Option<AttrsId>) {
-        let attrs = attrs.map_or(AttrsId::none(), |attrs| self.without_graph_prefix(attrs, keyword));
+        let attrs =
+            attrs.map_or(AttrsId::none(), |attrs| self.without_graph_prefix(attrs, keyword));
         self.module.raw_set_module_attrs(self.module.attrs_by_id(attrs).clone());
     }
 }

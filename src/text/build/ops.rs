@@ -11,7 +11,13 @@ impl<'s> Builder<'s> {
     pub fn op(&mut self, results: u32, name: Lexeme, operands: u32, tail: Tail) {
         match self.op_kind(name.text(self.text), name) {
             Some(kind) => self.finish_op(results, kind, name, operands, tail),
-            None => self.finish_op(results, OpKind::Opaque, name, operands, Tail { attrs: None, ..tail }),
+            None => self.finish_op(
+                results,
+                OpKind::Opaque,
+                name,
+                operands,
+                Tail { attrs: None, ..tail },
+            ),
         };
     }
 
@@ -46,7 +52,9 @@ impl<'s> Builder<'s> {
         // With no type there is no value to read, and the verifier asks for the type.
         let attrs = match self.types.get(top(&self.types, tail.types)) {
             Some(&ty) => {
-                let dense = ty.and_then(|ty| self.or_report(literal::dense(self.text, value, self.module.type_by_id(ty))));
+                let dense = ty.and_then(|ty| {
+                    self.or_report(literal::dense(self.text, value, self.module.type_by_id(ty)))
+                });
                 self.with_attr(tail.attrs, "value", dense.map(Attr::Dense), value)
             }
             None => tail.attrs,
@@ -54,8 +62,16 @@ impl<'s> Builder<'s> {
         self.finish_op(results, OpKind::Constant, name, 0, Tail { attrs, ..tail });
     }
 
-    pub fn file_constant(&mut self, results: u32, name: Lexeme, path: Lexeme, offset: Lexeme, tail: Tail) {
-        let file = self.or_report(literal::name(self.text, path.range())).map(|path| Attr::string(&path));
+    pub fn file_constant(
+        &mut self,
+        results: u32,
+        name: Lexeme,
+        path: Lexeme,
+        offset: Lexeme,
+        tail: Tail,
+    ) {
+        let file =
+            self.or_report(literal::name(self.text, path.range())).map(|path| Attr::string(&path));
         let start = offset.text(self.text).parse().ok().filter(|&start: &i64| start >= 0);
         if start.is_none() {
             self.error(offset.span, "an offset must be an integer from 0 to 2^63 - 1");
@@ -71,16 +87,27 @@ impl<'s> Builder<'s> {
 
     /// Takes an op's parts off the stacks, and appends it to the open region.
     #[inline]
-    pub(super) fn finish_op(&mut self, names: u32, kind: OpKind, name: Lexeme, operands: u32, tail: Tail) -> OpId {
+    pub(super) fn finish_op(
+        &mut self,
+        names: u32,
+        kind: OpKind,
+        name: Lexeme,
+        operands: u32,
+        tail: Tail,
+    ) -> OpId {
         let has_sound_results = self.make_results(names, tail.types, name);
-        let (attrs, storage, placement) = self.op_attrs(kind, tail.attrs.unwrap_or(AttrsId::none()));
+        let (attrs, storage, placement) =
+            self.op_attrs(kind, tail.attrs.unwrap_or(AttrsId::none()));
         let header = OpHeader { kind, attrs, storage, placement, offset: Some(name.span.start) };
         let first_operand = top(&self.operands, operands);
         let op = self.module.raw_op(header, &self.operands[first_operand..], &self.results);
         self.operands.truncate(first_operand);
         self.module.raw_link(op, self.regions.current(), None);
         if tail.after > 0 {
-            self.module.raw_set_after(op, self.constraints.drain(top(&self.constraints, tail.after)..).collect());
+            self.module.raw_set_after(
+                op,
+                self.constraints.drain(top(&self.constraints, tail.after)..).collect(),
+            );
         }
         if tail.attrs.is_none() || !has_sound_results {
             self.written.broken_ops.insert(op);
@@ -111,7 +138,8 @@ impl<'s> Builder<'s> {
                 is_sound &= ty.is_some();
             }
         } else {
-            let (named, typed) = (count(self.results.len(), "result"), count(types as usize, "type"));
+            let (named, typed) =
+                (count(self.results.len(), "result"), count(types as usize, "type"));
             self.error(name.span, format!("this op names {named}, but has {typed}"));
         }
         self.types.truncate(first_type);
@@ -123,7 +151,8 @@ impl<'s> Builder<'s> {
         let operands = self.module.operands(op);
         let written = self.types.drain(top(&self.types, types)..);
         if operands.len() != types as usize {
-            let (has, typed) = (count(operands.len(), "operand"), count(types as usize, "operand type"));
+            let (has, typed) =
+                (count(operands.len(), "operand"), count(types as usize, "operand type"));
             drop(written);
             return self.error(name.span, format!("this op has {has}, but {typed}"));
         }

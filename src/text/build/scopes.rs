@@ -79,7 +79,11 @@ impl Builder<'_> {
     pub fn result_name(&mut self, name: Lexeme, size: Option<Lexeme>) -> u32 {
         let size = size.map_or(1, |size| {
             // Each result takes text to use or to type, so a larger group is only a way to hang.
-            let written = size.text(self.text).parse().ok().filter(|&n: &u32| n > 0 && n as usize <= self.text.len());
+            let written = size
+                .text(self.text)
+                .parse()
+                .ok()
+                .filter(|&n: &u32| n > 0 && n as usize <= self.text.len());
             written.unwrap_or_else(|| {
                 self.error(size.span, "expected the number of results");
                 1
@@ -111,8 +115,12 @@ impl Builder<'_> {
         self.scopes.bindings[name_of(name)] = Some(self.scopes.poison);
         let text = name.text(self.text);
         let mut error = Diagnostic::error(format!("`{text}` is defined twice")).at(name.span);
-        if earlier != self.scopes.poison && self.module.is_defined(earlier) && !self.is_over_error_limit() {
-            error = error.with_note(definition_span(&self.module, earlier, text), "first defined here");
+        if earlier != self.scopes.poison
+            && self.module.is_defined(earlier)
+            && !self.is_over_error_limit()
+        {
+            error =
+                error.with_note(definition_span(&self.module, earlier, text), "first defined here");
         }
         self.report(error);
     }
@@ -143,7 +151,10 @@ impl Builder<'_> {
         match index.text(self.text)[1..].parse::<usize>() {
             Ok(index) if index < size => return ValueId::from_index(first.index() + index),
             _ if first == self.scopes.poison => {}
-            _ => self.error(index.span, format!("`{}` names {}", name.text(self.text), count(size, "value"))),
+            _ => self.error(
+                index.span,
+                format!("`{}` names {}", name.text(self.text), count(size, "value")),
+            ),
         }
         self.scopes.poison
     }
@@ -151,7 +162,9 @@ impl Builder<'_> {
     /// One misspelt definition makes many bad uses, so each name is reported once a function.
     #[cold]
     fn unresolved(&mut self, name: Lexeme) -> ValueId {
-        if self.scopes.unresolved.len() <= self.error_limit && self.scopes.unresolved_names.insert(name_of(name)) {
+        if self.scopes.unresolved.len() <= self.error_limit
+            && self.scopes.unresolved_names.insert(name_of(name))
+        {
             let values_before = self.module.value_count();
             self.scopes.unresolved.push(Unresolved { name, values_before, function_values: 0..0 });
         }
@@ -159,21 +172,31 @@ impl Builder<'_> {
     }
 
     pub(super) fn report_unresolved(&mut self) {
-        for Unresolved { name, values_before, function_values } in std::mem::take(&mut self.scopes.unresolved) {
+        for Unresolved { name, values_before, function_values } in
+            std::mem::take(&mut self.scopes.unresolved)
+        {
             let (module, text) = (&self.module, name.text(self.text));
-            let named = |range: Range<usize>| range.map(ValueId::from_index).filter(|&value| module.name_id(value).is_some());
+            let named = |range: Range<usize>| {
+                range.map(ValueId::from_index).filter(|&value| module.name_id(value).is_some())
+            };
             let is_it = |&value: &ValueId| module.name_id(value) == Some(name_of(name));
             let earlier = || named(function_values.start..values_before);
             let error = if let Some(value) = earlier().rfind(is_it) {
                 Diagnostic::error(format!("`{text}` is used outside the region that defines it"))
-                    .with_note(definition_span(module, value, text), "defined here; `yield` it to use it outside")
+                    .with_note(
+                        definition_span(module, value, text),
+                        "defined here; `yield` it to use it outside",
+                    )
             } else if let Some(value) = named(values_before..function_values.end).find(is_it) {
                 Diagnostic::error(format!("`{text}` is used before its definition"))
                     .with_note(definition_span(module, value, text), "defined here")
             } else {
                 const MOST_COMPARED: usize = 10_000;
                 let names = earlier().rev().take(MOST_COMPARED).map(|value| module.name(value));
-                Diagnostic::error(format!("`{text}` is not defined{}", did_you_mean("%", &text[1..], names)))
+                Diagnostic::error(format!(
+                    "`{text}` is not defined{}",
+                    did_you_mean("%", &text[1..], names)
+                ))
             };
             self.errors.push(error.at(name.span));
         }

@@ -27,8 +27,11 @@ impl Scene<'_, '_> {
     }
 
     fn invalid_token(&self) -> Option<Explanation> {
-        let is_open_type = |index| matches!(self.text(index), "tensor" | "array") && self.text(index + 1) == "<";
-        if let Some(index) = [self.at, self.at.saturating_sub(1)].into_iter().find(|&index| is_open_type(index)) {
+        let is_open_type =
+            |index| matches!(self.text(index), "tensor" | "array") && self.text(index + 1) == "<";
+        if let Some(index) =
+            [self.at, self.at.saturating_sub(1)].into_iter().find(|&index| is_open_type(index))
+        {
             return Some((self.error(index + 1, "this `<` is never closed"), Repair::GiveUp));
         }
         let text = (self.token(self.at)? == Token::Invalid).then(|| self.text(self.at))?;
@@ -39,38 +42,62 @@ impl Scene<'_, '_> {
             'd' => self.error(self.at, "this `dense<` is never closed"),
             _ => stray_character(first, self.span().range().start),
         };
-        let is_harmless = invisible_name(first).is_some() || first == ';' && self.starts_line(self.at + 1);
+        let is_harmless =
+            invisible_name(first).is_some() || first == ';' && self.starts_line(self.at + 1);
         Some((error, if is_harmless { Repair::RemoveAllLikeIt } else { Repair::GiveUp }))
     }
 
     /// `add %a, %b`, as in MLIR.
     fn bare_operands(&self) -> Option<Explanation> {
-        if self.token(self.at)? != Token::Value || !matches!(self.behind(1)?, Token::Word | Token::Symbol) || !self.expects("(") {
+        if self.token(self.at)? != Token::Value
+            || !matches!(self.behind(1)?, Token::Word | Token::Symbol)
+            || !self.expects("(")
+        {
             return None;
         }
         let name = self.text(self.at - 1);
         let hint = did_you_mean("", name, ["return", "yield", "loop", "if"]);
-        if !hint.is_empty() && self.behind(1) == Some(Token::Word) && !crate::ir::OpKind::ALL.iter().any(|kind| kind.name() == name) {
-            return Some((self.error(self.at - 1, format!("unknown op `{name}`{hint}")), Repair::GiveUp));
+        if !hint.is_empty()
+            && self.behind(1) == Some(Token::Word)
+            && !crate::ir::OpKind::ALL.iter().any(|kind| kind.name() == name)
+        {
+            return Some((
+                self.error(self.at - 1, format!("unknown op `{name}`{hint}")),
+                Repair::GiveUp,
+            ));
         }
-        let on_line = |&index: &usize| matches!(self.token(index), Some(Token::Value | Token::Comma)) && !self.starts_line(index);
-        let operands: Vec<usize> = (self.at..).take_while(on_line).filter(|&index| self.token(index) == Some(Token::Value)).collect();
+        let on_line = |&index: &usize| {
+            matches!(self.token(index), Some(Token::Value | Token::Comma))
+                && !self.starts_line(index)
+        };
+        let operands: Vec<usize> = (self.at..)
+            .take_while(on_line)
+            .filter(|&index| self.token(index) == Some(Token::Value))
+            .collect();
         let span = Span { end: self.span_of(*operands.last()?).end, ..self.span() };
-        let operands = operands.iter().map(|&index| self.text(index)).collect::<Vec<_>>().join(", ");
-        Some((Diagnostic::error(format!("operands go in parentheses: write `{name}({operands})`")).at(span), Repair::GiveUp))
+        let operands =
+            operands.iter().map(|&index| self.text(index)).collect::<Vec<_>>().join(", ");
+        Some((
+            Diagnostic::error(format!("operands go in parentheses: write `{name}({operands})`"))
+                .at(span),
+            Repair::GiveUp,
+        ))
     }
 
     /// Whether the last complete statement is a `return` or a `yield`.
     fn terminator_before(&self) -> Option<usize> {
         let region = self.region().filter(|region| self.open.last() == Some(region))?;
         let start = self.statement_start(region);
-        (start < self.at && matches!(self.token(start)?, Token::Return | Token::Yield)).then_some(start)
+        (start < self.at && matches!(self.token(start)?, Token::Return | Token::Yield))
+            .then_some(start)
     }
 
     fn unclosed_block(&self) -> Option<Explanation> {
         let mut opener = self.open.last().copied().filter(|&opener| self.opens_block(opener))?;
-        let ends_here = matches!(self.token(self.at), None | Some(Token::Func)) && self.expects("}");
-        let follows_terminator = self.terminator_before().is_some() && self.next_statement().is_some();
+        let ends_here =
+            matches!(self.token(self.at), None | Some(Token::Func)) && self.expects("}");
+        let follows_terminator =
+            self.terminator_before().is_some() && self.next_statement().is_some();
         if !ends_here && !(follows_terminator && self.brace_surplus() > 0) {
             return None;
         }
@@ -83,38 +110,71 @@ impl Scene<'_, '_> {
             opener = inner;
         }
         let error = self.error(opener, "this `{` is never closed");
-        if follows_terminator && let Some(next) = self.next_statement().filter(|&next| next < self.at) {
-            return Some((error.with_note(self.span_of(next), "expected `}` before this"), Repair::InsertAt(next, Token::CloseBrace)));
+        if follows_terminator
+            && let Some(next) = self.next_statement().filter(|&next| next < self.at)
+        {
+            return Some((
+                error.with_note(self.span_of(next), "expected `}` before this"),
+                Repair::InsertAt(next, Token::CloseBrace),
+            ));
         }
-        let note = if self.token(self.at).is_some() { "expected `}` before this" } else { "the text ends here" };
+        let note = if self.token(self.at).is_some() {
+            "expected `}` before this"
+        } else {
+            "the text ends here"
+        };
         Some((error.with_note(self.span(), note), Repair::InsertAt(self.at, Token::CloseBrace)))
     }
 
     /// The start of a statement on a line after a terminator. A bare `yield` takes the next line's
     /// results for its operands, so the error may come only at their `=`.
     fn next_statement(&self) -> Option<usize> {
-        let names = (0..self.at).rev().take_while(|&index| matches!(self.token(index), Some(Token::Value | Token::Comma)));
-        let start = if self.token(self.at)? == Token::Equals { names.into_iter().find(|&index| self.starts_line(index))? } else { self.at };
-        let is_start = matches!(self.token(start)?, Token::Value | Token::Word | Token::Loop | Token::If | Token::Call | Token::Return | Token::Yield | Token::String);
+        let names = (0..self.at)
+            .rev()
+            .take_while(|&index| matches!(self.token(index), Some(Token::Value | Token::Comma)));
+        let start = if self.token(self.at)? == Token::Equals {
+            names.into_iter().find(|&index| self.starts_line(index))?
+        } else {
+            self.at
+        };
+        let is_start = matches!(
+            self.token(start)?,
+            Token::Value
+                | Token::Word
+                | Token::Loop
+                | Token::If
+                | Token::Call
+                | Token::Return
+                | Token::Yield
+                | Token::String
+        );
         (is_start && self.starts_line(start)).then_some(start)
     }
 
     fn after_terminator(&self) -> Option<Explanation> {
         let name = self.text(self.terminator_before()?);
         if let Some(next) = self.next_statement() {
-            let error = self.error(next, format!("nothing may follow `{name}`, which comes last in its region"));
+            let error = self.error(
+                next,
+                format!("nothing may follow `{name}`, which comes last in its region"),
+            );
             return Some((error, Repair::Remove(next..self.region_end())));
         }
         let message = match self.token(self.at)? {
             Token::OpenParen => format!("`{name}` takes no parentheses: write `{name} %a, %b`"),
-            Token::OpenBrace | Token::After => format!("`{name}` takes no attributes and no `after`"),
+            Token::OpenBrace | Token::After => {
+                format!("`{name}` takes no attributes and no `after`")
+            }
             _ => return None,
         };
         Some((self.error(self.at, message), Repair::GiveUp))
     }
 
     fn outside_function(&self) -> Option<Explanation> {
-        if self.region().is_some() || self.expects("Word") || !(self.expects("func") || self.expected.is_empty()) {
+        if self.region().is_some()
+            || self.expects("Word")
+            || !(self.expects("func") || self.expected.is_empty())
+        {
             return None;
         }
         let has_spare_closer = self.brace_surplus() < 0;
@@ -145,7 +205,9 @@ impl Scene<'_, '_> {
             depth += isize::from(token.closer().is_some()) - isize::from(token.is_closer());
             depth < 0
         });
-        if closers.next() == Some(closer) && (closer != Token::CloseBrace || self.brace_surplus() <= 0) {
+        if closers.next() == Some(closer)
+            && (closer != Token::CloseBrace || self.brace_surplus() <= 0)
+        {
             return None;
         }
         let spelling = match closer {
@@ -155,7 +217,8 @@ impl Scene<'_, '_> {
             _ => ">",
         };
         let error = self.error(opener, format!("this `{}` is never closed", self.text(opener)));
-        let repair = if self.expects(spelling) { Repair::InsertAt(self.at, closer) } else { Repair::GiveUp };
+        let repair =
+            if self.expects(spelling) { Repair::InsertAt(self.at, closer) } else { Repair::GiveUp };
         Some((error.with_note(self.span(), format!("expected `{spelling}` before this")), repair))
     }
 
@@ -163,19 +226,28 @@ impl Scene<'_, '_> {
         let in_brackets = self.open.last().is_some_and(|&opener| !self.opens_block(opener));
         let starts_item = match self.token(self.at)? {
             Token::Value | Token::Type => in_brackets || !self.starts_line(self.at),
-            Token::Word | Token::Number | Token::String | Token::OpenBracket | Token::Tied => in_brackets,
+            Token::Word | Token::Number | Token::String | Token::OpenBracket | Token::Tied => {
+                in_brackets
+            }
             _ => false,
         };
         // `{axis 0}` lacks an `=`, and `%a relu(%x)` too.
-        let lacks_equals = self.expects("=") && !matches!(self.token(self.at)?, Token::Word | Token::Value);
+        let lacks_equals =
+            self.expects("=") && !matches!(self.token(self.at)?, Token::Word | Token::Value);
         let error = || self.error(self.at, format!("missing `,` before `{}`", self.text(self.at)));
-        (starts_item && self.expects(",") && !lacks_equals).then(|| (error(), Repair::InsertAt(self.at, Token::Comma)))
+        (starts_item && self.expects(",") && !lacks_equals)
+            .then(|| (error(), Repair::InsertAt(self.at, Token::Comma)))
     }
 
     fn missing_equals(&self) -> Option<Explanation> {
-        let starts_value = !self.token(self.at)?.is_closer() && !matches!(self.token(self.at)?, Token::Colon | Token::Comma | Token::Equals | Token::OpenParen);
+        let starts_value = !self.token(self.at)?.is_closer()
+            && !matches!(
+                self.token(self.at)?,
+                Token::Colon | Token::Comma | Token::Equals | Token::OpenParen
+            );
         let error = || self.error(self.at, format!("missing `=` before `{}`", self.text(self.at)));
-        (starts_value && self.expects("=") && !self.starts_line(self.at)).then(|| (error(), Repair::InsertAt(self.at, Token::Equals)))
+        (starts_value && self.expects("=") && !self.starts_line(self.at))
+            .then(|| (error(), Repair::InsertAt(self.at, Token::Equals)))
     }
 
     fn unexpected(&self) -> Diagnostic {
@@ -208,7 +280,9 @@ impl Scene<'_, '_> {
             "Number" => Some("a number".to_owned()),
             "String" => Some("a string".to_owned()),
             "Dense" => Some("`dense<...>`".to_owned()),
-            _ => terminal.strip_prefix('"').map(|quoted| format!("`{}`", quoted.trim_end_matches('"'))),
+            _ => terminal
+                .strip_prefix('"')
+                .map(|quoted| format!("`{}`", quoted.trim_end_matches('"'))),
         };
         match &self.expected.iter().filter_map(describe).collect::<Vec<_>>()[..] {
             [] => "the end of the text".to_owned(),
@@ -219,18 +293,45 @@ impl Scene<'_, '_> {
 
     fn advice(&self) -> Option<String> {
         let (token, text) = (self.token(self.at)?, self.text(self.at));
-        let keywords = self.expected.iter().map(|terminal| terminal.trim_matches('"')).filter(|word| word.starts_with(char::is_lowercase));
+        let keywords = self
+            .expected
+            .iter()
+            .map(|terminal| terminal.trim_matches('"'))
+            .filter(|word| word.starts_with(char::is_lowercase));
         Some(match token {
-            Token::Word if self.expects("Type") && ElemType::named(text).is_some() => format!("a scalar is `tensor<{text}>`"),
-            Token::Word if let Some(keyword) = crate::base::closest(text, keywords) => format!("did you mean `{keyword}`?"),
-            Token::Word if self.expects("Symbol") && !self.expects("Array") => format!("write `@{text}`"),
-            Token::Word if self.expects("Value") && !self.is_between_statements() => format!("write `%{text}`"),
-            Token::Equals if self.behind(1) == Some(Token::Word) => format!("write `%{} = ...`", self.text(self.at - 1)),
+            Token::Word if self.expects("Type") && ElemType::named(text).is_some() => {
+                format!("a scalar is `tensor<{text}>`")
+            }
+            Token::Word if let Some(keyword) = crate::base::closest(text, keywords) => {
+                format!("did you mean `{keyword}`?")
+            }
+            Token::Word if self.expects("Symbol") && !self.expects("Array") => {
+                format!("write `@{text}`")
+            }
+            Token::Word if self.expects("Value") && !self.is_between_statements() => {
+                format!("write `%{text}`")
+            }
+            Token::Equals if self.behind(1) == Some(Token::Word) => {
+                format!("write `%{} = ...`", self.text(self.at - 1))
+            }
             Token::Number if self.expects("Dense") => format!("write `dense<{text}>`"),
-            Token::Number if self.expects("Value") => "an operand is a value; define one with `constant dense<...> : tensor<...>`".to_owned(),
-            Token::To | Token::While | Token::Carry | Token::Capture => "a loop's clauses go in the order `to`, `while`, `carry`, `capture`".to_owned(),
-            Token::OpenBrace | Token::After if self.is_between_statements() => "an op's parts go in the order `name(operands) {attributes} after(...) : types`".to_owned(),
-            Token::OpenParen | Token::Arrow if self.behind(1) == Some(Token::Colon) || token == Token::Arrow && self.is_between_statements() => "only result types are written after an op, as in `: tensor<2xf32>`".to_owned(),
+            Token::Number if self.expects("Value") => {
+                "an operand is a value; define one with `constant dense<...> : tensor<...>`"
+                    .to_owned()
+            }
+            Token::To | Token::While | Token::Carry | Token::Capture => {
+                "a loop's clauses go in the order `to`, `while`, `carry`, `capture`".to_owned()
+            }
+            Token::OpenBrace | Token::After if self.is_between_statements() => {
+                "an op's parts go in the order `name(operands) {attributes} after(...) : types`"
+                    .to_owned()
+            }
+            Token::OpenParen | Token::Arrow
+                if self.behind(1) == Some(Token::Colon)
+                    || token == Token::Arrow && self.is_between_statements() =>
+            {
+                "only result types are written after an op, as in `: tensor<2xf32>`".to_owned()
+            }
             _ => return None,
         })
     }

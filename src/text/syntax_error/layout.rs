@@ -20,7 +20,13 @@ pub(super) struct Scene<'s, 'a> {
 }
 
 impl<'s, 'a> Scene<'s, 'a> {
-    pub fn new(source: &'s Source, lexemes: &'a [Lexeme], at: usize, end: usize, expected: Vec<String>) -> Self {
+    pub fn new(
+        source: &'s Source,
+        lexemes: &'a [Lexeme],
+        at: usize,
+        end: usize,
+        expected: Vec<String>,
+    ) -> Self {
         let (mut open, mut last_closed) = (Vec::new(), None);
         for (index, lexeme) in lexemes[..at].iter().enumerate() {
             if lexeme.token.closer().is_some() {
@@ -60,7 +66,10 @@ impl<'s, 'a> Scene<'s, 'a> {
 
     /// Whether the unexpected token is at `earlier`, or next after it on the same line.
     pub fn is_close_after(&self, earlier: Span) -> bool {
-        self.span().start <= earlier.start || self.at > 0 && !self.starts_line(self.at) && self.span_of(self.at - 1).start <= earlier.start
+        self.span().start <= earlier.start
+            || self.at > 0
+                && !self.starts_line(self.at)
+                && self.span_of(self.at - 1).start <= earlier.start
     }
 
     pub fn starts_line(&self, index: usize) -> bool {
@@ -72,7 +81,8 @@ impl<'s, 'a> Scene<'s, 'a> {
 
     /// The indentation of a token's line.
     pub fn indent(&self, index: usize) -> usize {
-        let line = self.source.line_range(self.source.line_index(self.span_of(index).range().start));
+        let line =
+            self.source.line_range(self.source.line_index(self.span_of(index).range().start));
         self.source.text()[line].bytes().take_while(|byte| b" \t".contains(byte)).count()
     }
 
@@ -82,7 +92,9 @@ impl<'s, 'a> Scene<'s, 'a> {
             (Some(Token::Value | Token::Return | Token::Yield), _) => false,
             (_, second) => matches!(second, Some(Token::Equals | Token::Comma | Token::CloseBrace)),
         };
-        let stays_on_line = self.token(index + 1) == Some(Token::Word) && !self.starts_line(index + 1) && self.token(index + 2) != Some(Token::OpenParen);
+        let stays_on_line = self.token(index + 1) == Some(Token::Word)
+            && !self.starts_line(index + 1)
+            && self.token(index + 2) != Some(Token::OpenParen);
         self.token(index) == Some(Token::OpenBrace) && !starts_attr && !stays_on_line
     }
 
@@ -94,7 +106,8 @@ impl<'s, 'a> Scene<'s, 'a> {
 
     /// How many more `{` than `}` the text has.
     pub fn brace_surplus(&self) -> isize {
-        let count = |token| self.lexemes.iter().filter(|lexeme| lexeme.token == token).count() as isize;
+        let count =
+            |token| self.lexemes.iter().filter(|lexeme| lexeme.token == token).count() as isize;
         count(Token::OpenBrace) - count(Token::CloseBrace)
     }
 
@@ -110,13 +123,28 @@ impl<'s, 'a> Scene<'s, 'a> {
         }
         let (mut start, mut depth) = (region + 1, 0);
         for index in region + 1..self.at {
-            let continues = matches!(self.token(index - 1), Some(Token::Equals | Token::Colon | Token::Arrow))
-                || matches!(self.token(index), Some(Token::OpenBrace | Token::Colon | Token::Else | Token::After | Token::While | Token::Carry | Token::Capture | Token::Scan | Token::Type));
+            let continues =
+                matches!(self.token(index - 1), Some(Token::Equals | Token::Colon | Token::Arrow))
+                    || matches!(
+                        self.token(index),
+                        Some(
+                            Token::OpenBrace
+                                | Token::Colon
+                                | Token::Else
+                                | Token::After
+                                | Token::While
+                                | Token::Carry
+                                | Token::Capture
+                                | Token::Scan
+                                | Token::Type
+                        )
+                    );
             let is_terminator = matches!(self.token(index), Some(Token::Return | Token::Yield));
             if depth == 0 && (is_terminator || !continues && self.starts_line(index)) {
                 start = index;
             }
-            depth += isize::from(self.lexemes[index].token.closer().is_some()) - isize::from(self.lexemes[index].token.is_closer());
+            depth += isize::from(self.lexemes[index].token.closer().is_some())
+                - isize::from(self.lexemes[index].token.is_closer());
         }
         start
     }
@@ -128,8 +156,12 @@ impl<'s, 'a> Scene<'s, 'a> {
             let token = self.lexemes[index].token;
             let in_region = braces.first() == Some(&true);
             let is_new_line = index > start && index >= self.at && self.starts_line(index);
-            let closes_own = token.is_closer() && (token != Token::CloseBrace || !braces.is_empty() && self.indent(index) >= indent);
-            if token == Token::Func && is_new_line || is_new_line && !in_region && !closes_own && self.indent(index) <= indent {
+            let closes_own = token.is_closer()
+                && (token != Token::CloseBrace
+                    || !braces.is_empty() && self.indent(index) >= indent);
+            if token == Token::Func && is_new_line
+                || is_new_line && !in_region && !closes_own && self.indent(index) <= indent
+            {
                 return index;
             }
             match token {
@@ -145,10 +177,14 @@ impl<'s, 'a> Scene<'s, 'a> {
     pub fn region_end(&self) -> usize {
         let mut depth = 0;
         let closes = |lexeme: &Lexeme| {
-            depth += isize::from(lexeme.token == Token::OpenBrace) - isize::from(lexeme.token == Token::CloseBrace);
+            depth += isize::from(lexeme.token == Token::OpenBrace)
+                - isize::from(lexeme.token == Token::CloseBrace);
             depth < 0
         };
-        self.lexemes[self.at..].iter().position(closes).map_or(self.lexemes.len(), |offset| self.at + offset)
+        self.lexemes[self.at..]
+            .iter()
+            .position(closes)
+            .map_or(self.lexemes.len(), |offset| self.at + offset)
     }
 
     /// The tokens of the statement or function that the error is in, and what can stand for them.
@@ -157,9 +193,14 @@ impl<'s, 'a> Scene<'s, 'a> {
         let Some(region) = self.region() else { return self.broken_function() };
         let start = self.statement_start(region);
         let end = self.statement_end(start);
-        let is_in_names = |lexeme: &&Lexeme| matches!(lexeme.token, Token::Value | Token::Comma | Token::Invalid);
-        let names = self.lexemes[start..end].iter().take_while(is_in_names).filter(|lexeme| lexeme.token == Token::Value);
-        let mut stand_in: Vec<Lexeme> = names.flat_map(|&name| [name, make(Token::Comma, start)]).collect();
+        let is_in_names =
+            |lexeme: &&Lexeme| matches!(lexeme.token, Token::Value | Token::Comma | Token::Invalid);
+        let names = self.lexemes[start..end]
+            .iter()
+            .take_while(is_in_names)
+            .filter(|lexeme| lexeme.token == Token::Value);
+        let mut stand_in: Vec<Lexeme> =
+            names.flat_map(|&name| [name, make(Token::Comma, start)]).collect();
         if !stand_in.is_empty() {
             stand_in.push(make(Token::Equals, start));
         }
@@ -169,12 +210,25 @@ impl<'s, 'a> Scene<'s, 'a> {
 
     fn broken_function(&self) -> (Range<usize>, Vec<Lexeme>) {
         let is_func = |&index: &usize| self.token(index) == Some(Token::Func);
-        let start = (0..self.at).rev().find(is_func).filter(|_| !self.expects("func") || self.expects("Word")).unwrap_or(self.at);
-        let module_end = self.token(0) == Some(Token::Module) && start > 0 && self.lexemes.last().is_some_and(|last| last.token == Token::CloseBrace);
+        let start = (0..self.at)
+            .rev()
+            .find(is_func)
+            .filter(|_| !self.expects("func") || self.expects("Word"))
+            .unwrap_or(self.at);
+        let module_end = self.token(0) == Some(Token::Module)
+            && start > 0
+            && self.lexemes.last().is_some_and(|last| last.token == Token::CloseBrace);
         let last = (self.lexemes.len() - usize::from(module_end)).max(start);
         let end = (start + 1..last).find(is_func).unwrap_or(last);
-        let name = self.lexemes[start..end].iter().take(3).find(|lexeme| lexeme.token == Token::Symbol);
-        let stand_in = name.map(|&name| vec![Lexeme { token: Token::Func, ..name }, name, Lexeme { token: Token::Broken, ..name }]);
+        let name =
+            self.lexemes[start..end].iter().take(3).find(|lexeme| lexeme.token == Token::Symbol);
+        let stand_in = name.map(|&name| {
+            vec![
+                Lexeme { token: Token::Func, ..name },
+                name,
+                Lexeme { token: Token::Broken, ..name },
+            ]
+        });
         (start..end, stand_in.unwrap_or_default())
     }
 }

@@ -51,7 +51,9 @@ impl<'s> Mender<'s> {
             }
             ParseError::UnrecognizedEof { expected, .. } => (read, expected),
             ParseError::UnrecognizedToken { expected, .. } => (read - 1, expected),
-            ParseError::ExtraToken { .. } | ParseError::InvalidToken { .. } => (read - 1, Vec::new()),
+            ParseError::ExtraToken { .. } | ParseError::InvalidToken { .. } => {
+                (read - 1, Vec::new())
+            }
         };
         let scene = layout::Scene::new(self.source, &self.lexemes, at, self.end, expected);
         let (diagnostic, mut repair) = scene.explain();
@@ -73,7 +75,8 @@ impl<'s> Mender<'s> {
             Repair::GiveUp => scene.broken_stand_in(),
             Repair::RemoveAllLikeIt => {
                 let (text, stray) = (self.source.text(), scene.text(at));
-                self.lexemes.retain(|lexeme| lexeme.token != Token::Invalid || lexeme.text(text) != stray);
+                self.lexemes
+                    .retain(|lexeme| lexeme.token != Token::Invalid || lexeme.text(text) != stray);
                 return true;
             }
         };
