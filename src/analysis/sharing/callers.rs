@@ -7,7 +7,7 @@
 
 use smallvec::SmallVec;
 
-use super::candidates::Demands;
+use super::demands::Demands;
 use super::{Budget, Precedence, Sharing};
 use crate::analysis::homes::Home;
 use crate::elements::{Elements, Root};

@@ -6,6 +6,7 @@
 
 mod callers;
 mod candidates;
+mod demands;
 mod ledger;
 mod order;
 mod refusal;

@@ -1,0 +1,168 @@
+//! Turns "these readers must run before that writer" into demands on the order, and refuses the
+//! pairs that no order can serve.
+
+use smallvec::SmallVec;
+
+use super::order::Demand;
+use super::{Precedence, Reason, Refusal, Sharing};
+use crate::elements::{Elements, Root, SetId};
+use crate::ir::{Module, OpId, OpKind, Storage, ValueId};
+
+/// With more readers than this, a cycle through one is likely to be met again.
+const MANY_READERS: usize = 16;
+
+/// What one candidate asks of the order.
+pub(super) struct Demands {
+    pub candidate: OpId,
+    may_move: bool,
+    pub list: Vec<Demand>,
+    /// The sets whose readers are in the list.
+    sets: SmallVec<[SetId; 4]>,
+    /// For a view, the root of the result and what it would become.
+    pub forward: Option<(Root, Elements)>,
+}
+
+impl Demands {
+    pub fn of(candidate: OpId) -> Self {
+        Self { candidate, may_move: true, list: Vec::new(), sets: SmallVec::new(), forward: None }
+    }
+
+    pub fn without_moves(candidate: OpId) -> Self {
+        Self { may_move: false, ..Self::of(candidate) }
+    }
+}
+
+impl Sharing {
+    /// Tries the readers last first, because that is where [`Self::remember`] puts an obstacle.
+    pub(super) fn demand_readers_first(
+        &mut self,
+        module: &Module,
+        set: SetId,
+        writer: OpId,
+        demands: &mut Demands,
+    ) -> Result<(), Refusal> {
+        demands.sets.push(set);
+        for index in (0..self.ledger.uses[set].readers.len()).rev() {
+            let reader = self.ledger.uses[set].readers[index];
+            if self.granted[reader] == Storage::View {
+                self.ledger.uses[set].readers.swap_remove(index);
+                continue;
+            }
+            self.budget.spend(1)?;
+            if reader == demands.candidate {
+                continue;
+            }
+            if reader == writer {
+                self.check_reader_that_writes(module, writer, demands)?;
+            } else if let Some(order) = self.order_needed(module, reader, writer, demands)? {
+                demands.list.push(Demand { order, reader });
+            }
+        }
+        Ok(())
+    }
+
+    /// What it takes for `reader` to run before `writer`, short of a search.
+    fn order_needed(
+        &self,
+        module: &Module,
+        reader: OpId,
+        writer: OpId,
+        demands: &Demands,
+    ) -> Result<Option<Precedence>, Refusal> {
+        let positions = &self.aliases.positions;
+        let holds =
+            |outer: OpId, inner: OpId| positions.of(outer).contains(positions.of(inner).first);
+        let repeats_both = |op: OpId| {
+            module.kind(op) == OpKind::Loop && holds(op, writer) && !holds(op, demands.candidate)
+        };
+        if module.ancestors(reader).skip(1).any(repeats_both) {
+            return Err(Reason::Inseparable.at(reader));
+        }
+        let Some((earlier, later)) = positions.siblings(module, reader, writer) else {
+            // A loop or a branch reads its own operands before its body runs.
+            return if holds(reader, writer) {
+                Ok(None)
+            } else {
+                Err(Reason::Inseparable.at(reader))
+            };
+        };
+        let order = Precedence { earlier, later };
+        let stage = |op| module.effective_placement(op).stage;
+        if module.kind(earlier).is_terminator() {
+            Err(Reason::Returned.at(reader))
+        } else if module.kind(later).is_terminator() {
+            Ok(None)
+        } else if stage(writer).is_some_and(|own| stage(reader) > Some(own)) {
+            Err(Reason::LaterStage.at(reader))
+        } else if self.order.is_known_cycle(order) || !demands.may_move && !self.order.is_met(order)
+        {
+            Err(Reason::Cycle.at(reader))
+        } else {
+            Ok(Some(order))
+        }
+    }
+
+    /// One op would read through the view and write around it, or the other way round.
+    fn check_reader_that_writes(
+        &mut self,
+        module: &Module,
+        op: OpId,
+        demands: &Demands,
+    ) -> Result<(), Refusal> {
+        match self.storage(module, op) {
+            Storage::InPlace(index) => {
+                self.check_operands(module, op, module.operands(op)[usize::from(index)], demands)
+            }
+            _ if module.kind(op).is_terminator() => Err(Reason::Returned.at(op)),
+            _ => Err(Reason::OverlapsOperand.at(op)),
+        }
+    }
+
+    fn as_demanded(&mut self, value: ValueId, demands: &Demands) -> Result<Elements, Refusal> {
+        let elements = self.current(value)?;
+        let Some((result, view)) = &demands.forward else { return Ok(elements) };
+        let whole = |root| Elements::whole(root, self.aliases.roots.info(root).len);
+        Ok(elements.substitute(|root| if root == *result { view.clone() } else { whole(root) }))
+    }
+
+    /// Each operand of `op` must be exactly `target`, or apart from it.
+    pub(super) fn check_operands(
+        &mut self,
+        module: &Module,
+        op: OpId,
+        target: ValueId,
+        demands: &Demands,
+    ) -> Result<(), Refusal> {
+        for &operand in module.operands(op).iter().filter(|&&operand| operand != target) {
+            let target = &self.as_demanded(target, demands)?;
+            let elements = self.as_demanded(operand, demands)?;
+            if !elements.is_same_view(target) && self.aliases.roots.may_alias(&elements, target) {
+                let refusal = Reason::OverlapsOperand.alone();
+                return Err(Refusal {
+                    op: Some(op).filter(|&op| op != demands.candidate),
+                    ..refusal
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// The other readers of the same elements are likely candidates too, and would each find the
+    /// same obstacle at the end of the same long search.
+    pub(super) fn remember(&mut self, refusal: &Refusal, demands: &Demands) {
+        let Some(obstacle) = refusal.op else { return };
+        for &set in &demands.sets {
+            let readers = &mut self.ledger.uses[set].readers;
+            if let Some(index) = readers.iter().rposition(|&reader| reader == obstacle) {
+                let last = readers.len() - 1;
+                readers.swap(index, last);
+            }
+        }
+        let searched = demands.list.iter().find(|demand| demand.reader == obstacle);
+        if let Some(demand) = searched
+            .filter(|_| refusal.reason == Reason::Cycle && demands.list.len() > MANY_READERS)
+        {
+            self.order.learn_ancestors(demand.order.earlier, &mut self.budget);
+        }
+    }
+}
