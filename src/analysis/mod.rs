@@ -6,6 +6,7 @@
 //! | May this op be moved, merged or dropped? Is this value overwritten? | `Effects` (within the crate) |
 //! | Which ops of its region must run before this one? | `Dependences` (within the crate) |
 //! | Could this op become a view or in-place? | [`Sharing`] |
+//! | Where does this op run? Where does this value live? | `Placements` (within the crate) |
 //!
 //! Each analysis covers a whole module, is built in near-linear time, and borrows nothing, so a
 //! pass can hold one while it edits. It describes the module as it was when it was built; each
@@ -20,6 +21,7 @@ mod homes;
 mod infer;
 mod memory;
 mod overwrites;
+mod placement;
 mod positions;
 mod roots;
 mod sharing;
@@ -32,6 +34,7 @@ pub(crate) use dependences::Dependences;
 pub(crate) use effects::Effects;
 pub(crate) use memory::{Culprit, memory_use};
 pub(crate) use overwrites::Overwritten;
+pub(crate) use placement::{Numbering, Placements};
 pub(crate) use roots::Origin;
 pub(crate) use sharing::Plan;
 pub use sharing::{Precedence, Reason, Refusal, Sharing};

@@ -18,7 +18,7 @@ mod unary;
 pub(crate) use attribute::write_string;
 pub use attribute::{Attr, Attrs, Dense};
 pub(crate) use definition::*;
-pub(crate) use placed::{MAX_PLACEMENT, copy_source, group_size};
+pub(crate) use placed::{MAX_PLACEMENT, copy_destination, copy_source, group_size};
 pub(crate) use rearranging::{AxisSlice, permutation, slices};
 pub(crate) use signature::{Axes, Elems, Inputs, OpError, Part, Signature};
 

@@ -73,6 +73,11 @@ pub(crate) fn copy_source(attrs: &Attrs, operand: usize) -> Option<u16> {
     u16::try_from(source.as_int()?).ok()
 }
 
+/// The IPU that a verified copy goes to.
+pub(crate) fn copy_destination(attrs: &Attrs) -> u16 {
+    attrs.int("dst").and_then(|dst| dst.try_into().ok()).expect("a verified copy has a `dst`")
+}
+
 /// The number of replicas in each group of a collective.
 pub(crate) fn group_size(attrs: &Attrs, replicas: usize) -> Result<usize, OpError> {
     let Some(written) = attrs.int("group_size") else { return Ok(replicas) };

@@ -3,6 +3,7 @@
 //! A pass is one file that defines `const PASS: Pass`, and one line in the list below. Its entry in
 //! `--list-passes` and in the manual, and its property tests, all follow from that.
 
+mod copies;
 mod definition;
 mod schedule;
 
@@ -20,6 +21,7 @@ macro_rules! passes {
 }
 
 passes! {
+    contiguate_ipucopy,
     cse,
     dce,
     inplace,

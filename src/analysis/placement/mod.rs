@@ -1,0 +1,86 @@
+//! Where ops run, where values live, and where they are needed: what the pipelining passes share.
+//!
+//! | Question | File |
+//! |---|---|
+//! | What does this op inherit from the loops, branches and calls around it? | `inherited` |
+//! | Is this value a `variable` or an `optimizer` argument by another name? | `roles` |
+//! | Which IPU is this stage on? | `stages` |
+//! | Where is this value first used? In which stage does this copy arrive? | `uses` |
+//! | Where does this value live? Where must this operand be? | `residence` |
+//!
+//! Each file makes one sweep, and builds on those above it. A function is visited once, however
+//! often it is called: where its calls disagree, an `ipu` or a `stage` is `None` inside it, and
+//! each call fills that in for itself.
+
+mod inherited;
+mod residence;
+mod roles;
+mod stages;
+mod uses;
+
+pub(crate) use residence::{Need, Passing};
+pub(crate) use stages::{Numbering, Stage};
+pub(crate) use uses::Usage;
+
+use rustc_hash::FxHashMap;
+
+use crate::base::Table;
+use crate::ir::{FuncId, Module, OpId, Placement, ValueId};
+
+/// The placement of a module as it was when this was built. Ops and values made later are unplaced.
+#[derive(Default)]
+pub(crate) struct Placements {
+    callees_first: Vec<FuncId>,
+    callers: Table<FuncId, inherited::Callers>,
+    effective: Table<OpId, Placement>,
+    roles: Table<ValueId, Option<roles::Role>>,
+    numberings: Vec<Numbering>,
+    numbering_of: Table<FuncId, usize>,
+    first_uses: Table<ValueId, Option<Usage>>,
+    /// For the result of a copy, its first user when loops and calls count with their own stage.
+    receivers: FxHashMap<ValueId, Usage>,
+    residences: Table<ValueId, residence::Residence>,
+}
+
+impl Placements {
+    /// Takes near-linear time, and accepts any verified module.
+    pub fn new(module: &Module) -> Self {
+        let mut placements =
+            Self { callees_first: module.call_order().callees_first, ..Self::default() };
+        placements.inherit(module);
+        placements.assign_roles(module);
+        placements.map_stages(module);
+        for function in placements.callees_first.clone() {
+            placements.find_first_uses(module, module.body(function));
+            placements.find_residences(module, function);
+        }
+        placements
+    }
+}
+
+/// The first two IPUs that something is seen on, each with an op that shows it.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Ipus([Option<(u16, OpId)>; 2]);
+
+impl Ipus {
+    fn add(&mut self, ipu: u16, witness: OpId) {
+        match self.0 {
+            [None, _] => self.0[0] = Some((ipu, witness)),
+            [Some((first, _)), None] if first != ipu => self.0[1] = Some((ipu, witness)),
+            _ => {}
+        }
+    }
+
+    fn add_all(&mut self, others: Self) {
+        others.iter().for_each(|(ipu, witness)| self.add(ipu, witness));
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = (u16, OpId)> {
+        self.0.into_iter().flatten()
+    }
+
+    /// The IPU, if there is exactly one.
+    pub fn only(self) -> Option<u16> {
+        self.0[0].filter(|_| self.0[1].is_none()).map(|(ipu, _)| ipu)
+    }
+}

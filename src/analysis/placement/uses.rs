@@ -1,0 +1,164 @@
+//! Where each value is first used, looking into loops and callees. One sweep, backwards.
+//!
+//! "First" means in the lowest stage, and then in the order of the text.
+
+use smallvec::SmallVec;
+
+use super::{Numbering, Placements};
+use crate::dialect::{copy_destination, copy_source};
+use crate::ir::{Def, Loop, Module, OpId, OpKind, Placement, RegionId, Trips, ValueId};
+
+/// An op that uses a value, and where it does.
+#[derive(Clone, Copy)]
+pub(crate) struct Usage {
+    pub op: OpId,
+    pub at: Placement,
+}
+
+impl Usage {
+    /// Chooses between this and a use that is later in the text.
+    fn or_sooner(self, later: Option<Self>) -> Self {
+        let rank =
+            |usage: &Self| (usage.at.stage.is_none(), usage.at.stage, usage.at.ipu.is_none());
+        later.filter(|later| rank(later) < rank(&self)).unwrap_or(self)
+    }
+}
+
+impl Placements {
+    /// Where a value is first used. Being yielded or returned is not a use, as a rule.
+    pub fn first_use(&self, value: ValueId) -> Option<Usage> {
+        self.first_uses[value]
+    }
+
+    /// The stage in which a result of a copy arrives, which is the lowest among its users, and the
+    /// user that shows it.
+    ///
+    /// A loop or a call counts with its own stage. Where the copy could not arrive there, as when
+    /// a loop's operands live on several IPUs, the use inside counts instead.
+    pub fn arrival(
+        &self,
+        module: &Module,
+        numbering: &Numbering,
+        result: ValueId,
+    ) -> Option<(u16, OpId)> {
+        let copy = module.producer(result)?;
+        let (sent, dst) = (self.of(copy).stage, copy_destination(module.attrs(copy)));
+        let staged = |usage: Usage| Some((usage.at.stage?, usage.op));
+        let (stage, user) = self.receivers.get(&result).copied().and_then(staged)?;
+        let is_possible = sent.is_none_or(|sent| {
+            stage > sent && (stage - sent == 1 || numbering.ipu(stage).is_none_or(|ipu| ipu == dst))
+        });
+        let inside =
+            self.first_use(result).filter(|usage| !is_possible && usage.at.ipu == Some(dst));
+        inside.and_then(staged).or(Some((stage, user)))
+    }
+
+    /// Where an op that is not a terminator first uses each of its operands.
+    pub(super) fn operand_uses(&self, module: &Module, op: OpId) -> SmallVec<[Option<Usage>; 4]> {
+        let own = Usage { op, at: self.of(op) };
+        if let Some(callee) = module.callee(op) {
+            let of_parameter = |&parameter: &ValueId| {
+                let inner = self.first_use(parameter)?;
+                let placed = Placement { ipu: module.producing_ipu(parameter), stage: None };
+                Some(Usage { at: placed.or(inner.at).or(own.at), ..inner })
+            };
+            return module.arguments(module.body(callee)).iter().map(of_parameter).collect();
+        }
+        if let Some(parts) = module.as_loop(op) {
+            let count = matches!(parts.trips, Trips::Value(_)).then_some(parts.index);
+            let control = count.into_iter().chain(parts.condition.map(|each| each.argument));
+            let carried = parts.carried.iter().map(|carried| carried.argument);
+            let data = carried.chain(parts.captures.iter().map(|capture| capture.argument));
+            let control = control.map(|argument| self.first_use(argument).or(Some(own)));
+            return control.chain(data.map(|argument| self.first_use(argument))).collect();
+        }
+        let of_operand = |index| match module.kind(op) {
+            OpKind::IpuCopy => {
+                Usage { op, at: Placement { ipu: copy_source(module.attrs(op), index), ..own.at } }
+            }
+            _ => own,
+        };
+        (0..module.operands(op).len()).map(of_operand).map(Some).collect()
+    }
+
+    pub(super) fn find_first_uses(&mut self, module: &Module, region: RegionId) {
+        let before = |&op: &OpId| module.previous_op(op);
+        for op in std::iter::successors(before(&module.terminator(region)), before) {
+            for &inner in module.regions(op).iter().rev() {
+                self.find_first_uses(module, inner);
+                if module.kind(op) == OpKind::If {
+                    for (&yielded, &result) in module.yielded(inner).iter().zip(module.results(op))
+                    {
+                        self.note_yield(module, yielded, self.first_use(result));
+                    }
+                }
+            }
+            if let Some(parts) = module.as_loop(op) {
+                self.note_back_edges(module, &parts);
+            }
+            for (&operand, usage) in module.operands(op).iter().zip(self.operand_uses(module, op)) {
+                self.note_receiver(module, operand, op, usage);
+                self.note_use(operand, usage);
+            }
+        }
+    }
+
+    fn note_use(&mut self, value: ValueId, usage: Option<Usage>) {
+        if let Some(usage) = usage {
+            self.first_uses[value] = Some(usage.or_sooner(self.first_uses[value]));
+        }
+    }
+
+    fn note_receiver(&mut self, module: &Module, value: ValueId, op: OpId, usage: Option<Usage>) {
+        let Some(copy) = module.copy_of(value) else { return };
+        let entered = module.ancestors(op).take_while(|&op| Some(op) != module.parent(copy));
+        let staged = entered.filter(|&op| {
+            matches!(module.kind(op), OpKind::Loop | OpKind::Call)
+                && module.placement(op).stage.is_some()
+        });
+        if let Some(usage) = staged.last().map(|op| Usage { op, at: self.of(op) }).or(usage) {
+            self.receivers.insert(value, usage.or_sooner(self.receivers.get(&value).copied()));
+        }
+    }
+
+    /// A copy that is yielded arrives where the value is next used, if that is on its way.
+    fn note_yield(&mut self, module: &Module, yielded: ValueId, next_use: Option<Usage>) {
+        let (Some(copy), Some(usage)) = (module.copy_of(yielded), next_use) else { return };
+        let dst = copy_destination(module.attrs(copy));
+        if usage.at.ipu == Some(dst) && usage.at.stage > self.of(copy).stage {
+            self.note_receiver(module, yielded, copy, next_use);
+            self.note_use(yielded, next_use);
+        }
+    }
+
+    fn note_back_edges(&mut self, module: &Module, parts: &Loop) {
+        let carried = parts.carried.iter().map(|carried| (carried.argument, carried.yielded));
+        let condition = parts.condition.map(|each| (each.argument, each.yielded));
+        let edges: Vec<(ValueId, ValueId)> = condition.into_iter().chain(carried).collect();
+        // The arguments follow the index in this same order.
+        let edge_into = |value| match module.def(value) {
+            Def::Argument(region, index) if region == parts.body => {
+                edges.get(index.checked_sub(1)?)
+            }
+            _ => None,
+        };
+        for &(argument, mut yielded) in &edges {
+            let Some(usage) = self.first_use(argument) else { continue };
+            // An argument that is only handed on to another waits where that one is used.
+            while let Some(&(_, next)) = edge_into(yielded)
+                && self.first_use(yielded).is_none()
+            {
+                self.first_uses[yielded] = Some(usage);
+                yielded = next;
+            }
+            self.note_yield(module, yielded, Some(usage));
+        }
+    }
+}
+
+impl Module {
+    /// The `ipu_copy` that gives a value, if one does.
+    pub(crate) fn copy_of(&self, value: ValueId) -> Option<OpId> {
+        self.producer(value).filter(|&op| self.kind(op) == OpKind::IpuCopy)
+    }
+}
