@@ -9,6 +9,8 @@ mod elements;
 mod interp;
 pub mod ir;
 pub mod passes;
+#[cfg(test)]
+mod random;
 mod rewrite;
 mod tensor;
 mod text;
