@@ -4,12 +4,10 @@
 //! readers since. A write forgets the sets that it covers. So a pair that is left out is always
 //! ordered through pairs that are reported.
 
-use std::collections::VecDeque;
-
 use smallvec::SmallVec;
 
+use super::AliasAnalysis;
 use super::alias::Access;
-use super::{AliasAnalysis, Dependences};
 use crate::base::Table;
 use crate::elements::{Root, SetId, SetIndex, Strided};
 use crate::ir::{Module, OpId};
@@ -44,7 +42,7 @@ impl AliasAnalysis {
     ///
     /// An access that would take more than `most_steps` is treated as a write of its whole root.
     /// That reports some pairs that do not conflict, but bounds the average number for an access.
-    pub(crate) fn for_each_conflict(
+    pub(super) fn for_each_conflict(
         &self,
         module: &Module,
         most_steps: usize,
@@ -74,44 +72,6 @@ impl AliasAnalysis {
                     .for_each(|set| scan.access(op, access, set));
             });
         }
-    }
-}
-
-impl AliasAnalysis {
-    /// For each op that has one, a conflict with an earlier op that it follows neither by data nor
-    /// by `after`. An op without results counts as ordered by the text. Each op may cost a search
-    /// back to its earliest conflict.
-    pub(crate) fn unordered_conflicts(&self, module: &Module) -> Vec<Conflict> {
-        let mut conflicts = Vec::new();
-        self.for_each_conflict(module, usize::MAX, |pair| {
-            if [pair.earlier, pair.later].iter().all(|&op| !module.results(op).is_empty()) {
-                conflicts.push(pair);
-            }
-        });
-        let position = |op| self.positions.of(op).first;
-        conflicts.sort_by_key(|pair| (position(pair.later), position(pair.earlier)));
-
-        let dependences = Dependences::of_data_and_after(module);
-        let mut reached_from = Table::<OpId, Option<OpId>>::default();
-        let first_unordered = |pairs: &[Conflict]| {
-            let (later, least) = (pairs[0].later, position(pairs[0].earlier));
-            let mut frontier = VecDeque::from([later]);
-            // The search goes only as far as the next pair needs.
-            pairs.iter().rev().copied().find(|pair| {
-                while reached_from[pair.earlier] != Some(later) {
-                    let Some(op) = frontier.pop_front() else { return true };
-                    for &earlier in dependences.stated_predecessors(op) {
-                        if position(earlier) >= least
-                            && reached_from[earlier].replace(later) != Some(later)
-                        {
-                            frontier.push_back(earlier);
-                        }
-                    }
-                }
-                false
-            })
-        };
-        conflicts.chunk_by(|a, b| a.later == b.later).filter_map(first_unordered).collect()
     }
 }
 

@@ -25,6 +25,7 @@ mod placement;
 mod positions;
 mod roots;
 mod sharing;
+mod unordered;
 mod write_log;
 
 pub(crate) use alias::Access;

@@ -5,8 +5,6 @@
 //! that it names is the in-place op or the call that writes, which may be in a caller. Each takes
 //! O(log n), plus the depth of nesting.
 
-use smallvec::SmallVec;
-
 use super::positions::Positions;
 use super::{AliasAnalysis, Effects};
 use crate::base::Diagnostic;
@@ -127,25 +125,5 @@ impl Effects {
             log.note_escape(aliases, aliases.elements(existing));
         }
         Ok(())
-    }
-
-    /// The ops that must be ordered after `reader`, if it is a new reader of `value`: for each
-    /// part of `value`, the next op that overwrites it. Each comes with the op of its own region
-    /// that is or holds `reader`, so a pair is ready to become an `after`.
-    pub fn next_writers(
-        &self,
-        module: &Module,
-        value: ValueId,
-        reader: OpId,
-    ) -> SmallVec<[(OpId, OpId); 2]> {
-        let Some((aliases, log)) = &self.storage else { return SmallVec::new() };
-        let Some(elements) = &aliases.elements[value] else { return SmallVec::new() };
-        let next = aliases.positions.of(reader).last + 1;
-        let lists = aliases.roots.reach(elements).into_iter().flat_map(|set| log.lists_for(&set));
-        let writes = lists.filter_map(|list| log.from(list, next).first());
-        let own = writes.filter(|write| {
-            aliases.positions.of(write.op).first == write.position && !module.is_erased(write.op)
-        });
-        own.filter_map(|write| aliases.positions.siblings(module, reader, write.op)).collect()
     }
 }

@@ -214,6 +214,11 @@ impl Search {
 
 /// What `outer` shows if its root is the view `inner`.
 pub(super) fn compose(outer: &Piece, inner: &[Piece]) -> Option<Pieces> {
+    if let [only] = inner
+        && let Some(piece) = outer.composed_without_carry(only)
+    {
+        return Some(Pieces::from_buf([piece]));
+    }
     let cell = Cell::of(outer, |view, root| Point { origin: view, key: root, found: 0 });
     let mut composed = Pieces::new();
     Search::new().locate_in_view(&cell, inner, |Cell { base, axes }, piece| {

@@ -50,12 +50,22 @@ enum Form {
     Other(Arc<Layout>),
 }
 
+/// Something that is decided when the program runs. Only its identity matters.
+#[derive(Clone, Default, Debug)]
+struct Decision(Arc<()>);
+
+impl PartialEq for Decision {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
 #[derive(Debug)]
 enum Layout {
     /// Pieces that fill each position once.
     Arranged(Pieces),
-    /// One of these, and none of them is a choice itself.
-    Choice(Vec<Elements>),
+    /// One of these, and none of them is a choice itself. Views of one `Decision` take the same.
+    Choice(Decision, Vec<Elements>),
     /// Elements of `sets`, in an unknown arrangement.
     Loose { sets: Sets, shows_all: bool, may_repeat: bool },
 }
@@ -79,6 +89,9 @@ impl Elements {
 
     /// One of `options`, which have one shape. Which one is not known until the program runs.
     pub fn either(options: &[Self]) -> Self {
+        if let [only] = options {
+            return only.clone();
+        }
         let mut choices: Vec<Self> = Vec::new();
         for option in options.iter().flat_map(Self::choices) {
             if !choices.iter().any(|known| known.is_same_view(option)) {
@@ -91,7 +104,7 @@ impl Elements {
         match &choices[..] {
             [] => Self::default(),
             [only] => only.clone(),
-            _ => Self::other(Layout::Choice(choices)),
+            _ => Self::other(Layout::Choice(Decision::default(), choices)),
         }
     }
 
@@ -131,9 +144,21 @@ impl Elements {
 
     fn choices(&self) -> &[Self] {
         match self.layout() {
-            Some(Layout::Choice(choices)) => choices,
+            Some(Layout::Choice(_, choices)) => choices,
             _ => std::slice::from_ref(self),
         }
+    }
+
+    fn decision(&self) -> Option<&Decision> {
+        if let Some(Layout::Choice(decision, _)) = self.layout() { Some(decision) } else { None }
+    }
+
+    /// The choices of both, side by side, if one decision picks among them.
+    fn choices_with<'a>(
+        &'a self,
+        other: &'a Self,
+    ) -> Option<impl Iterator<Item = (&'a Self, &'a Self)>> {
+        (self.decision()? == other.decision()?).then(|| self.choices().iter().zip(other.choices()))
     }
 
     /// Its arrangement, if it has one that is known.
@@ -157,7 +182,7 @@ impl Elements {
 
     /// Whether it is certain to show every element of its [`sets`](Self::sets).
     pub fn is_exact(&self) -> bool {
-        !matches!(self.layout(), Some(Layout::Choice(_) | Layout::Loose { shows_all: false, .. }))
+        !matches!(self.layout(), Some(Layout::Choice(..) | Layout::Loose { shows_all: false, .. }))
     }
 
     /// Whether it is known which element each position shows.
@@ -170,7 +195,7 @@ impl Elements {
         match self.layout() {
             None => usize::from(!self.is_empty()),
             Some(Layout::Arranged(pieces)) => pieces.len(),
-            Some(Layout::Choice(choices)) => choices.iter().map(Self::piece_count).sum(),
+            Some(Layout::Choice(_, choices)) => choices.iter().map(Self::piece_count).sum(),
             Some(Layout::Loose { sets, .. }) => sets.len(),
         }
     }
@@ -182,7 +207,7 @@ impl Elements {
             (_, None) => return Sets::new(),
             (_, Some(Layout::Loose { sets, .. })) => sets.clone(),
             (_, Some(Layout::Arranged(pieces))) => pieces.iter().map(Strided::of).collect(),
-            (_, Some(Layout::Choice(choices))) => choices.iter().flat_map(Self::sets).collect(),
+            (_, Some(Layout::Choice(_, choices))) => choices.iter().flat_map(Self::sets).collect(),
         };
         sets.sort_unstable();
         sets.dedup();
@@ -195,7 +220,7 @@ impl Elements {
             None => return self.as_whole().into_iter().collect(),
             Some(Layout::Arranged(pieces)) => pieces.iter().map(|piece| piece.root).collect(),
             Some(Layout::Loose { sets, .. }) => sets.iter().map(Strided::root).collect(),
-            Some(Layout::Choice(choices)) => choices.iter().flat_map(Self::roots).collect(),
+            Some(Layout::Choice(_, choices)) => choices.iter().flat_map(Self::roots).collect(),
         };
         roots.sort_unstable();
         roots.dedup();
@@ -218,6 +243,9 @@ impl Elements {
         if other.is_empty() || self.is_clone_of(other) {
             return true;
         }
+        if let Some(mut pairs) = self.choices_with(other) {
+            return pairs.all(|(ours, theirs)| ours.contains(theirs));
+        }
         let wanted = other.sets();
         self.choices().iter().all(|choice| {
             let sets = choice.sets();
@@ -234,7 +262,7 @@ impl Elements {
         match self.layout() {
             None => false,
             Some(Layout::Arranged(pieces)) => may_repeat(pieces),
-            Some(Layout::Choice(choices)) => choices.iter().any(Self::may_repeat),
+            Some(Layout::Choice(_, choices)) => choices.iter().any(Self::may_repeat),
             Some(Layout::Loose { may_repeat, .. }) => *may_repeat,
         }
     }
@@ -243,6 +271,9 @@ impl Elements {
     pub fn is_same_view(&self, other: &Self) -> bool {
         if self.is_clone_of(other) {
             return true;
+        }
+        if let Some(mut pairs) = self.choices_with(other) {
+            return pairs.all(|(ours, theirs)| ours.is_same_view(theirs));
         }
         let (Some(ours), Some(theirs)) = (self.pieces(), other.pieces()) else { return false };
         let end = |pieces: &[Piece]| pieces.iter().map(Piece::view_end).max();

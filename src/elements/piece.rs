@@ -87,6 +87,49 @@ impl Piece {
         })
     }
 
+    /// What it shows if its root is the view that `inner` fills alone, in the common case that each
+    /// of its digits turns whole digits of `inner`, or stays within one.
+    pub fn composed_without_carry(&self, inner: &Self) -> Option<Self> {
+        let index = |wheel: &Digit| self.root_start / wheel.view_stride % wheel.count;
+        let mut ranges: SmallVec<[[i64; 2]; 4]> =
+            inner.digits.iter().map(|wheel| [index(wheel); 2]).collect();
+        let offset: i64 = inner
+            .digits
+            .iter()
+            .zip(&ranges)
+            .map(|(wheel, range)| range[0] * wheel.root_stride)
+            .sum();
+        let mut digits = Digits::new();
+        for &(mut rest) in &self.digits {
+            while rest.root_stride != 0 {
+                let which = inner
+                    .digits
+                    .iter()
+                    .position(|wheel| wheel.view_stride <= rest.root_stride.abs())?;
+                let (wheel, range) = (inner.digits[which], &mut ranges[which]);
+                let turn = rest.root_stride / wheel.view_stride;
+                let count = rest.count.min((wheel.count - 1) / turn.abs() + 1);
+                let end = &mut range[usize::from(turn > 0)];
+                *end += (count - 1) * turn;
+                let is_even = rest.root_stride % wheel.view_stride == 0 && rest.count % count == 0;
+                if !is_even || count == 1 || !(0..wheel.count).contains(end) {
+                    return None;
+                }
+                digits.push(Digit { count, root_stride: turn * wheel.root_stride, ..rest });
+                rest = match rest.count / count {
+                    1 => Digit { count: 1, view_stride: 0, root_stride: 0 },
+                    left => Digit {
+                        count: left,
+                        view_stride: rest.view_stride * count,
+                        root_stride: rest.root_stride * count,
+                    },
+                };
+            }
+            digits.extend((rest.count > 1).then_some(rest));
+        }
+        Some(Self::new(inner.root, self.view_start, inner.root_start + offset, digits))
+    }
+
     fn distance_to(&self, next: &Self) -> (i64, i64) {
         (next.view_start - self.view_start, next.root_start - self.root_start)
     }

@@ -195,7 +195,7 @@ fn assemble(parts: &[Part<'_>]) -> Option<Elements> {
     let mut undecided: SmallVec<[&Elements; 2]> = SmallVec::new();
     let mut combinations = 1;
     for Part { operand, .. } in parts.iter().filter(|part| part.operand.choices().len() > 1) {
-        if !undecided.iter().any(|known| known.is_clone_of(operand)) {
+        if !undecided.iter().any(|known| known.decision() == operand.decision()) {
             undecided.push(operand);
             combinations *= operand.choices().len();
         }
@@ -206,7 +206,8 @@ fn assemble(parts: &[Part<'_>]) -> Option<Elements> {
     let assemble_one = |combination: usize| {
         let mut pieces = Pieces::new();
         for Part { piece, operand } in parts {
-            let earlier = undecided.iter().take_while(|known| !known.is_clone_of(operand));
+            let earlier =
+                undecided.iter().take_while(|known| known.decision() != operand.decision());
             let period: usize = earlier.map(|known| known.choices().len()).product();
             let chosen = &operand.choices()[combination / period % operand.choices().len()];
             match (chosen.as_whole(), chosen.layout()) {
@@ -223,7 +224,11 @@ fn assemble(parts: &[Part<'_>]) -> Option<Elements> {
     if combinations == 1 {
         return assemble_one(0);
     }
-    Some(Elements::either(&(0..combinations).map(assemble_one).collect::<Option<Vec<_>>>()?))
+    let choices = (0..combinations).map(assemble_one).collect::<Option<Vec<_>>>()?;
+    Some(match undecided[..] {
+        [only] => Elements::other(Layout::Choice(only.decision()?.clone(), choices)),
+        _ => Elements::either(&choices),
+    })
 }
 
 /// Whether any element may appear twice, in one of `views` or in two.

@@ -3,6 +3,7 @@
 //! Marks from what is needed, and sweeps the rest. A needed op needs its operands, the loops and
 //! branches around it, and the writes that it may see. Time is near-linear.
 
+use super::write_order::keeping_writes_ordered;
 use super::{Context, Pass};
 use crate::analysis::{Effects, UnseenWrites};
 use crate::base::{Diagnostic, Table};
@@ -24,6 +25,11 @@ pub(super) const PASS: Pass = Pass::new("dce", "Erase what no result, side effec
 );
 
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
+    keeping_writes_ordered(module, |module| erase_unneeded(module, context));
+    Ok(())
+}
+
+fn erase_unneeded(module: &mut Rewriter<'_>, context: &mut Context<'_>) {
     let needed = Needed::find(module);
     for function in module.functions().collect::<Vec<_>>() {
         if needed.functions[function] {
@@ -34,7 +40,6 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
             context.count("functions erased", 1);
         }
     }
-    Ok(())
 }
 
 #[derive(Default)]

@@ -6,6 +6,7 @@
 mod copies;
 mod definition;
 mod schedule;
+mod write_order;
 
 pub use definition::{Context, Pass, PassOption};
 pub(crate) use schedule::Crash;

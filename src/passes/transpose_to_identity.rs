@@ -6,6 +6,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::write_order::keeping_writes_ordered;
 use super::{Context, Pass};
 use crate::analysis::{Effects, Overwritten};
 use crate::base::{Diagnostic, Id, Table};
@@ -70,9 +71,13 @@ struct Walk {
 }
 
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
-    if !module.op_ids().any(|op| module.kind(op) == OpKind::Transpose) {
-        return Ok(());
+    if module.op_ids().any(|op| module.kind(op) == OpKind::Transpose) {
+        keeping_writes_ordered(module, |module| replace_all(module, context));
     }
+    Ok(())
+}
+
+fn replace_all(module: &mut Rewriter<'_>, context: &mut Context<'_>) {
     let (paths, shows_variable, cancelling) = Default::default();
     let mut walk = Walk { effects: Effects::new(module), paths, shows_variable, cancelling };
     for function in module.functions().collect::<Vec<_>>() {
@@ -89,7 +94,6 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
             walk.note(module, op);
         }
     }
-    Ok(())
 }
 
 impl Walk {
@@ -209,36 +213,18 @@ impl Walk {
         self.effects.note_replacement(module, old, new);
         module.replace_with_op(old, new);
         context.count("transposes replaced", 1);
-
-        let (erased, survivor) = erase_dead_path(module, tip, source, new);
-        context.count("dead ops erased", erased);
-        // The source is now read here, and so needs the order that its earlier reader had.
-        if let Some(value) = survivor.filter(|_| self.effects.never_written(source).is_err()) {
-            module.add_after(new, After { value, tied: false });
-        }
-        if storage == Storage::Fresh {
-            for (reader, writer) in self.effects.next_writers(module, source, new) {
-                if let Some(&value) = module
-                    .results(reader)
-                    .first()
-                    .filter(|value| !module.operands(writer).contains(value))
-                {
-                    module.add_after(writer, After { value, tied: false });
-                }
-            }
-        }
+        context.count("dead ops erased", erase_dead_path(module, tip, source, new));
         new
     }
 }
 
-/// Erases the unused end of a path, whose constraints `heir` takes. Gives the number of ops erased,
-/// and the last value of the path that is left.
+/// Erases the unused end of a path, whose constraints `heir` takes. Gives the number of ops erased.
 fn erase_dead_path(
     module: &mut Rewriter<'_>,
     mut tip: ValueId,
     source: ValueId,
     heir: OpId,
-) -> (usize, Option<ValueId>) {
+) -> usize {
     let mut erased = 0;
     while let Some(op) = module.producer(tip).filter(|_| tip != source && module.is_unused(tip)) {
         for constraint in SmallVec::<[After; 2]>::from(module.after(op)) {
@@ -248,7 +234,7 @@ fn erase_dead_path(
         module.erase(op);
         erased += 1;
     }
-    (erased, (tip != source).then_some(tip))
+    erased
 }
 
 /// Whether an identity or a reshape changes nothing but the place of its operand.

@@ -36,9 +36,9 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
             errors.extend(error.or_else(|| overlapped_operand(module, &analysis, op)));
         }
     }
-    errors.extend(
-        analysis.unordered_conflicts(module).into_iter().map(|pair| unordered(module, pair)),
-    );
+    let mut conflicts = analysis.unordered_conflicts(module, usize::MAX);
+    conflicts.dedup_by_key(|pair| pair.later);
+    errors.extend(conflicts.into_iter().map(|pair| unordered(module, pair)));
     errors.sort_by_key(|error| error.span.map(|span| span.range().start));
     errors.into_iter().for_each(|error| context.emit(error));
     Ok(())

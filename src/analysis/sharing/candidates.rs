@@ -219,7 +219,12 @@ impl Sharing {
         }
         let mut moving = SmallVec::new();
         for &part in &parts {
-            let (mut sets, is_exact) = target.sets_at(&self.ledger.index[part]);
+            let (mut sets, is_exact) = match &self.ledger.index[part] {
+                set if *set == self.aliases.roots.whole(result) => {
+                    (target.sets(), target.is_exact())
+                }
+                set => target.sets_at(set),
+            };
             let own_writers = Self::leading(module, &self.ledger.uses[part].writers);
             if !own_writers.is_empty() {
                 if !is_exact && parts.len() > 1 {
