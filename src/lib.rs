@@ -11,6 +11,7 @@ pub mod ir;
 pub mod passes;
 #[cfg(test)]
 mod random;
+mod reduce;
 mod rewrite;
 mod tensor;
 mod text;

@@ -25,7 +25,7 @@ mod update;
 pub(crate) use audit::{audit, missing_run_line};
 pub(crate) use generate::Surroundings;
 pub(crate) use report::Mismatch;
-pub(crate) use script::{Command, Script};
+pub(crate) use script::{Command, Script, mentions_lit_keyword};
 pub(crate) use shell::{quoted, with_pipefail};
 pub(crate) use update::{Capture, Edit, add_checkers, apply, regenerate};
 

@@ -19,6 +19,11 @@ pub(super) const KEYWORDS: [&str; 8] = [
     "DEFINE:",
 ];
 
+/// Whether lit would take any line of a text as meant for it.
+pub(crate) fn mentions_lit_keyword(text: &str) -> bool {
+    KEYWORDS.iter().any(|keyword| text.contains(keyword))
+}
+
 /// The names that RUN lines call a checker by.
 const CHECKERS: [&str; 3] = ["graph-check", "%graph-check", "FileCheck"];
 /// Words that can come before the name of the program in a command.

@@ -6,6 +6,9 @@ use std::io::Write;
 use clap::{Arg, Command, Parser, value_parser};
 use clap_complete::Shell;
 
+use crate::base::Diagnostic;
+use crate::passes::{Pass, Pipeline};
+
 /// Parses the process's arguments. Exits on `--help`, `--version`, `--completions` and mistakes.
 pub(super) fn parse<Flags: Parser>() -> Flags {
     let completions = Arg::new("completions")
@@ -26,6 +29,15 @@ pub(super) fn parse<Flags: Parser>() -> Flags {
         std::process::exit(i32::from(std::io::stdout().write_all(&script).is_err()));
     }
     Flags::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+}
+
+/// The passes of every `-p`. A list may be inside `builtin.module(...)`, as mlir-opt wants it.
+pub(super) fn pipeline(lists: &[String], known: &[&'static Pass]) -> Result<Pipeline, Diagnostic> {
+    let unwrapped = lists.iter().map(|list| {
+        let inside = list.trim().strip_prefix("builtin.module(");
+        inside.and_then(|rest| rest.strip_suffix(')')).unwrap_or(list)
+    });
+    Pipeline::parse(&unwrapped.collect::<Vec<_>>().join(","), known)
 }
 
 /// Rewrites `-split-input-file` as `--split-input-file`, since LLVM's tools take either.

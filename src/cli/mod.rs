@@ -6,6 +6,8 @@ mod files;
 mod input;
 pub mod opt;
 mod output;
+pub mod reduce;
+mod reproducer;
 pub mod run;
 mod terminal;
 mod weights;
@@ -21,6 +23,8 @@ enum Failure {
     Usage,
     /// A pass has a bug: exit 101, as for any other panic.
     Crash,
+    /// The user pressed Ctrl-C: exit 130, as a shell would report it.
+    Interrupted,
 }
 
 fn exit_code(outcome: Result<(), Failure>) -> ExitCode {
@@ -29,5 +33,6 @@ fn exit_code(outcome: Result<(), Failure>) -> ExitCode {
         Err(Failure::Input) => ExitCode::from(1),
         Err(Failure::Usage) => ExitCode::from(2),
         Err(Failure::Crash) => ExitCode::from(101),
+        Err(Failure::Interrupted) => ExitCode::from(130),
     }
 }

@@ -43,6 +43,12 @@ impl Terminal {
         Failure::Input
     }
 
+    /// Shows errors that point into `source`, and gives the failure to end with.
+    pub fn fail_in(self, source: &Source, errors: &[Diagnostic]) -> Failure {
+        errors.iter().for_each(|error| self.show(source, error));
+        Failure::Input
+    }
+
     /// Shows a diagnostic and then its notes, each with an excerpt of `source`.
     pub fn show(self, source: &Source, diagnostic: &Diagnostic) {
         let mut buffer = self.buffer();

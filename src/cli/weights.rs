@@ -35,6 +35,16 @@ impl DataFolders {
         Ok(Self { folders })
     }
 
+    /// Whether a file is in the input's own folder.
+    fn is_beside_input(&self, path: &Path) -> bool {
+        files::folder_of(path).canonicalize().is_ok_and(|folder| folder == self.folders[0])
+    }
+
+    /// Each `--data-dir`, unless writing to `output` puts the weights beside it.
+    pub fn still_needed_by(&self, output: &Path) -> &[PathBuf] {
+        if is_stream(output) || self.is_beside_input(output) { &self.folders[1..] } else { &[] }
+    }
+
     /// The file that a name stands for. Links are followed first, so that none leads outside.
     pub fn resolve(&self, name: &str) -> Result<PathBuf, String> {
         let mut candidates = self
@@ -72,13 +82,21 @@ impl WeightFiles for DataFolders {
     }
 }
 
-fn file_constants(module: &Module) -> impl Iterator<Item = (OpId, &str, u64)> {
+pub(super) fn file_constants(module: &Module) -> impl Iterator<Item = (OpId, &str, u64)> {
     module.op_ids().filter(|&op| !module.is_erased(op)).filter_map(|op| {
         match module.constant(op)? {
             ConstantValue::File { path, offset } => Some((op, path, offset)),
             ConstantValue::Dense(_) => None,
         }
     })
+}
+
+/// Whether an output has no folder to put weights in.
+fn is_stream(output: &Path) -> bool {
+    files::is_standard_stream(output)
+        || output.starts_with("/dev/stdout")
+        || output.starts_with("/dev/fd")
+        || output.exists() && !output.is_file()
 }
 
 /// Sees to it that the modules' constants resolve from `output`. If that is in another folder,
@@ -88,12 +106,9 @@ pub(super) fn keep_reachable(
     folders: &DataFolders,
     output: &Path,
 ) -> Result<Option<PathBuf>, Diagnostic> {
-    let is_stream = files::is_standard_stream(output)
-        || output.starts_with("/dev/stdout")
-        || output.exists() && !output.is_file();
     let mut names: Vec<&str> =
         modules.iter().flat_map(|module| file_constants(module)).map(|(_, name, _)| name).collect();
-    if is_stream || names.is_empty() {
+    if is_stream(output) || names.is_empty() {
         return Ok(None);
     }
     names.sort_unstable();
@@ -107,7 +122,7 @@ pub(super) fn keep_reachable(
             "will not write over `{name}`, which holds this program's weights"
         )));
     }
-    if files::folder_of(output).canonicalize().is_ok_and(|folder| folder == folders.folders[0]) {
+    if folders.is_beside_input(output) {
         return Ok(None);
     }
     copy_beside(modules, output)

@@ -21,6 +21,20 @@ pub(crate) struct Baseline {
     limits: Limits,
 }
 
+/// What two versions of a program differ in.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Aspect {
+    /// Which entries, results, variables or replicas there are.
+    Interface,
+    /// The later one stops with an error.
+    Running,
+    Result,
+    Variable,
+    SideEffects,
+}
+
+type Difference = (Aspect, Diagnostic);
+
 struct Trial {
     entry: String,
     feed: Feed,
@@ -56,34 +70,46 @@ impl Baseline {
         Ok(Self { trials, limits })
     }
 
+    /// The most ops that one of its runs took.
+    pub fn most_steps(&self) -> u64 {
+        self.trials.iter().map(|trial| trial.run.steps).max().unwrap_or(0)
+    }
+
     /// Runs a later version on the same inputs, and describes the first difference.
     pub fn compare(&self, module: &Module) -> Result<(), Diagnostic> {
-        for Trial { entry, feed, run: before } in &self.trials {
-            let entry = module
-                .function_named(entry)
-                .ok_or_else(|| Diagnostic::error(format!("the entry `@{entry}` is gone")))?;
-            // A pass may fairly add work, as when it lowers a scan, but not without end.
-            let limits = Limits {
-                steps: before.steps.saturating_mul(16).max(self.limits.steps),
-                memory: self.limits.memory.saturating_mul(2),
-            };
-            let after = run(module, entry, feed, limits).map_err(|error| Diagnostic {
-                message: format!("it now fails: {}", error.message),
-                ..error
-            })?;
-            if before.outputs.len() != after.outputs.len() {
-                return Err(Diagnostic::error("the number of replicas differs"));
-            }
-            for (replica, (before, after)) in before.outputs.iter().zip(&after.outputs).enumerate()
-            {
-                compare_outputs(module, entry, before, after).map_err(|mut error| {
-                    error.message += &if module.replicas() > 1 {
-                        format!(" (on replica {replica})")
-                    } else {
-                        String::new()
-                    };
-                    error
-                })?;
+        self.find_difference(module).map_err(|(_, difference)| difference)
+    }
+
+    /// As [`Self::compare`], but also says what the difference is in.
+    pub fn find_difference(&self, module: &Module) -> Result<(), Difference> {
+        self.trials.iter().try_for_each(|trial| self.repeat(trial, module))
+    }
+
+    fn repeat(&self, trial: &Trial, module: &Module) -> Result<(), Difference> {
+        let Trial { entry, feed, run: before } = trial;
+        let in_interface = |message: String| (Aspect::Interface, Diagnostic::error(message));
+        let entry = module
+            .function_named(entry)
+            .filter(|&entry| !module.is_private(entry))
+            .ok_or_else(|| in_interface(format!("the entry `@{entry}` is gone")))?;
+        if before.outputs.len() != module.replicas() {
+            return Err(in_interface("the number of replicas differs".to_owned()));
+        }
+        // A pass may fairly add work, as when it lowers a scan, but not without end.
+        let limits = Limits {
+            steps: before.steps.saturating_mul(16).max(self.limits.steps),
+            memory: self.limits.memory.saturating_mul(2),
+        };
+        let after = run(module, entry, feed, limits).map_err(|error| {
+            let message = format!("it now fails: {}", error.message);
+            (Aspect::Running, Diagnostic { message, ..error })
+        })?;
+        for (replica, (before, after)) in before.outputs.iter().zip(&after.outputs).enumerate() {
+            if let Err((aspect, mut error)) = compare_outputs(module, entry, before, after) {
+                if module.replicas() > 1 {
+                    error.message += &format!(" (on replica {replica})");
+                }
+                return Err((aspect, error));
             }
         }
         Ok(())
@@ -129,34 +155,34 @@ fn compare_outputs(
     entry: FuncId,
     before: &Outputs,
     after: &Outputs,
-) -> Result<(), Diagnostic> {
+) -> Result<(), Difference> {
     let (end, symbol) = (module.terminator(module.body(entry)), module.symbol(entry));
-    if (before.results.len(), before.variables.len())
-        != (after.results.len(), after.variables.len())
-    {
-        return Err(
-            module.error(end, format!("`{symbol}` has a different number of results or variables"))
-        );
+    let counts = |outputs: &Outputs| (outputs.results.len(), outputs.variables.len());
+    if counts(before) != counts(after) {
+        let message = format!("`{symbol}` has a different number of results or variables");
+        return Err((Aspect::Interface, module.error(end, message)));
     }
     for (index, (old, new)) in before.results.iter().zip(&after.results).enumerate() {
-        compare_tensors(old, new)
-            .map_err(|how| module.error(end, format!("result {index} of `{symbol}` {how}")))?;
+        compare_tensors(old, new).map_err(|how| {
+            (Aspect::Result, module.error(end, format!("result {index} of `{symbol}` {how}")))
+        })?;
     }
     for (old, new) in before.variables.iter().zip(&after.variables) {
-        let error = |how| {
-            Diagnostic::error(format!("the variable `%{}` {how}", module.name(new.argument)))
-                .at(module.value_span(new.argument))
-        };
-        compare_tensors(&old.contents, &new.contents).map_err(error)?;
+        compare_tensors(&old.contents, &new.contents).map_err(|how| {
+            let message = format!("the variable `%{}` {how}", module.name(new.argument));
+            (Aspect::Variable, Diagnostic::error(message).at(module.value_span(new.argument)))
+        })?;
     }
     for (index, (old, new)) in before.events.iter().zip(&after.events).enumerate() {
         compare_events(old, new).map_err(|how| {
-            module.error(new.op, format!("side effect {index}, on {}, {how}", new.channel))
+            let message = format!("side effect {index}, on {}, {how}", new.channel);
+            (Aspect::SideEffects, module.error(new.op, message))
         })?;
     }
     if before.events.len() != after.events.len() {
         let (had, has) = (count(before.events.len(), "side effect"), after.events.len());
-        return Err(module.error(end, format!("`{symbol}` had {had}, and now has {has}")));
+        let message = format!("`{symbol}` had {had}, and now has {has}");
+        return Err((Aspect::SideEffects, module.error(end, message)));
     }
     Ok(())
 }

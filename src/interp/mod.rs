@@ -13,7 +13,7 @@ mod storage;
 
 use std::rc::Rc;
 
-pub(crate) use equivalence::Baseline;
+pub(crate) use equivalence::{Aspect, Baseline};
 pub(crate) use feed::Feed;
 
 use self::machine::{Replica, Shared};

@@ -30,6 +30,15 @@ pub(crate) enum Crash {
     BrokeTheIr(Vec<Diagnostic>),
 }
 
+impl Crash {
+    pub fn headline(&self, pass: &str) -> String {
+        match self {
+            Self::Panicked(message) => format!("the pass `{pass}` panicked: {message}"),
+            Self::BrokeTheIr(_) => format!("the pass `{pass}` left invalid IR"),
+        }
+    }
+}
+
 /// What came of running one pass.
 #[derive(Debug)]
 #[non_exhaustive]

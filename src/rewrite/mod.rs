@@ -10,6 +10,7 @@ mod insert;
 mod loops;
 mod naming;
 mod replace;
+mod retype;
 mod uses;
 
 use std::ops::Deref;

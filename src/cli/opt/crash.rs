@@ -6,19 +6,15 @@ use std::path::{Path, PathBuf};
 use super::Job;
 use crate::base::Diagnostic;
 use crate::cli::output::{Document, Format, write_documents};
-use crate::cli::{Failure, files};
+use crate::cli::{Failure, files, reproducer};
 use crate::passes::Crash;
 
 impl Job<'_> {
     pub(super) fn report_crash(&self, crash: Crash, step: usize, part: Range<usize>) -> Failure {
-        let name = self.pipeline.steps()[step].pass().name;
-        let headline = match crash {
-            Crash::Panicked(message) => format!("the pass `{name}` panicked: {message}"),
-            Crash::BrokeTheIr(errors) => {
-                errors.iter().for_each(|error| self.terminal.show(self.input.source(), error));
-                format!("the pass `{name}` left invalid IR")
-            }
-        };
+        let headline = crash.headline(self.pipeline.steps()[step].pass().name);
+        if let Crash::BrokeTheIr(errors) = &crash {
+            self.terminal.fail_in(self.input.source(), errors);
+        }
         let help = match self.save_reproducer(step, part) {
             Ok(path) => format!(
                 "this is a bug in the pass; its input and a RUN line that repeats it are in {}",
@@ -39,18 +35,26 @@ impl Job<'_> {
         let mut module =
             self.input.load_part(part, 1).map_err(|mut errors| errors.swap_remove(0))?;
         steps[..step].iter().for_each(|earlier| drop(earlier.run(&mut module, false)));
-        let program = std::env::args_os().next().map(PathBuf::from).unwrap_or_default();
-        let program = program.file_name().unwrap_or("graph-opt".as_ref()).display();
-        let comments = format!("// RUN: {program} %s -p '{}'\n", steps[step]);
+        let command = reproducer::command(&program_name(), &steps[step..=step], &[]);
+        let text = module.to_string();
+        let comments = reproducer::header(&command, "", &text);
         let path = self.flags.crash_file.clone().map_or_else(fresh_path, Ok)?;
-        write_documents(
-            &mut [Document { comments, module: Some(module) }],
-            self.input,
-            Format::Gir,
-            &path,
-        )?;
+        let documents = &mut [Document { comments, module: Some(module) }];
+        // If the weights cannot be read, then the pass crashed without them.
+        write_documents(documents, self.input, Format::Gir, &path).or_else(|error| {
+            if error.span.is_none() {
+                return Err(error);
+            }
+            files::write_output(&path, |out| write!(out, "{}{text}", documents[0].comments))
+        })?;
         Ok(path)
     }
+}
+
+/// This may be a user's own tool, with passes that graph-opt lacks.
+fn program_name() -> String {
+    let path = std::env::args_os().next().map(PathBuf::from).unwrap_or_default();
+    path.file_name().map_or("graph-opt".into(), |name| name.to_string_lossy().into_owned())
 }
 
 fn fresh_path() -> Result<PathBuf, Diagnostic> {

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use clap::{ColorChoice, Parser};
 
 use crate::base::Diagnostic;
+use crate::cli::arguments;
 use crate::cli::input::InputFlags;
 use crate::cli::output::Format;
 use crate::passes::{Pass, Pipeline};
@@ -127,15 +128,10 @@ impl Flags {
     }
 
     pub fn pipeline(&self, known: &[&'static Pass]) -> Result<Pipeline, Diagnostic> {
-        let unwrapped = |list: &'_ String| {
-            let inside =
-                list.trim().strip_prefix("builtin.module(").and_then(|rest| rest.strip_suffix(')'));
-            inside.unwrap_or(list).to_owned()
-        };
         for name in self.print_ir_before.iter().chain(&self.print_ir_after) {
             Pass::find(name, known)?;
         }
-        Pipeline::parse(&self.pass.iter().map(unwrapped).collect::<Vec<_>>().join(","), known)
+        arguments::pipeline(&self.pass, known)
     }
 }
 

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::Job;
 use super::expected::Expectations;
 use crate::base::{Diagnostic, unified_diff};
+use crate::check::quoted;
 use crate::cli::Failure;
 use crate::interp::Baseline;
 use crate::ir::Module;
@@ -72,10 +73,14 @@ impl Job<'_> {
         };
         let message =
             format!("`{}` changed the program's results: {}", step.pass().name, difference.message);
+        let [file, passes] = [self.flags.file.display().to_string(), self.pipeline.to_string()]
+            .map(|word| quoted(&word));
+        let seed = match self.flags.seed {
+            0 => String::new(),
+            seed => format!(" --seed={seed}"),
+        };
         let help = format!(
-            "`graph-reduce {} -p '{}' --miscompile` makes a small test of this",
-            self.flags.file.display(),
-            self.pipeline
+            "`graph-reduce {file} -p {passes} --miscompile{seed}` makes a small test of this"
         );
         self.emit([Diagnostic { message, ..difference }.with_help(help)]);
         if !self.flags.print_ir_diff && self.expectations.is_none() {

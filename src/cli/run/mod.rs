@@ -57,10 +57,7 @@ pub fn main() -> ExitCode {
 fn run(flags: &Flags) -> Result<(), Failure> {
     let terminal = Terminal::new(flags.color);
     let input = Input::read(&flags.file, &flags.input).map_err(|error| terminal.fail(&error))?;
-    let fail = |errors: &[Diagnostic]| {
-        errors.iter().for_each(|error| terminal.show(input.source(), error));
-        Failure::Input
-    };
+    let fail = |errors: &[Diagnostic]| terminal.fail_in(input.source(), errors);
     let module = input.load().map_err(|errors| fail(&errors))?;
     execute(flags, &module).map_err(|error| fail(&[error]))
 }

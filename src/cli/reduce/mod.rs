@@ -1,0 +1,191 @@
+//! `graph-reduce`: shrink a program for as long as it fails in the same way.
+
+mod builtin;
+mod flags;
+mod script;
+mod watch;
+
+use std::path::Path;
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use self::builtin::Builtin;
+use self::flags::Flags;
+use self::script::Script;
+use self::watch::NoVerdict;
+use super::input::Input;
+use super::output::{Document, Format, write_documents};
+use super::terminal::Terminal;
+use super::{Failure, arguments, exit_code, files};
+use crate::base::{Diagnostic, Severity, count};
+use crate::passes::{ALL, Pass};
+use crate::reduce::{Case, Judge, Reducer, Stop};
+
+/// Without `--timeout`, the original may take this long.
+const ORIGINAL_LIMIT: Duration = Duration::from_secs(300);
+/// And a candidate may take ten times as long as the original did, or else this long.
+const LEAST_LIMIT: Duration = Duration::from_secs(5);
+
+/// Runs `graph-reduce` on the process's arguments.
+pub fn main() -> ExitCode {
+    main_with(&[])
+}
+
+/// Runs `graph-reduce` with more passes than its own, to go with [`opt::main_with`](super::opt::main_with).
+pub fn main_with(extra_passes: &[&'static Pass]) -> ExitCode {
+    exit_code(run(&arguments::parse(), &[ALL, extra_passes].concat()))
+}
+
+/// What makes a case interesting.
+trait Test {
+    /// Learns how the original fails, or says why it is not interesting.
+    fn study(&mut self, original: &Case, limit: Duration) -> Result<(), NoVerdict>;
+
+    fn is_interesting(&mut self, candidate: &Case, limit: Duration) -> Result<bool, NoVerdict>;
+
+    /// The comments that go ahead of the result, which is the last case that was interesting.
+    fn header(&self, result: &Case) -> String;
+}
+
+fn not_interesting(why: &str) -> Diagnostic {
+    Diagnostic::error(format!("the original is not interesting: {why}"))
+}
+
+fn run(flags: &Flags, known: &[&'static Pass]) -> Result<(), Failure> {
+    let terminal = Terminal::new(flags.color);
+    let pipeline = arguments::pipeline(&flags.pass, known).map_err(|error| {
+        terminal.fail(&error);
+        Failure::Usage
+    })?;
+    let input = Input::read(&flags.file, &flags.input).map_err(|error| terminal.fail(&error))?;
+    let module = input.load().map_err(|errors| terminal.fail_in(input.source(), &errors))?;
+    let mut reducer = Reducer::new(&module, pipeline, input.folders().clone())
+        .map_err(|errors| terminal.fail(&errors[0].clone().at(None)))?;
+    let original = Case { module, pipeline: reducer.best().pipeline.clone() };
+    let report = |ending| match ending {
+        NoVerdict::Interrupted => Failure::Interrupted,
+        NoVerdict::Failed(error) => terminal.fail_in(reducer.best().module.source(), &[error]),
+        NoVerdict::TimedOut => terminal
+            .fail(&not_interesting("the test timed out").with_help("`--timeout` allows longer")),
+    };
+    let mut session = Session::start(flags, &input, reducer.best()).map_err(report)?;
+    let _ = reducer.run(&mut session);
+    session.progress.finish_and_clear();
+
+    let (best, ending) = (reducer.best(), session.ending.take());
+    let document =
+        Document { comments: session.test.header(best), module: Some(best.module.clone()) };
+    let written = write(document, &input, &flags.output, terminal);
+    if !flags.quiet {
+        terminal.print(&session.summary(&original, best, ending.is_some()));
+    }
+    if best.module.functions().next().is_none() {
+        let message = "even an empty program is interesting, so the test is too lenient";
+        terminal.show(input.source(), &Diagnostic::new(Severity::Warning, message));
+    }
+    match ending {
+        None => written,
+        Some(NoVerdict::Failed(error)) => Err(terminal.fail(&error)),
+        Some(_) => written.and(Err(Failure::Interrupted)),
+    }
+}
+
+/// The result may have taken hours, so if its file cannot be written it is printed.
+fn write(
+    document: Document,
+    input: &Input,
+    path: &Path,
+    terminal: Terminal,
+) -> Result<(), Failure> {
+    let documents = &mut [document];
+    write_documents(documents, input, Format::of(path), path).map_err(|error| {
+        if !files::is_standard_stream(path) {
+            let _ = write_documents(documents, input, Format::Gir, Path::new("-"));
+        }
+        terminal.fail(&error.at(None))
+    })
+}
+
+/// A reduction under way.
+struct Session<'a> {
+    test: Box<dyn Test + 'a>,
+    limit: Duration,
+    progress: ProgressBar,
+    timeouts: usize,
+    /// Why it stopped early.
+    ending: Option<NoVerdict>,
+}
+
+impl<'a> Session<'a> {
+    fn start(flags: &'a Flags, input: &'a Input, original: &Case) -> Result<Self, NoVerdict> {
+        watch::catch_interrupts().map_err(NoVerdict::Failed)?;
+        let mut test: Box<dyn Test> = match &flags.test {
+            Some(script) => {
+                Box::new(Script::new(script, &flags.test_arg, input.folders().clone())?)
+            }
+            None => Box::new(Builtin::new(flags, input)),
+        };
+        let progress = if flags.quiet { ProgressBar::hidden() } else { spinner() };
+        progress.set_prefix(describe(original));
+        progress.set_message("testing the original");
+        let start = Instant::now();
+        test.study(original, flags.timeout.unwrap_or(ORIGINAL_LIMIT))?;
+        let limit = flags.timeout.unwrap_or(LEAST_LIMIT.max(10 * start.elapsed()));
+        progress.inc(1);
+        Ok(Self { test, limit, progress, timeouts: 0, ending: None })
+    }
+
+    fn summary(&self, original: &Case, best: &Case, ended_early: bool) -> String {
+        let (from, to) = (describe(original), describe(best));
+        let tests = count(self.progress.position() as usize, "test");
+        let timeouts = match self.timeouts {
+            0 => String::new(),
+            timeouts => format!(", of which {timeouts} timed out"),
+        };
+        let opening = if ended_early { "stopped early; reduced" } else { "reduced" };
+        format!("{opening} {from} to {to} in {tests}{timeouts}\n")
+    }
+}
+
+impl Judge for Session<'_> {
+    fn is_interesting(&mut self, candidate: &Case, strategy: &'static str) -> Result<bool, Stop> {
+        self.progress.set_message(strategy);
+        self.progress.inc(1);
+        match self.test.is_interesting(candidate, self.limit) {
+            Ok(false) => Ok(false),
+            Ok(true) => {
+                self.progress.set_prefix(describe(candidate));
+                Ok(true)
+            }
+            Err(NoVerdict::TimedOut) => {
+                self.timeouts += 1;
+                Ok(false)
+            }
+            Err(ending) => {
+                self.ending = Some(ending);
+                Err(Stop)
+            }
+        }
+    }
+}
+
+/// Draws only on a terminal, and leaves nothing behind.
+fn spinner() -> ProgressBar {
+    let style =
+        ProgressStyle::with_template("{spinner} {elapsed} {prefix}, {pos} tests: {wide_msg}");
+    let spinner = ProgressBar::new_spinner().with_style(style.expect("the template is valid"));
+    spinner.enable_steady_tick(Duration::from_millis(100));
+    spinner
+}
+
+/// `40 ops`, or `40 ops and 3 passes`.
+fn describe(case: &Case) -> String {
+    let ops = count(case.module.op_count(), "op");
+    match case.pipeline.steps().len() {
+        0 => ops,
+        1 => format!("{ops} and 1 pass"),
+        passes => format!("{ops} and {passes} passes"),
+    }
+}

@@ -1,0 +1,169 @@
+//! `--test`: asks the user's script about each candidate.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
+use std::io;
+use std::path::{Component, Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::Arc;
+use std::time::Duration;
+
+use rustc_hash::FxHashMap;
+use tempfile::TempDir;
+
+use super::Test;
+use super::watch::{self, NoVerdict};
+use crate::base::Diagnostic;
+use crate::cli::weights::{DataFolders, file_constants};
+use crate::ir::Attr;
+use crate::reduce::Case;
+
+const CANDIDATE: &str = "candidate.gir";
+const LOG: &str = "candidate.log";
+
+pub(super) struct Script {
+    /// The arguments of `sh -c`, but for the candidate.
+    words: Vec<OsString>,
+    scratch: TempDir,
+    folders: Arc<DataFolders>,
+    /// The files of weights that are in `scratch` by another name than their own.
+    renamed: FxHashMap<String, String>,
+}
+
+impl Script {
+    /// `script` is a file to run, or else a command for the shell.
+    pub fn new(
+        script: &OsStr,
+        arguments: &[OsString],
+        folders: Arc<DataFolders>,
+    ) -> Result<Self, NoVerdict> {
+        let mut words: Vec<OsString> = if Path::new(script).is_file() {
+            // Through the shell too, which runs a file that lacks a `#!` line.
+            let path = Path::new(".").join(script);
+            vec!["exec \"$0\" \"$@\"".into(), path.into()]
+        } else {
+            let mut command = script.to_owned();
+            let places_path =
+                ["$1", "${1", "$@"].iter().any(|word| command.to_string_lossy().contains(word));
+            command.push(if places_path { "" } else { " \"$@\"" });
+            vec![command, "sh".into()]
+        };
+        words.extend_from_slice(arguments);
+        let scratch = tempfile::Builder::new().prefix("graph-reduce-").tempdir();
+        let scratch = scratch.map_err(|error| NoVerdict::cannot("make a folder", &error))?;
+        Ok(Self { words, scratch, folders, renamed: FxHashMap::default() })
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.scratch.path().join(name)
+    }
+
+    /// Puts each file of weights beside the candidates, once. A file that the input may not read
+    /// stays out of reach.
+    fn link_weights(&mut self, case: &Case) -> io::Result<()> {
+        let mut names: Vec<&str> = file_constants(&case.module).map(|(_, name, _)| name).collect();
+        names.sort_unstable();
+        names.dedup();
+        for name in names {
+            let Ok(source) = self.folders.resolve(name) else { continue };
+            let stays_inside =
+                Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
+            let mut link = self.path(name);
+            if !stays_inside || [CANDIDATE, LOG].contains(&name) {
+                let other = format!("candidate.{}.weights", self.renamed.len());
+                link = self.path(&other);
+                self.renamed.insert(name.to_owned(), other);
+            }
+            link.parent().map_or(Ok(()), fs::create_dir_all)?;
+            // Two spellings may name one link, and to copy a file over itself would empty it.
+            if !link.exists() && fs::hard_link(&source, &link).is_err() {
+                fs::copy(&source, &link)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn write_candidate(&self, case: &Case) -> io::Result<()> {
+        if self.renamed.is_empty() {
+            return fs::write(self.path(CANDIDATE), case.text());
+        }
+        let mut module = case.module.clone();
+        module.rewrite(|rewriter| {
+            for (op, name, _) in file_constants(&case.module) {
+                let name = Attr::string(self.renamed.get(name).map_or(name, String::as_str));
+                rewriter.set_attrs(op, rewriter.attrs(op).clone().with("file", name));
+            }
+        });
+        fs::write(self.path(CANDIDATE), module.to_string())
+    }
+
+    fn start(&self, case: &Case) -> io::Result<Child> {
+        self.write_candidate(case)?;
+        let log = File::create(self.path(LOG))?;
+        let mut command = Command::new("sh");
+        command.arg("-c").args(&self.words).arg(self.path(CANDIDATE));
+        command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        command.spawn()
+    }
+
+    fn run(&self, case: &Case, limit: Duration) -> Result<ExitStatus, NoVerdict> {
+        let failed = |error| NoVerdict::cannot("run the test", &error);
+        let mut child = self.start(case).map_err(failed)?;
+        let _group = ProcessGroup(child.id());
+        watch::within(limit, move || child.wait())?.map_err(failed)
+    }
+
+    /// The end of what the last run printed.
+    fn last_words(&self) -> String {
+        const MOST_LINES: usize = 10;
+        let log = fs::read(self.path(LOG)).unwrap_or_default();
+        let log = String::from_utf8_lossy(&log);
+        let lines: Vec<&str> = log.trim_end().lines().collect();
+        lines[lines.len().saturating_sub(MOST_LINES)..].join("\n")
+    }
+}
+
+impl Test for Script {
+    fn study(&mut self, original: &Case, limit: Duration) -> Result<(), NoVerdict> {
+        self.link_weights(original).map_err(|error| NoVerdict::cannot("copy weights", &error))?;
+        let status = self.run(original, limit)?;
+        if status.success() {
+            return Ok(());
+        }
+        let help = match status.code() {
+            Some(126) => "the script must be executable: try `chmod +x`",
+            Some(127) => "the script, or a command in it, was not found",
+            _ => {
+                "the test is given a path, and must exit with 0 if the program there is interesting"
+            }
+        };
+        let mut error = super::not_interesting(&format!("the test ends with {status}"));
+        let printed = self.last_words();
+        if !printed.is_empty() {
+            error = error.with_note(None, format!("it printed:\n{printed}"));
+        }
+        Err(NoVerdict::Failed(error.with_help(help)))
+    }
+
+    fn is_interesting(&mut self, candidate: &Case, limit: Duration) -> Result<bool, NoVerdict> {
+        Ok(self.run(candidate, limit)?.success())
+    }
+
+    fn header(&self, _: &Case) -> String {
+        String::new()
+    }
+}
+
+/// A script and all that it started. However its run ends, none of them outlives this.
+struct ProcessGroup(u32);
+
+impl Drop for ProcessGroup {
+    fn drop(&mut self) {
+        #[cfg(unix)]
+        if let Some(leader) = self.0.try_into().ok().and_then(rustix::process::Pid::from_raw) {
+            let _ = rustix::process::kill_process_group(leader, rustix::process::Signal::KILL);
+        }
+    }
+}

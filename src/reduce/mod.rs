@@ -1,0 +1,159 @@
+//! Shrinks a failing case for as long as a [`Judge`] says that it still fails.
+//!
+//! A strategy lists the sites that it could simplify, and simplifies any run of them at once. The
+//! search halves the length of the runs, and gives every strategy a turn at each length: a chain
+//! that cannot be cut may still be bypassed. So `k` ops that matter among `n` cost about `k log n`
+//! tests, most of them on programs that are already small.
+//!
+//! A candidate reaches the judge only if it is smaller than the best so far, which ends the search,
+//! and only as read back from its own text, so that what was judged is what the user gets.
+
+mod attributes;
+mod control;
+mod functions;
+mod ops;
+mod pipeline;
+mod shapes;
+mod size;
+mod strategy;
+mod surgery;
+mod symptom;
+
+use std::hash::BuildHasher;
+use std::ops::Range;
+use std::sync::Arc;
+
+use rustc_hash::{FxBuildHasher, FxHashSet};
+
+use self::size::Size;
+use self::strategy::Strategy;
+pub(crate) use self::symptom::{Kind, Symptom};
+use crate::base::{Diagnostic, Source};
+use crate::ir::{Module, WeightFiles};
+use crate::passes::Pipeline;
+
+/// Strategies that take turns. Each stage finishes before the next starts, so details are tried
+/// only on what is left of the structure.
+const STAGES: &[&[&dyn Strategy]] = &[
+    &[&pipeline::DropPasses],
+    &[
+        &functions::REMOVE,
+        &ops::CUT,
+        &ops::BYPASS,
+        &functions::DROP_RESULTS,
+        &functions::DROP_ARGUMENTS,
+        &functions::INLINE,
+        &control::UNWRAP_LOOPS,
+        &control::TAKE_FIRST_BRANCH,
+        &control::TAKE_SECOND_BRANCH,
+    ],
+    &[&ops::REMOVE, &ops::DROP_LANES, &control::DROP_CLAUSES, &attributes::DROP],
+    &[&shapes::TO_ONE, &shapes::TO_TWO, &shapes::TO_THREE, &shapes::HALVE],
+    &[&shapes::FLATTEN_AXES, &shapes::DROP_AXES, &control::SHORTEN_LOOPS],
+    &[&attributes::SIMPLIFY_CONSTANTS, &attributes::FEWER_REPLICAS],
+    &[&pipeline::ApplyFirstPass],
+];
+
+/// A program, and the passes that fail on it. The module's source is its printed form.
+#[derive(Clone)]
+pub(crate) struct Case {
+    pub module: Module,
+    pub pipeline: Pipeline,
+}
+
+impl Case {
+    pub fn text(&self) -> &str {
+        self.module.source().text()
+    }
+}
+
+/// Ends a reduction early.
+pub(crate) struct Stop;
+
+pub(crate) trait Judge {
+    /// Whether a candidate fails as the original does. If it does, it is the new best.
+    fn is_interesting(&mut self, candidate: &Case, strategy: &'static str) -> Result<bool, Stop>;
+}
+
+pub(crate) struct Reducer {
+    best: Case,
+    size: Size,
+    weights: Arc<dyn WeightFiles>,
+    /// Hashes of the candidates that have been judged. Several strategies can lead to one.
+    judged: FxHashSet<u64>,
+}
+
+impl Reducer {
+    pub fn new(
+        module: &Module,
+        pipeline: Pipeline,
+        weights: Arc<dyn WeightFiles>,
+    ) -> Result<Self, Vec<Diagnostic>> {
+        let best = Case { module: read_back(module.to_string(), &weights)?, pipeline };
+        Ok(Self { size: Size::of(&best), best, weights, judged: FxHashSet::default() })
+    }
+
+    /// The smallest interesting case so far; at first, the original.
+    pub fn best(&self) -> &Case {
+        &self.best
+    }
+
+    /// Goes on until no strategy can simplify any one site.
+    pub fn run(&mut self, judge: &mut dyn Judge) -> Result<(), Stop> {
+        loop {
+            let before = self.size;
+            STAGES.iter().try_for_each(|stage| self.run_stage(stage, judge))?;
+            if self.size == before {
+                return Ok(());
+            }
+        }
+    }
+
+    fn run_stage(&mut self, stage: &[&dyn Strategy], judge: &mut dyn Judge) -> Result<(), Stop> {
+        let mut length = usize::MAX;
+        while length > 1 {
+            let most_sites = stage.iter().map(|strategy| strategy.site_count(&self.best)).max();
+            length = length.div_ceil(2).min(most_sites.unwrap_or(0));
+            stage.iter().try_for_each(|&strategy| self.sweep(strategy, length.max(1), judge))?;
+        }
+        Ok(())
+    }
+
+    /// Tries each run of `length` sites. Going backward, a success renumbers none still to come.
+    fn sweep(
+        &mut self,
+        strategy: &dyn Strategy,
+        length: usize,
+        judge: &mut dyn Judge,
+    ) -> Result<(), Stop> {
+        let mut end = strategy.site_count(&self.best);
+        while end > 0 {
+            let sites = end.saturating_sub(length)..end;
+            end = sites.start;
+            if let Some((candidate, size)) = self.candidate(strategy, sites)
+                && judge.is_interesting(&candidate, strategy.name())?
+            {
+                (self.best, self.size) = (candidate, size);
+                end = end.min(strategy.site_count(&self.best));
+            }
+        }
+        Ok(())
+    }
+
+    /// What a strategy makes of some sites, if that is valid, smaller and new.
+    fn candidate(&mut self, strategy: &dyn Strategy, sites: Range<usize>) -> Option<(Case, Size)> {
+        let mut candidate = strategy.apply(&self.best, sites)?;
+        let size = Size::of(&candidate);
+        let text = (size < self.size).then(|| candidate.module.to_string())?;
+        let is_new =
+            self.judged.insert(FxBuildHasher.hash_one((&text, candidate.pipeline.to_string())));
+        candidate.module = is_new.then(|| read_back(text, &self.weights))?.ok()?;
+        Some((candidate, size))
+    }
+}
+
+fn read_back(text: String, weights: &Arc<dyn WeightFiles>) -> Result<Module, Vec<Diagnostic>> {
+    let mut module = Module::parse(Source::new("<candidate>", text))?;
+    module.set_weight_files(weights.clone());
+    Ok(module)
+}

@@ -1,0 +1,58 @@
+//! How a list of passes fails on a program, in a form that tells one failure from another.
+
+use super::Case;
+use crate::base::{Diagnostic, Severity};
+use crate::interp::{Aspect, Baseline};
+use crate::passes::Crash;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Error,
+    Panic,
+    InvalidIr,
+    Miscompile(Aspect),
+}
+
+/// The first failure of a pipeline.
+pub(crate) struct Symptom {
+    pub pass: &'static str,
+    pub kind: Kind,
+    /// As graph-opt words them. There is at least one.
+    pub messages: Vec<String>,
+}
+
+impl Symptom {
+    /// Runs the passes, comparing each one's output with `baseline` if there is one.
+    pub fn of(Case { mut module, pipeline }: Case, baseline: Option<&Baseline>) -> Option<Self> {
+        let errors = |diagnostics: Vec<Diagnostic>| {
+            let errors = diagnostics.into_iter().filter(|each| each.severity == Severity::Error);
+            errors.map(|error| error.message)
+        };
+        pipeline.steps().iter().find_map(|step| {
+            let pass = step.pass().name;
+            let (kind, messages) = match step.run_guarded(&mut module, false) {
+                Ok(report) if report.failed => (Kind::Error, errors(report.diagnostics).collect()),
+                Ok(report) => {
+                    let baseline = baseline.filter(|_| report.changed)?;
+                    let (aspect, difference) = baseline.find_difference(&module).err()?;
+                    (Kind::Miscompile(aspect), vec![difference.message])
+                }
+                Err(crash) => {
+                    let headline = crash.headline(pass);
+                    match crash {
+                        Crash::Panicked(_) => (Kind::Panic, vec![headline]),
+                        Crash::BrokeTheIr(found) => {
+                            (Kind::InvalidIr, errors(found).chain([headline]).collect())
+                        }
+                    }
+                }
+            };
+            Some(Self { pass, kind, messages })
+        })
+    }
+
+    /// The first of its messages that holds some text.
+    pub fn message_with(&self, text: &str) -> Option<&str> {
+        self.messages.iter().map(String::as_str).find(|message| message.contains(text))
+    }
+}

@@ -1,0 +1,51 @@
+//! Edits that change what a program takes and gives, which no pass may make but the reducer must.
+
+use super::Rewriter;
+use crate::base::Diagnostic;
+use crate::dialect::Results;
+use crate::ir::{AttrsId, FuncId, Module, OpId, OpKind, Type, ValueId};
+
+impl Rewriter<'_> {
+    /// Follow the rewrite with [`Module::infer_types_again`].
+    pub(crate) fn set_type(&mut self, value: ValueId, ty: Type) {
+        let ty = self.edited().intern_type(ty);
+        self.module.raw_set_type(value, Some(ty));
+    }
+
+    /// Nothing may still use an argument that is left out. Calls are the caller's to update.
+    pub(crate) fn set_arguments(&mut self, function: FuncId, arguments: Vec<ValueId>) {
+        let body = self.body(function);
+        self.edited().raw_set_arguments(body, arguments);
+    }
+
+    pub(crate) fn make_entry(&mut self, function: FuncId) {
+        self.edited().raw_set_private(function, false);
+    }
+
+    pub(crate) fn clear_function_attrs(&mut self, function: FuncId) {
+        self.edited().raw_set_function_attrs(function, AttrsId::none());
+    }
+}
+
+impl Module {
+    /// Forgets every type that can be inferred, and verifies. After an error the module is of no use.
+    pub(crate) fn infer_types_again(&mut self) -> Result<(), Vec<Diagnostic>> {
+        let inferable = |op| {
+            let arguments = self.regions(op).iter().flat_map(|&region| self.arguments(region));
+            self.inferable_results(op).iter().chain(arguments).copied()
+        };
+        let forgotten: Vec<ValueId> = self.walk_all().flat_map(inferable).collect();
+        forgotten.into_iter().for_each(|value| self.raw_set_type(value, None));
+        self.verify()
+    }
+
+    fn inferable_results(&self, op: OpId) -> &[ValueId] {
+        match self.kind(op).def().results {
+            Results::Written | Results::AnyWritten => &[],
+            _ if self.kind(op) == OpKind::Loop && self.constant_trips(op).is_none() => {
+                &self.results(op)[..self.loop_form(self.regions(op)[0]).carried]
+            }
+            _ => self.results(op),
+        }
+    }
+}
