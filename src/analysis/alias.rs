@@ -17,6 +17,23 @@ use crate::ir::{FuncId, Module, OpId, OpKind, Storage, ValueId};
 /// size of tensors. They err toward "may alias" and "not known to contain" for the result of an
 /// `if`, for arguments that alias at some call, and for views of hundreds of pieces. Values of
 /// different functions never alias. Build it again after changing the module.
+///
+/// ```
+/// use graph_opt::{Module, analysis::AliasAnalysis};
+///
+/// let module: Module = "func @main(%x: tensor<8xf32>) {
+///   %even = slice(%x) {starts = [0], ends = [8], steps = [2], view}
+///   %odd = slice(%x) {starts = [1], ends = [8], steps = [2], view}
+///   return %even, %odd
+/// }".parse()?;
+/// let values: Vec<_> = module.values_of(module.function_named("main").unwrap()).collect();
+/// let [x, even, odd] = values[..] else { unreachable!() };
+///
+/// let analysis = AliasAnalysis::new(&module);
+/// assert!(analysis.contains(x, even) && !analysis.may_alias(even, odd));
+/// assert_eq!(analysis.aliases(&module, x), [even, odd]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Default, Debug)]
 pub struct AliasAnalysis {
     pub(super) positions: Positions,

@@ -3,16 +3,11 @@
 //! Buffers that share storage are joined in a union-find, because an unplaced op between two
 //! placed ones must not bridge them.
 
-use rustc_hash::FxHashMap;
-
-use super::AliasAnalysis;
 use super::roots::Origin;
+use super::{AliasAnalysis, Placements};
 use crate::base::Table;
 use crate::elements::Root;
-use crate::ir::{Def, Module, OpId, OpKind, RegionId, Storage, ValueId};
-
-/// How far to follow a result into the bodies that yield it.
-const MOST_HOPS: usize = 64;
+use crate::ir::{FuncId, Module, OpId, OpKind, Storage, ValueId};
 
 #[derive(Clone, Copy, PartialEq, Eq, Default, Debug)]
 pub(super) enum Home {
@@ -34,8 +29,9 @@ impl Home {
     }
 }
 
-#[derive(Default)]
 pub(super) struct Homes {
+    /// Absent when nothing is placed.
+    placements: Option<Placements>,
     /// Of the unplaced ops of the function at hand.
     inherited: Home,
     homes: Table<Root, Home>,
@@ -43,78 +39,46 @@ pub(super) struct Homes {
 }
 
 impl Homes {
-    /// Finds the homes of a function's buffers. The caller sets those of arguments that are passed.
+    pub fn new(module: &Module) -> Self {
+        let is_placed =
+            |op| module.placement(op).ipu.is_some() || module.kind(op) == OpKind::IpuCopy;
+        let mut arguments =
+            module.functions().flat_map(|function| module.arguments(module.body(function)));
+        let has_ipus = module.op_ids().any(is_placed)
+            || arguments.any(|&value| module.producing_ipu(value).is_some());
+        let placements = has_ipus.then(|| Placements::new(module));
+        Self {
+            placements,
+            inherited: Home::Anywhere,
+            homes: Table::default(),
+            parents: Table::default(),
+        }
+    }
+
+    /// Finds the homes of a function's buffers, given that of its calls.
     pub fn open(
         &mut self,
         module: &Module,
         aliases: &AliasAnalysis,
-        body: RegionId,
+        function: FuncId,
         inherited: Home,
     ) {
         self.inherited = inherited;
-        let mut first_users = FxHashMap::<ValueId, (Option<u16>, u16)>::default();
-        for op in module.walk(body) {
-            let placement = module.effective_placement(op);
-            for (index, &operand) in module.operands(op).iter().enumerate() {
-                let source = || crate::dialect::copy_source(module.attrs(op), index);
-                let ipu = if module.kind(op) == OpKind::IpuCopy { source() } else { placement.ipu };
-                if let (Some(ipu), None) = (ipu, module.producer(operand)) {
-                    let first = first_users.entry(operand).or_insert((placement.stage, ipu));
-                    if placement
-                        .stage
-                        .is_some_and(|stage| first.0.is_none_or(|first| stage < first))
-                    {
-                        *first = (placement.stage, ipu);
-                    }
+        let Some(placements) = &self.placements else { return };
+        for value in module.values_of(function) {
+            let maker = module.producer(value);
+            let shares = maker.filter(|&op| module.storage(op) != Storage::Fresh);
+            let home = match shares {
+                Some(op) => self.of_op(module, op),
+                None => placements
+                    .home(value)
+                    .map_or(Home::Anywhere, |at| at.ipu.map_or(inherited, Home::Ipu)),
+            };
+            for root in aliases.elements(value).roots() {
+                let info = aliases.roots.info(root);
+                if info.value == value || shares.is_some() && info.origin != Origin::Constant {
+                    self.homes[root] = self.homes[root].join(home);
                 }
-            }
-            for &result in module.results(op) {
-                self.place_result(module, aliases, op, result);
-            }
-        }
-        for (argument, (_, ipu)) in first_users {
-            let own_root = aliases
-                .elements(argument)
-                .as_whole()
-                .filter(|&root| aliases.roots.info(root).value == argument);
-            if let Some(root) = own_root.filter(|_| module.producing_ipu(argument).is_none()) {
-                self.homes[root] = self.homes[root].join(Home::Ipu(ipu));
-            }
-        }
-        for &argument in module.arguments(body) {
-            self.settle(
-                aliases,
-                argument,
-                module.producing_ipu(argument).map_or(Home::Anywhere, Home::Ipu),
-            );
-        }
-    }
-
-    fn place_result(
-        &mut self,
-        module: &Module,
-        aliases: &AliasAnalysis,
-        op: OpId,
-        result: ValueId,
-    ) {
-        let home = match module.kind(op) {
-            OpKind::If => return,
-            OpKind::Constant | OpKind::IpuCopy => {
-                module.producing_ipu(result).map_or(Home::Anywhere, Home::Ipu)
-            }
-            OpKind::Loop | OpKind::Call => {
-                yielding_ipu(module, result).map_or(self.inherited, Home::Ipu)
-            }
-            _ => self.of_op(module, op),
-        };
-        if home == Home::Anywhere {
-            return;
-        }
-        for root in aliases.elements(result).roots() {
-            let info = aliases.roots.info(root);
-            let is_shared = module.storage(op) != Storage::Fresh && info.origin != Origin::Constant;
-            if is_shared || info.value == result {
-                self.homes[root] = self.homes[root].join(home);
             }
         }
     }
@@ -159,19 +123,4 @@ impl Homes {
             }
         }
     }
-}
-
-/// Where the result of a loop or a call is made: where the value that the body yields is.
-fn yielding_ipu(module: &Module, mut value: ValueId) -> Option<u16> {
-    let mut ipu = None;
-    for _ in 0..MOST_HOPS {
-        let Def::Result(op, index) = module.def(value) else { break };
-        ipu = module.effective_placement(op).ipu.or(ipu);
-        let callee_body = module.callee(op).map(|callee| module.body(callee));
-        match module.regions(op).first().copied().or(callee_body) {
-            Some(body) => value = module.yielded(body)[index],
-            None => return module.producing_ipu(value).or(ipu),
-        }
-    }
-    ipu
 }

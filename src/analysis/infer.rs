@@ -10,28 +10,32 @@ use crate::dialect::{AxisSlice, permutation, slices};
 use crate::elements::{Elements, Stretch};
 use crate::ir::{FuncId, Module, OpId, OpKind, RegionId, Storage, ValueId};
 
-/// Pieces are rationed, so that memory stays linear however intricate the views are. A value may
-/// always have this many, and may draw more from a reserve that the whole module shares.
-const PIECES_OF_ANY_VALUE: usize = 8;
-const RESERVE_OF_PIECES: usize = 1 << 21;
+/// Pieces are rationed, so that memory stays linear however intricate the views are.
+#[derive(Clone, Copy)]
+pub(super) struct Ration {
+    /// What any value may have.
+    pub for_each_value: usize,
+    /// What the whole module shares beyond that.
+    pub spare: usize,
+}
 
 pub(super) struct Inference<'m> {
     pub module: &'m Module,
     pub analysis: AliasAnalysis,
     /// What each function that is called does to its arguments.
     pub summaries: Table<FuncId, Accesses>,
-    spare_pieces: usize,
+    ration: Ration,
 }
 
 impl AliasAnalysis {
     /// Analyses a verified module, in time near-linear in its size.
     pub fn new(module: &Module) -> Self {
-        let mut inference = Inference {
-            module,
-            analysis: Self::default(),
-            summaries: Table::default(),
-            spare_pieces: RESERVE_OF_PIECES,
-        };
+        Self::within(module, Ration { for_each_value: 8, spare: 1 << 21 })
+    }
+
+    pub(super) fn within(module: &Module, ration: Ration) -> Self {
+        let mut inference =
+            Inference { module, analysis: Self::default(), summaries: Table::default(), ration };
         let mut is_called = Table::<FuncId, bool>::default();
         for op in module.op_ids().filter(|&op| !module.is_erased(op)) {
             if let Some(callee) = module.callee(op) {
@@ -146,9 +150,9 @@ impl Inference<'_> {
     }
 
     pub fn rationed(&mut self, elements: Elements) -> Elements {
-        let extra = elements.piece_count().saturating_sub(PIECES_OF_ANY_VALUE);
-        match self.spare_pieces.checked_sub(extra) {
-            Some(left) => self.spare_pieces = left,
+        let extra = elements.piece_count().saturating_sub(self.ration.for_each_value);
+        match self.ration.spare.checked_sub(extra) {
+            Some(left) => self.ration.spare = left,
             None => return self.analysis.roots.tangle(&elements.roots()),
         }
         elements

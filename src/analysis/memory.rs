@@ -57,7 +57,7 @@ struct Survey<'m> {
 }
 
 pub(crate) fn memory_use(module: &Module) -> Table<FuncId, MemoryUse> {
-    let (homes, last_uses, uses) = Default::default();
+    let (homes, (last_uses, uses)) = (Homes::new(module), Default::default());
     let mut survey = Survey { module, aliases: AliasAnalysis::new(module), homes, last_uses, uses };
     for function in survey.aliases.callees_first.clone() {
         survey.uses[function] = survey.function(function);
@@ -72,7 +72,7 @@ fn time(position: u32) -> u64 {
 impl Survey<'_> {
     fn function(&mut self, function: FuncId) -> MemoryUse {
         let (module, body) = (self.module, self.module.body(function));
-        self.homes.open(module, &self.aliases, body, Home::Anywhere);
+        self.homes.open(module, &self.aliases, function, Home::Anywhere);
         module.walk(body).for_each(|op| self.note_uses(op));
         let mut roots: Vec<Root> = module
             .values_of(function)

@@ -25,6 +25,8 @@ mod placement;
 mod positions;
 mod roots;
 mod sharing;
+#[cfg(test)]
+mod tests;
 mod unordered;
 mod write_log;
 

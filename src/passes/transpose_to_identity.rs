@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::write_order::keeping_writes_ordered;
 use super::{Context, Pass};
-use crate::analysis::{Effects, Overwritten};
+use crate::analysis::{Effects, Overwritten, Placements};
 use crate::base::{Diagnostic, Id, Table};
 use crate::dialect::permutation;
 use crate::elements::{Elements, Root};
@@ -65,7 +65,8 @@ enum Obstacle {
 struct Walk {
     effects: Effects,
     paths: Table<ValueId, Option<Path>>,
-    shows_variable: Table<ValueId, bool>,
+    /// Built only if two transposes that cancel are in different places.
+    placements: Option<Placements>,
     /// By the operand's type and the attributes of each transpose.
     cancelling: FxHashMap<[(TypeId, AttrsId); 2], bool>,
 }
@@ -78,21 +79,16 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
 }
 
 fn replace_all(module: &mut Rewriter<'_>, context: &mut Context<'_>) {
-    let (paths, shows_variable, cancelling) = Default::default();
-    let mut walk = Walk { effects: Effects::new(module), paths, shows_variable, cancelling };
-    for function in module.functions().collect::<Vec<_>>() {
-        for &argument in module.arguments(module.body(function)) {
-            walk.shows_variable[argument] = module.argument_attrs(argument).has("variable");
-        }
-        for mut op in module.walk(module.body(function)).collect::<Vec<_>>() {
-            if let Some(path) = walk.cancelled_by(module, op) {
-                match walk.storage_of_replacement(module, path, op) {
-                    Ok(storage) => op = walk.replace(module, path, op, storage, context),
-                    Err(obstacle) => context.remark(|| obstacle.remark(module, path, op)),
-                }
+    let (paths, placements, cancelling) = Default::default();
+    let mut walk = Walk { effects: Effects::new(module), paths, placements, cancelling };
+    for mut op in module.walk_all().collect::<Vec<_>>() {
+        if let Some(path) = walk.cancelled_by(module, op) {
+            match walk.storage_of_replacement(module, path, op) {
+                Ok(storage) => op = walk.replace(module, path, op, storage, context),
+                Err(obstacle) => context.remark(|| obstacle.remark(module, path, op)),
             }
-            walk.note(module, op);
         }
+        walk.note(module, op);
     }
 }
 
@@ -103,17 +99,6 @@ impl Walk {
     }
 
     fn note(&mut self, module: &Module, op: OpId) {
-        if module.storage(op) != Storage::Fresh {
-            let shared = match module.storage(op) {
-                Storage::InPlace(index) => &module.operands(op)[usize::from(index)..][..1],
-                _ => module.operands(op),
-            };
-            self.shows_variable[module.result(op)] =
-                shared.iter().any(|&value| self.shows_variable[value]);
-        }
-        for capture in module.as_loop(op).into_iter().flat_map(|parts| parts.captures) {
-            self.shows_variable[capture.argument] = self.shows_variable[capture.outer];
-        }
         let path = match module.kind(op) {
             OpKind::Transpose => {
                 Some(Path { transpose: op, is_all_views: true, written_copy: None, handover: None })
@@ -159,7 +144,13 @@ impl Walk {
         if let Some(op) = path.handover {
             return Err(Obstacle::Handover(op));
         }
-        if self.shows_variable[source] && !is_same_place {
+        if !is_same_place
+            && self
+                .placements
+                .get_or_insert_with(|| Placements::new(module))
+                .variable(source)
+                .is_some()
+        {
             return Err(Obstacle::VariableElsewhere);
         }
         self.check_unwritten(module, path, later).map_err(Obstacle::Overwritten)?;

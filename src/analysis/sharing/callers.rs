@@ -36,7 +36,7 @@ impl Sharing {
     pub(super) fn hear_callers(&mut self, module: &Module, function: FuncId) {
         let (body, callers) = (module.body(function), std::mem::take(&mut self.callers[function]));
         let inherited = if callers.home == Home::Several { Home::OfCall } else { callers.home };
-        self.homes.open(module, &self.aliases, body, inherited);
+        self.homes.open(module, &self.aliases, function, inherited);
         let mut written = Vec::new();
         for (&value, argument) in module.arguments(body).iter().zip(&callers.arguments) {
             let follows_call = argument.home == Home::Several && !argument.is_foreign;

@@ -25,6 +25,25 @@ use crate::elements::{Elements, Root};
 use crate::ir::{FuncId, Module, OpId, OpKind, Storage, ValueId};
 
 /// Answers whether an op could share storage with its operands, as the `inplace` pass would.
+///
+/// ```
+/// use graph_opt::analysis::{Reason, Sharing};
+/// use graph_opt::{Module, ir::Storage};
+///
+/// let module: Module = "func @main(%x: tensor<4xf32>, %w: tensor<4xf32> {variable}) {
+///   %sum = add(%w, %x)
+///   %e = exp(%x)
+///   return %sum, %e
+/// }".parse()?;
+/// let ops: Vec<_> = module.walk_all().collect();
+/// let mut sharing = Sharing::new(&module);
+///
+/// let refusal = sharing.check(&module, ops[0], Storage::InPlace(0)).unwrap_err();
+/// assert_eq!(refusal.reason, Reason::Variable);
+/// let order = sharing.check(&module, ops[0], Storage::InPlace(1)).unwrap();
+/// assert_eq!((order[0].earlier, order[0].later), (ops[1], ops[0]));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub struct Sharing {
     aliases: AliasAnalysis,
     ledger: ledger::Ledger,
@@ -99,7 +118,7 @@ impl Sharing {
             order,
             budget: Budget { steps },
             ledger: Default::default(),
-            homes: Default::default(),
+            homes: Homes::new(module),
             granted: Table::default(),
             callers: Table::default(),
             kept_by: FxHashMap::default(),
