@@ -196,6 +196,8 @@ pub(crate) enum AttrKind {
     Shape,
     /// A list with an integer for each axis.
     PerAxis,
+    /// A list with an integer for each axis but the first two.
+    PerSpatialAxis,
     IntOrInts,
     Dense,
     Symbol,
@@ -203,7 +205,10 @@ pub(crate) enum AttrKind {
 
 impl AttrKind {
     pub fn is_list(self) -> bool {
-        matches!(self, Self::Axes | Self::Permutation | Self::Shape | Self::PerAxis)
+        matches!(
+            self,
+            Self::Axes | Self::Permutation | Self::Shape | Self::PerAxis | Self::PerSpatialAxis
+        )
     }
 
     /// Whether a value has the right form. The entries of a list are not looked at.

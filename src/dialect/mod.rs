@@ -9,11 +9,13 @@ mod broadcasting;
 mod contracting;
 mod definition;
 mod indexing;
+mod normalizing;
 mod placed;
 mod rearranging;
 mod signature;
 mod structure;
 mod unary;
+mod windowed;
 
 pub(crate) use attribute::write_string;
 pub use attribute::{Attr, Attrs, Dense};
@@ -81,6 +83,15 @@ ops! {
     ReduceSum = contracting::REDUCE_SUM,
     ReduceMean = contracting::REDUCE_MEAN,
     ReduceMax = contracting::REDUCE_MAX,
+
+    Conv = windowed::CONV,
+    MaxPool = windowed::MAX_POOL,
+    AveragePool = windowed::AVERAGE_POOL,
+    GlobalMaxPool = windowed::GLOBAL_MAX_POOL,
+    GlobalAveragePool = windowed::GLOBAL_AVERAGE_POOL,
+
+    BatchNorm = normalizing::BATCH_NORM,
+    LayerNorm = normalizing::LAYER_NORM,
 
     Reshape = rearranging::RESHAPE,
     Transpose = rearranging::TRANSPOSE,

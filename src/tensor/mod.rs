@@ -7,6 +7,7 @@ mod literal;
 mod number;
 mod strided;
 mod ty;
+pub(crate) mod window;
 
 pub use data::Tensor;
 pub use element::ElemType;
