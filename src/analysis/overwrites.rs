@@ -51,6 +51,11 @@ impl Effects {
         }
     }
 
+    /// Whether any op of the module is in-place.
+    pub fn has_writes(&self) -> bool {
+        self.storage.is_some()
+    }
+
     /// No op ever overwrites `value`, nor does a caller that it is returned to. Then it may become
     /// a constant.
     pub fn never_written(&self, value: ValueId) -> Result<(), Overwritten> {

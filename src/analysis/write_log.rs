@@ -181,19 +181,42 @@ impl<'a> UnseenWrites<'a> {
     /// Adds to `writers` the ops whose writes `reader` itself may see, unless an earlier reader
     /// has seen them.
     pub fn take_seen_by(&mut self, module: &Module, reader: OpId, writers: &mut Vec<OpId>) {
-        let Some((aliases, log)) = &self.effects.storage else { return };
+        let Some((aliases, _)) = &self.effects.storage else { return };
         aliases.for_each_access(module, reader, |_, elements| {
-            for set in aliases.roots.reach(elements) {
-                let born = aliases.roots.info(set.root()).born;
-                let repeated = aliases.positions.outermost_loop_after(module, reader, born);
-                let end = repeated.map_or(aliases.positions.of(reader).first, |extent| extent.last);
-                for list in log.lists_for(&set) {
-                    let unseen = &log.lists[list][self.handed_out[list]..];
-                    let seen = &unseen[..unseen.partition_point(|write| write.position < end)];
-                    writers.extend(seen.iter().map(|write| write.op));
-                    self.handed_out[list] += seen.len();
-                }
-            }
+            self.take_seen(module, reader, elements, writers)
         });
+    }
+
+    /// As [`Self::take_seen_by`], for just one of the values that `reader` reads.
+    pub fn take_seen_through(
+        &mut self,
+        module: &Module,
+        reader: OpId,
+        value: ValueId,
+        writers: &mut Vec<OpId>,
+    ) {
+        let Some((aliases, _)) = &self.effects.storage else { return };
+        self.take_seen(module, reader, aliases.elements(value), writers);
+    }
+
+    fn take_seen(
+        &mut self,
+        module: &Module,
+        reader: OpId,
+        elements: &Elements,
+        writers: &mut Vec<OpId>,
+    ) {
+        let Some((aliases, log)) = &self.effects.storage else { return };
+        for set in aliases.roots.reach(elements) {
+            let born = aliases.roots.info(set.root()).born;
+            let repeated = aliases.positions.outermost_loop_after(module, reader, born);
+            let end = repeated.map_or(aliases.positions.of(reader).first, |extent| extent.last);
+            for list in log.lists_for(&set) {
+                let unseen = &log.lists[list][self.handed_out[list]..];
+                let seen = &unseen[..unseen.partition_point(|write| write.position < end)];
+                writers.extend(seen.iter().map(|write| write.op));
+                self.handed_out[list] += seen.len();
+            }
+        }
     }
 }

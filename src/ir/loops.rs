@@ -9,7 +9,7 @@
 //! results                         carried...  scans...
 //! ```
 
-use super::{Module, OpId, OpKind, RegionId, ValueId};
+use super::{Def, Module, OpId, OpKind, Owner, RegionId, ValueId};
 
 /// How a loop's lists divide. The lengths of the lists give the rest.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
@@ -198,6 +198,18 @@ impl Module {
             captures: bindings.map(|(outer, argument)| Capture { outer, argument }).collect(),
             scans: outputs.map(|(yielded, result)| Scan { yielded, result }).collect(),
         })
+    }
+
+    /// The outer value that a capture stands for, through any number of loops; else the value itself.
+    pub(crate) fn behind_captures(&self, mut value: ValueId) -> ValueId {
+        while let Def::Argument(body, index) = self.def(value)
+            && let Owner::Op(op) = self.owner(body)
+            && let form = self.loop_form(body)
+            && index > usize::from(form.has_condition) + form.carried
+        {
+            value = self.operands(op)[index - usize::from(form.trips != TripsForm::Operand)];
+        }
+        value
     }
 
     pub(crate) fn trips(&self, op: OpId) -> Trips {

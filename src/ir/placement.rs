@@ -35,6 +35,16 @@ impl Module {
         self.ancestors(op).fold(Placement::NONE, |inner, op| inner.or(self.placement(op)))
     }
 
+    /// Where a value is first available, as far as its own definition says.
+    pub(crate) fn placement_of_value(&self, value: ValueId) -> Placement {
+        let stage = self.producer(value).and_then(|op| match self.kind(op) {
+            OpKind::IpuCopy => self.effective_placement(op).stage?.checked_add(1),
+            OpKind::Constant => self.placement(op).stage,
+            _ => self.effective_placement(op).stage,
+        });
+        Placement { ipu: self.producing_ipu(value), stage }
+    }
+
     /// The IPU that a value is certainly made on, which a copy's `src` must agree with.
     pub(crate) fn producing_ipu(&self, value: ValueId) -> Option<u16> {
         let (op, index) = match self.def(value) {

@@ -4,9 +4,11 @@
 //! `--list-passes` and in the manual, and its property tests, all follow from that.
 
 mod copies;
+mod dead_code;
 mod definition;
 mod schedule;
 mod write_order;
+mod splice;
 
 pub use definition::{Context, Pass, PassOption};
 pub(crate) use schedule::Crash;
@@ -22,12 +24,19 @@ macro_rules! passes {
 }
 
 passes! {
+    canonicalize,
     contiguate_ipucopy,
     cse,
     dce,
+    explicit_captures,
+    hoist_invariants,
+    inline,
     inplace,
+    lower_scan_outputs,
     print_alias,
     print_memory,
+    prune_loop_io,
     transpose_to_identity,
+    unroll_loops,
     verify_alias,
 }

@@ -50,7 +50,7 @@ impl NewOp {
     }
 
     /// Adds an attribute.
-    pub fn attr(mut self, name: &'static str, value: Attr) -> Self {
+    pub fn attr(mut self, name: impl Into<std::borrow::Cow<'static, str>>, value: Attr) -> Self {
         self.attrs = self.attrs.with(name, value);
         self
     }

@@ -183,6 +183,13 @@ impl Rewriter<'_> {
         }
     }
 
+    /// Lets a value that this rewrite made or moved take the name of one that gives way to it.
+    pub(crate) fn pass_name_back(&mut self, gone: ValueId, existing: ValueId) {
+        if self.has_weak_name[existing] && !self.has_weak_name[gone] {
+            self.inherit_name(existing, gone);
+        }
+    }
+
     fn weaken_name(&mut self, value: ValueId) {
         self.has_weak_name[value] = true;
         self.names_may_clash = true;

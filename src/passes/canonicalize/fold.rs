@@ -1,0 +1,71 @@
+//! Constant folding.
+
+use super::{Outcome, Sweep};
+use crate::dialect::Inputs;
+use crate::ir::{ConstantValue, Dense, Module, OpId, Point, Storage, Tensor, ValueId};
+use crate::rewrite::NewOp;
+
+pub(super) struct Budget {
+    largest_tensor: usize,
+    /// Bytes that may still be read and made, which bounds both time and memory.
+    left: usize,
+}
+
+impl Budget {
+    pub fn new(largest_tensor: usize) -> Self {
+        Self { largest_tensor, left: (256 << 20) + 16 * largest_tensor }
+    }
+
+    fn spend(&mut self, sizes: impl Iterator<Item = usize> + Clone) -> Result<(), &'static str> {
+        if sizes.clone().any(|size| size > self.largest_tensor) {
+            return Err("a tensor is larger than `max-fold-bytes`");
+        }
+        self.left = self.left.checked_sub(sizes.sum()).ok_or("the budget for folding is spent")?;
+        Ok(())
+    }
+}
+
+/// The contents of a value that is a `dense` constant, or a capture of one.
+pub(super) fn known_contents(module: &Module, value: ValueId) -> Option<&Dense> {
+    match module.constant(module.producer(module.behind_captures(value))?)? {
+        ConstantValue::Dense(dense) => Some(dense),
+        ConstantValue::File { .. } => None,
+    }
+}
+
+impl Sweep<'_, '_, '_> {
+    pub(super) fn fold(&mut self, op: OpId) -> Option<Outcome> {
+        let (operands, result) = (self.module.operands(op), self.module.result(op));
+        if matches!(self.module.storage(op), Storage::InPlace(_)) || operands.iter().any(|&value| known_contents(self.module, value).is_none()) {
+            return None;
+        }
+        if let Err(write) = self.effects.never_written(result) {
+            self.remark(|module| write.remark(module, op, "not folded"));
+            return None;
+        }
+        let folded = self.evaluate(op).map_err(|why| self.remark(|module| module.remark(op, format!("not folded: {why}")))).ok()?;
+        if folded.len() == 1 && folded.elem().is_integer() && self.hides_trip_count(op, folded.get(0)) {
+            return None;
+        }
+        let mut constant = NewOp::constant(Dense::new(folded)).like(op);
+        for (name, value) in self.module.attrs(op).iter().filter(|(name, _)| crate::ir::Attrs::is_users(name)) {
+            constant = constant.attr(name.to_owned(), value.clone());
+        }
+        let (constant, operands) = (self.module.insert(Point::Before(op), constant), self.module.operands(op).to_vec());
+        self.effects.note_replacement(self.module, op, constant);
+        self.module.replace_with_op(op, constant);
+        self.erase_if_unused(&operands);
+        self.context.count("ops folded", 1);
+        Some(Outcome::Replaced(Vec::new()))
+    }
+
+    fn evaluate(&mut self, op: OpId) -> Result<Tensor, String> {
+        let module: &Module = self.module;
+        let values = module.operands(op).iter().chain(module.results(op));
+        self.folding.spend(values.map(|&value| module.ty(value).byte_count()))?;
+        let tensors: Vec<Tensor> = module.operands(op).iter().filter_map(|&value| known_contents(module, value)).map(Dense::to_tensor).collect();
+        let inputs = Inputs { operands: &tensors.iter().collect::<Vec<_>>(), attrs: module.attrs(op) };
+        let outcome = module.kind(op).def().run(&inputs, module.ty(module.result(op)));
+        outcome.expect("the op has a kernel").map_err(|error| error.message)
+    }
+}

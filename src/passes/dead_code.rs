@@ -1,0 +1,196 @@
+//! Finds and erases what nothing needs, for `dce` and `prune-loop-io`.
+//!
+//! Marks from what is needed, and sweeps the rest. A needed op needs its operands, the loops and
+//! branches around it, and the writes that it may see. Time is near-linear.
+
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+
+use crate::analysis::{Effects, UnseenWrites};
+use crate::base::Table;
+use crate::ir::{Def, FuncId, Loop, Module, OpId, OpKind, RegionId, Trips, ValueId};
+use crate::rewrite::Rewriter;
+
+/// Whether a needed loop needs all that it carries, captures and scans.
+#[derive(Clone, Copy, PartialEq, Default)]
+pub(super) enum LoopParts {
+    #[default]
+    AllNeeded,
+    EachOnItsOwn,
+}
+
+/// A value, and the op that reads it, if any does.
+type Need = (ValueId, Option<OpId>);
+
+#[derive(Default)]
+pub(super) struct Needed {
+    loop_parts: LoopParts,
+    functions: Table<FuncId, bool>,
+    ops: Table<OpId, bool>,
+    values: Table<ValueId, bool>,
+    pending_ops: Vec<OpId>,
+    pending_values: Vec<ValueId>,
+    /// What each argument and result of a loop comes from, when its parts count on their own.
+    sources: FxHashMap<ValueId, SmallVec<[Need; 2]>>,
+}
+
+impl Needed {
+    pub fn find(module: &Module, loop_parts: LoopParts) -> Self {
+        let effects = Effects::new(module);
+        let mut writes = UnseenWrites::new(&effects);
+        let mut needed = Self { loop_parts, ..Self::default() };
+        if loop_parts == LoopParts::EachOnItsOwn {
+            module
+                .walk_all()
+                .filter_map(|op| module.as_loop(op))
+                .for_each(|parts| needed.note_sources(module, &parts));
+        }
+        for function in module.call_order().callees_first.into_iter().rev() {
+            needed.functions[function] |= !module.is_private(function);
+            if !needed.functions[function] {
+                continue;
+            }
+            let is_seen_outside = |&op: &OpId| {
+                module.kind(op) == OpKind::Return
+                    || effects.has_side_effects(module, op)
+                    || writes.outlives_function(module, op)
+            };
+            needed.pending_ops.extend(module.walk(module.body(function)).filter(is_seen_outside));
+            while let Some(op) = needed.pending_ops.pop() {
+                needed.mark_op(module, op, &mut writes);
+                while let Some(value) = needed.pending_values.pop() {
+                    needed.mark_value(module, value, &mut writes);
+                }
+            }
+        }
+        needed
+    }
+
+    pub fn has_function(&self, function: FuncId) -> bool {
+        self.functions[function]
+    }
+
+    fn note_sources(&mut self, module: &Module, parts: &Loop) {
+        let (start, end) = (Some(parts.op), Some(module.terminator(parts.body)));
+        for carried in &parts.carried {
+            self.sources.insert(
+                carried.argument,
+                smallvec![(carried.initial, start), (carried.yielded, end)],
+            );
+            self.sources.insert(carried.result, smallvec![(carried.argument, None)]);
+        }
+        self.sources.extend(
+            parts
+                .captures
+                .iter()
+                .map(|capture| (capture.argument, smallvec![(capture.outer, None)])),
+        );
+        self.sources
+            .extend(parts.scans.iter().map(|scan| (scan.result, smallvec![(scan.yielded, end)])));
+    }
+
+    fn need(&mut self, module: &Module, (value, reader): Need, writes: &mut UnseenWrites<'_>) {
+        self.pending_values.push(value);
+        if let Some(reader) = reader {
+            writes.take_seen_through(module, reader, value, &mut self.pending_ops);
+        }
+    }
+
+    fn mark_op(&mut self, module: &Module, op: OpId, writes: &mut UnseenWrites<'_>) {
+        if std::mem::replace(&mut self.ops[op], true) {
+            return;
+        }
+        let parent = module.parent(op);
+        self.pending_ops.extend(parent);
+        self.pending_ops.extend(module.regions(op).iter().map(|&region| module.terminator(region)));
+        if let Some(callee) = module.callee(op) {
+            self.functions[callee] = true;
+        }
+        let ended =
+            parent.filter(|_| module.kind(op) == OpKind::Yield).map(|parent| module.kind(parent));
+        if self.loop_parts == LoopParts::EachOnItsOwn
+            && ended.unwrap_or(module.kind(op)) == OpKind::Loop
+        {
+            return module
+                .as_loop(op)
+                .into_iter()
+                .for_each(|parts| self.need_control(module, &parts, writes));
+        }
+        if ended != Some(OpKind::If) {
+            self.pending_values.extend(module.operands(op));
+        }
+        writes.take_seen_by(module, op, &mut self.pending_ops);
+    }
+
+    /// What decides how often a loop runs.
+    fn need_control(&mut self, module: &Module, parts: &Loop, writes: &mut UnseenWrites<'_>) {
+        if let Trips::Value(count) = parts.trips {
+            self.need(module, (count, Some(parts.op)), writes);
+        }
+        if let Some(condition) = parts.condition {
+            self.need(module, (condition.initial, Some(parts.op)), writes);
+            self.need(module, (condition.yielded, Some(module.terminator(parts.body))), writes);
+        }
+    }
+
+    fn mark_value(&mut self, module: &Module, value: ValueId, writes: &mut UnseenWrites<'_>) {
+        if std::mem::replace(&mut self.values[value], true) {
+            return;
+        }
+        for source in self.sources.remove(&value).unwrap_or_default() {
+            self.need(module, source, writes);
+        }
+        if let Def::Result(op, index) = module.def(value) {
+            self.pending_ops.push(op);
+            if module.kind(op) == OpKind::If {
+                self.pending_values
+                    .extend(module.regions(op).iter().map(|&region| module.yielded(region)[index]));
+            }
+        }
+    }
+
+    /// Erases what is not needed in a region, and gives the number of ops erased.
+    pub fn sweep(&self, module: &mut Rewriter<'_>, region: RegionId) -> usize {
+        let mut erased = 0;
+        let mut next = module.first_op(region);
+        while let Some(op) = next {
+            next = module.next_op(op);
+            if !self.ops[op] {
+                erased +=
+                    module.walk_from(op).filter(|&op| !module.kind(op).is_terminator()).count();
+                module.erase(op);
+                continue;
+            }
+            match module.kind(op) {
+                OpKind::If => self.drop_unused_results(module, op),
+                OpKind::Loop if self.loop_parts == LoopParts::EachOnItsOwn => {
+                    module.edit_loop(op, |edit| {
+                        edit.retain_carried(|carried| self.values[carried.argument]);
+                        edit.retain_captures(|capture| self.values[capture.argument]);
+                        edit.retain_scans(|scan| self.values[scan.result]);
+                    })
+                }
+                _ => {}
+            }
+            for inner in module.regions(op).to_vec() {
+                erased += self.sweep(module, inner);
+            }
+        }
+        erased
+    }
+
+    fn drop_unused_results(&self, module: &mut Rewriter<'_>, branch: OpId) {
+        let results = module.results(branch).to_vec();
+        let kept = |values: &[ValueId]| -> Vec<ValueId> {
+            let pairs = values.iter().zip(&results);
+            pairs.filter(|&(_, &result)| self.values[result]).map(|(&value, _)| value).collect()
+        };
+        if kept(&results).len() == results.len() {
+            return;
+        }
+        module.set_values(branch, &[module.operands(branch)[0]], &kept(&results));
+        for region in module.regions(branch).to_vec() {
+            module.set_operands(module.terminator(region), &kept(module.yielded(region)));
+        }
+    }
+}
