@@ -10,7 +10,7 @@ use super::alias::Access;
 use super::{AliasAnalysis, Effects};
 use crate::base::{Arena, Table, define_id};
 use crate::elements::{Elements, Root, SetId, SetIndex, Strided};
-use crate::ir::{FuncId, Module, OpId, Storage};
+use crate::ir::{FuncId, Module, OpId, Storage, ValueId};
 
 const MOST_STEPS: usize = 128;
 

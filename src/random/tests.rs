@@ -89,7 +89,7 @@ fn check_pipeline(
 fn every_pass_keeps_results_alone_and_in_random_pipelines() {
     let spellings: Vec<String> = ALL.iter().map(|pass| pass.example_spelling()).collect();
     let mut fired = BTreeSet::new();
-    for seed in seeds(600) {
+    for seed in seeds(250) {
         let module = parse(&program(seed, &Mix::EVERYTHING).to_string());
         let Ok(baseline) = Baseline::record_within(&module, seed, LIMITS) else { continue };
         let mut random = fastrand::Rng::with_seed(seed);

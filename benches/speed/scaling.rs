@@ -1,0 +1,102 @@
+//! What each pass costs, and how that grows with the program.
+
+use crate::Outcome;
+use crate::measure::{Bench, GRAPH_OPT, print_header};
+use crate::programs::{self, Dialect, Shape};
+
+const MILLION: usize = 1_000_000;
+
+/// `inplace` and `outline` on the programs that are hardest for them, against no pass at all.
+pub fn costly_passes(bench: &Bench) -> Outcome {
+    let cases: [(&str, &str, programs::Generate); 6] = [
+        ("inplace", "A long chain", programs::one_op),
+        ("inplace", "A wide fan from one value", programs::plain_fan),
+        ("inplace", "Many slices of one buffer", programs::slices),
+        ("outline", "Repeated layers", programs::layers),
+        ("outline", "One op repeated", programs::one_op),
+        ("outline", "Random ops", |out, ops| programs::mixed(out, Dialect::Graph, ops)),
+    ];
+    print_header(&["Pass", "A million ops", "With the pass", "Parse and print", "Time"]);
+    for (pass, what, generate) in cases {
+        bench.write("in.gir", |out| generate(out, MILLION))?;
+        let [with, without] =
+            bench.compare(5, [&[GRAPH_OPT, "in.gir", "-p", pass], &[GRAPH_OPT, "in.gir"]])?;
+        println!(
+            "| `{pass}` | {what} | {with} | {without} | {:.1}x |",
+            with.seconds / without.seconds
+        );
+    }
+    Ok(())
+}
+
+/// The passes that must run first for one to have its usual work; `None` for an unplaced program.
+fn preparation(pass: &str) -> Option<&'static str> {
+    match pass {
+        "auto-shard" => None,
+        "chain-ipucopy" | "contiguate-ipucopy" => Some("insert-ipucopy"),
+        "merge-ipucopy" => Some("insert-ipucopy,chain-ipucopy,contiguate-ipucopy"),
+        "verify-pipeline" | "print-stages" => Some("pipeline"),
+        "verify-alias" | "print-memory" => Some("inplace"),
+        "infer-stages" | "fuse-stages" | "insert-ipucopy" | "pipeline" => Some(""),
+        _ => None,
+    }
+}
+
+/// Each cell is the time for a million ops, then how many times the time and the memory for 100,000.
+pub fn every_pass(bench: &Bench) -> Outcome {
+    let only = std::env::var("PASSES").ok();
+    let is_wanted = |name: &&str| {
+        only.as_ref().is_none_or(|only| only.split(',').any(|wanted| wanted == *name))
+    };
+    let sizes = [("small", MILLION / 10), ("large", MILLION)];
+    for (shape, (size, ops), is_placed) in Shape::ALL
+        .into_iter()
+        .flat_map(|shape| sizes.map(|size| [(shape, size, false), (shape, size, true)]))
+        .flatten()
+    {
+        bench.write(&format!("{shape:?}-{size}-{is_placed}.gir"), |out| {
+            programs::shaped(out, shape, ops, is_placed)
+        })?;
+    }
+    print_header(&["Pass", "Chain", "Wide fan", "Small functions", "Nested loops"]);
+    for name in std::iter::once("none")
+        .chain(graph_opt::passes::ALL.iter().map(|pass| pass.name()))
+        .filter(is_wanted)
+    {
+        let pass = match name {
+            "none" => "",
+            "auto-shard" => "auto-shard{ipus=8}",
+            _ => name,
+        };
+        let mut cells = Vec::new();
+        for shape in Shape::ALL {
+            let [mut small, mut large] = sizes
+                .map(|(size, _)| format!("{shape:?}-{size}-{}.gir", preparation(name).is_some()));
+            if let Some(earlier) = preparation(name).filter(|earlier| !earlier.is_empty()) {
+                for (file, prepared) in [(&mut small, "small.gir"), (&mut large, "large.gir")] {
+                    bench.run(&[GRAPH_OPT, file, "-p", earlier, "-o", prepared])?;
+                    *file = prepared.to_owned();
+                }
+            }
+            let [small, large] = bench
+                .compare(3, [&[GRAPH_OPT, &small, "-p", pass], &[GRAPH_OPT, &large, "-p", pass]])?;
+            cells.push(format!(
+                "{:.2} s, {:.1}x, {:.1}x",
+                large.seconds,
+                large.seconds / small.seconds,
+                large.mebibytes / small.mebibytes
+            ));
+        }
+        println!("| `{name}` | {} |", cells.join(" | "));
+    }
+    Ok(())
+}
+
+pub fn ten_million(bench: &Bench) -> Outcome {
+    bench.write("in.gir", |out| programs::mixed(out, Dialect::Graph, 10 * MILLION))?;
+    print_header(&["Ten million ops", "graph-opt"]);
+    println!("| Parse, verify and print | {} |", bench.run(&[GRAPH_OPT, "in.gir"])?);
+    let passes = "canonicalize,cse,inplace";
+    println!("| `{passes}` | {} |", bench.run(&[GRAPH_OPT, "in.gir", "-p", passes])?);
+    Ok(())
+}
