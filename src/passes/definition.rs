@@ -12,6 +12,7 @@ pub struct Pass {
     pub(crate) summary: &'static str,
     pub(crate) options: &'static [PassOption],
     pub(crate) body: Body,
+    pub(crate) keeps_writes_ordered: bool,
     pub(crate) description: &'static str,
     pub(crate) example: &'static str,
 }
@@ -25,7 +26,7 @@ pub(crate) enum Body {
 impl Pass {
     /// A pass that calls `run` on the whole module. `summary` is one short line.
     pub const fn new(name: &'static str, summary: &'static str, run: Run) -> Self {
-        Self { name, summary, options: &[], body: Body::Run(run), description: "", example: "" }
+        Self::with_body(name, summary, Body::Run(run))
     }
 
     /// A name for several passes, which run in order with their default options.
@@ -34,14 +35,25 @@ impl Pass {
         summary: &'static str,
         passes: &'static [&'static Self],
     ) -> Self {
+        Self::with_body(name, summary, Body::Sequence(passes))
+    }
+
+    const fn with_body(name: &'static str, summary: &'static str, body: Body) -> Self {
         Self {
             name,
             summary,
             options: &[],
-            body: Body::Sequence(passes),
+            body,
+            keeps_writes_ordered: false,
             description: "",
             example: "",
         }
+    }
+
+    /// Adds `after` wherever the pass has left a write and a read ordered by nothing but the text.
+    #[must_use]
+    pub(crate) const fn keeping_writes_ordered(self) -> Self {
+        Self { keeps_writes_ordered: true, ..self }
     }
 
     /// Declares its options.

@@ -12,7 +12,7 @@ use crate::base::{Diagnostic, Table};
 use crate::ir::{After, Module, OpId, OpKind, Placement, Point, RegionId, ValueId};
 use crate::rewrite::Rewriter;
 
-pub(super) const PASS: Pass = Pass::new("hoist-invariants", "Move pure, invariant ops out of loops", run).documented(
+pub(super) const PASS: Pass = Pass::new("hoist-invariants", "Move pure, invariant ops out of loops", run).keeping_writes_ordered().documented(
     "An op leaves as many loops as it can, but never an `if`. It keeps the placement that it had from \
      them. An op whose operands are all invariant still stays when it:
 

@@ -9,7 +9,7 @@ use crate::base::{Diagnostic, Table};
 use crate::ir::{FuncId, MAX_NESTING, Module, OpId, OpKind, RegionId, ValueId};
 use crate::rewrite::{Rewriter, ValueMap};
 
-pub(super) const PASS: Pass = Pass::new("inline", "Replace calls by their callees' bodies", run).documented(
+pub(super) const PASS: Pass = Pass::new("inline", "Replace calls by their callees' bodies", run).keeping_writes_ordered().documented(
     "The body's ops take the call's placement where they have none, and all take its constraints. \
      Private functions that are left unused are erased.
 

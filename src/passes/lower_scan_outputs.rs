@@ -7,7 +7,7 @@ use crate::base::Diagnostic;
 use crate::ir::{Attr, Loop, Module, OpKind, Placement, Point, Scan, ValueId};
 use crate::rewrite::{NewOp, Rewriter};
 
-pub(super) const PASS: Pass = Pass::new("lower-scan-outputs", "Turn each scan into a carried buffer", run).documented(
+pub(super) const PASS: Pass = Pass::new("lower-scan-outputs", "Turn each scan into a carried buffer", run).keeping_writes_ordered().documented(
     "The buffer starts as zeros, and `dynamic_update` writes one row of it at the loop's index. The new \
      ops are placed where the row is made. `inplace` can then make the update overwrite the buffer.",
     "func @main(%x: tensor<2xf32>) {

@@ -7,8 +7,8 @@ mod copies;
 mod dead_code;
 mod definition;
 mod schedule;
-mod write_order;
 mod splice;
+mod write_order;
 
 pub use definition::{Context, Pass, PassOption};
 pub(crate) use schedule::Crash;

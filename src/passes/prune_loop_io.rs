@@ -9,7 +9,7 @@ use crate::base::Diagnostic;
 use crate::ir::{Carried, FuncId, Loop, Module, OpId, OpKind, Point};
 use crate::rewrite::{NewOp, Rewriter};
 
-pub(super) const PASS: Pass = Pass::new("prune-loop-io", "Remove unused captures, scans and carried values", run).documented(
+pub(super) const PASS: Pass = Pass::new("prune-loop-io", "Remove unused captures, scans and carried values", run).keeping_writes_ordered().documented(
     "A carried value is unused when its result is, and all that it feeds is itself or others like it. \
      The ops that such values keep alive go with them, as does other dead code in a function that has \
      a loop.

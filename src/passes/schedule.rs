@@ -4,9 +4,11 @@ use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::definition::{Body, OptionKind};
+use super::write_order::keeping_writes_ordered;
 use super::{Context, Pass, PassOption};
 use crate::base::{Diagnostic, did_you_mean};
 use crate::ir::Module;
+use crate::rewrite::Rewriter;
 
 /// Passes to run in order, each with its options. Named sequences are written out.
 #[derive(Clone, Debug, Default)]
@@ -159,10 +161,14 @@ impl Step {
         let mut context =
             Context { options: &self.options, wants_remarks, diagnostics, statistics, comments };
         let changed = module.rewrite(|rewriter| {
-            if let Body::Run(run) = self.pass.body
-                && let Err(error) = run(rewriter, &mut context)
-            {
-                context.emit(error);
+            let Body::Run(run) = self.pass.body else { return false };
+            let mut edit = |rewriter: &mut Rewriter<'_>| {
+                run(rewriter, &mut context).unwrap_or_else(|error| context.emit(error))
+            };
+            if self.pass.keeps_writes_ordered {
+                keeping_writes_ordered(rewriter, edit);
+            } else {
+                edit(rewriter);
             }
             rewriter.has_changed()
         });

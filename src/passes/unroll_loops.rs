@@ -8,7 +8,7 @@ use crate::rewrite::Rewriter;
 
 pub(super) const PASS: Pass = Pass::new("unroll-loops", "Fully unroll loops with a small constant count", run)
     .with_options(&[PassOption::integer("max-trips", "8", [0, u64::MAX], "The largest count to unroll")])
-    .documented(
+    .keeping_writes_ordered().documented(
         "A loop qualifies when it has no `while`, and its count is a literal or a `constant`. Its ops take \
          its placement where they have none, and scans become a `concat` of rows. A carried value gets a \
          copying `identity` only where a write could tell the difference.

@@ -4,7 +4,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::attributes::check_placement_range;
 use super::{Shape, Site, Verifier, check_op_attrs};
-use crate::base::count;
+use crate::base::{closest, count};
 use crate::dialect::{OpDef, OpError, Part, Results, Signature, copy_source};
 use crate::ir::{Attr, ConstantValue, OpId, OpKind, Storage, Type, TypeId};
 
@@ -98,7 +98,9 @@ impl Verifier<'_> {
             }
             _ => {}
         }
-        let is_well_formed = errors.is_empty();
+        // A misspelt `ipu` cannot change the type, so it need not hide other mistakes.
+        let is_beside_the_point = |error: &OpError| matches!(&error.part, Part::AttrName(name) if closest(name, ["ipu", "stage"]).is_some());
+        let is_well_formed = errors.iter().all(is_beside_the_point);
         errors.into_iter().for_each(|error| self.report(Site::Op(op), error));
         is_well_formed
     }

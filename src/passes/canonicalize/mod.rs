@@ -17,7 +17,7 @@ use crate::rewrite::Rewriter;
 
 pub(super) const PASS: Pass = Pass::new("canonicalize", "Fold constants and simplify views, branches and loops", run)
     .with_options(&[PassOption::integer("max-fold-bytes", "65536", [0, 1 << 30], "The largest tensor to fold")])
-    .documented(
+    .keeping_writes_ordered().documented(
         "- An op whose operands are all `dense` constants becomes a constant, computed by the interpreter's \
          own kernel, unless its result is overwritten later. A variable's or a carried value's initial \
          contents are not constants, and `file` constants are not read.

@@ -201,13 +201,16 @@ impl Scene<'_, '_> {
         let closer = self.token(opener)?.closer()?;
         // If the rest of the text closes it in good order, the mistake is something else.
         let mut depth = 0;
-        let mut closers = (self.at..).map_while(|index| self.token(index)).filter(|&token| {
-            depth += isize::from(token.closer().is_some()) - isize::from(token.is_closer());
-            depth < 0
-        });
-        if closers.next() == Some(closer)
-            && (closer != Token::CloseBrace || self.brace_surplus() <= 0)
-        {
+        let first_closer =
+            (self.at..).map_while(|index| Some((index, self.token(index)?))).find(|&(_, token)| {
+                depth += isize::from(token.closer().is_some()) - isize::from(token.is_closer());
+                depth < 0
+            });
+        // When a `}` is missing somewhere, one that starts a line is taken for a region's.
+        let is_regions = |index| {
+            closer == Token::CloseBrace && self.starts_line(index) && self.brace_surplus() > 0
+        };
+        if first_closer.is_some_and(|(index, token)| token == closer && !is_regions(index)) {
             return None;
         }
         let spelling = match closer {
