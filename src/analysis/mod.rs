@@ -37,7 +37,7 @@ pub(crate) use dependences::Dependences;
 pub(crate) use effects::Effects;
 pub(crate) use memory::{Culprit, memory_use};
 pub(crate) use overwrites::Overwritten;
-pub(crate) use placement::{Numbering, Placements};
+pub(crate) use placement::{Ipus, Need, Numbering, Passing, Placements};
 pub(crate) use roots::Origin;
 pub(crate) use sharing::Plan;
 pub use sharing::{Precedence, Reason, Refusal, Sharing};

@@ -5,7 +5,10 @@
 //! that it names is the in-place op or the call that writes, which may be in a caller. Each takes
 //! O(log n), plus the depth of nesting.
 
+use smallvec::SmallVec;
+
 use super::positions::Positions;
+use super::write_log::Write;
 use super::{AliasAnalysis, Effects};
 use crate::base::Diagnostic;
 use crate::ir::{Def, Module, OpId, OpKind, Owner, ValueId};
@@ -130,5 +133,49 @@ impl Effects {
             log.note_escape(aliases, aliases.elements(existing));
         }
         Ok(())
+    }
+
+    /// For each part of `value`, the last op before `reader` in the text that may overwrite it,
+    /// latest first. Two ops of one region read the same contents if the first entries agree.
+    pub fn last_writers(&self, value: ValueId, reader: OpId) -> SmallVec<[OpId; 2]> {
+        self.nearest_writers(value, |positions, writes| {
+            let position = positions.of(reader).first;
+            writes[..writes.partition_point(|write| write.position < position)].last().copied()
+        })
+    }
+
+    /// For each part of `value`, the next op of its function after `reader` that may overwrite it.
+    pub fn next_writers(&self, value: ValueId, reader: OpId) -> SmallVec<[OpId; 2]> {
+        self.nearest_writers(value, |positions, writes| {
+            let position = positions.of(reader).last;
+            let next = writes.get(writes.partition_point(|write| write.position <= position));
+            next.copied().filter(|write| positions.of(write.op).first == write.position)
+        })
+    }
+
+    fn nearest_writers(
+        &self,
+        value: ValueId,
+        nearest: impl Fn(&Positions, &[Write]) -> Option<Write>,
+    ) -> SmallVec<[OpId; 2]> {
+        let Some((aliases, log)) = &self.storage else { return SmallVec::new() };
+        let sets = aliases.roots.reach(aliases.elements(value));
+        let lists = sets.into_iter().flat_map(|set| log.lists_for(&set));
+        let mut writes: SmallVec<[Write; 2]> =
+            lists.filter_map(|list| nearest(&aliases.positions, log.from(list, 0))).collect();
+        writes.sort_unstable_by_key(|write| std::cmp::Reverse(write.position));
+        writes.dedup_by_key(|write| write.position);
+        writes.into_iter().map(|write| write.op).collect()
+    }
+
+    /// Whether a call may return the storage of `operand`, in a module where a write could tell.
+    /// It says yes for a very wide call, so that asking about every operand stays cheap.
+    pub fn may_hand_back(&self, module: &Module, call: OpId, operand: ValueId) -> bool {
+        const MOST_RESULTS: usize = 64;
+        let results = module.results(call);
+        self.storage.as_ref().is_some_and(|(aliases, _)| {
+            results.len() > MOST_RESULTS
+                || results.iter().any(|&result| aliases.may_alias(result, operand))
+        })
     }
 }

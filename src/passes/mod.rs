@@ -24,19 +24,28 @@ macro_rules! passes {
 }
 
 passes! {
+    auto_shard,
     canonicalize,
+    chain_ipucopy,
     contiguate_ipucopy,
     cse,
     dce,
     explicit_captures,
+    fuse_stages,
     hoist_invariants,
+    infer_stages,
     inline,
     inplace,
+    insert_ipucopy,
     lower_scan_outputs,
+    merge_ipucopy,
+    pipeline,
     print_alias,
     print_memory,
+    print_stages,
     prune_loop_io,
     transpose_to_identity,
     unroll_loops,
     verify_alias,
+    verify_pipeline,
 }

@@ -53,6 +53,20 @@ impl Rewriter<'_> {
         self.replace(old, &[new], &self.results(new).to_vec());
     }
 
+    /// Replaces several ops by one new op, whose results are all of theirs in order.
+    pub(crate) fn replace_many(&mut self, old_ops: &[OpId], new: OpId) {
+        let mut heirs = self.results(new).to_vec().into_iter();
+        for &old in old_ops {
+            self.share_constraints(old, &[new]);
+            for (result, heir) in self.results(old).to_vec().into_iter().zip(&mut heirs) {
+                self.inherit_name(heir, result);
+                self.replace_uses(result, heir);
+            }
+            self.note_successors(old, &[self.result(new)]);
+            self.discard(old);
+        }
+    }
+
     fn share_constraints(&mut self, old: OpId, new_ops: &[OpId]) {
         for index in 0..self.after(old).len() {
             new_ops.iter().for_each(|&op| self.add_after(op, self.after(old)[index]));

@@ -19,8 +19,8 @@ mod stages;
 mod uses;
 
 pub(crate) use residence::{Need, Passing};
-pub(crate) use stages::{Numbering, Stage};
-pub(crate) use uses::Usage;
+pub(crate) use stages::Numbering;
+use uses::Usage;
 
 use rustc_hash::FxHashMap;
 
@@ -63,7 +63,7 @@ impl Placements {
 pub(crate) struct Ipus([Option<(u16, OpId)>; 2]);
 
 impl Ipus {
-    fn add(&mut self, ipu: u16, witness: OpId) {
+    pub fn add(&mut self, ipu: u16, witness: OpId) {
         match self.0 {
             [None, _] => self.0[0] = Some((ipu, witness)),
             [Some((first, _)), None] if first != ipu => self.0[1] = Some((ipu, witness)),
@@ -71,7 +71,7 @@ impl Ipus {
         }
     }
 
-    fn add_all(&mut self, others: Self) {
+    pub fn add_all(&mut self, others: Self) {
         others.iter().for_each(|(ipu, witness)| self.add(ipu, witness));
     }
 

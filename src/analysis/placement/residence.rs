@@ -81,6 +81,23 @@ impl Placements {
         operands.iter().zip(uses).enumerate().filter_map(need).collect()
     }
 
+    /// Whether an operand is not on the IPU that needs it, at some call of `function`.
+    pub fn crosses_ipus(&self, function: FuncId, need: &Need) -> bool {
+        self.home(need.value).is_some_and(|home| {
+            let are_known = home.ipu.and(need.at.ipu).is_some() || self.calls_give_ipu(function);
+            are_known && home.ipu != need.at.ipu
+        })
+    }
+
+    /// The stage that makes or sends an operand, if that is later than the stage that needs it.
+    pub fn made_too_late(&self, module: &Module, need: &Need) -> Option<u16> {
+        let made = match module.copy_of(need.value) {
+            Some(copy) => self.of(copy).stage?,
+            None => self.home(need.value)?.stage?,
+        };
+        (need.at.stage? < made && !self.is_optimizer(need.value)).then_some(made)
+    }
+
     fn yield_uses(&self, module: &Module, op: OpId) -> SmallVec<[Option<Usage>; 4]> {
         let Some(parent) = module.parent(op) else { return SmallVec::new() };
         let Some(parts) = module.as_loop(parent) else {
@@ -133,6 +150,15 @@ impl Placements {
         self.settle_region(module, function, parts.body);
         for (&yielded, &result) in module.yielded(parts.body).iter().zip(module.results(parts.op)) {
             self.residences[result] = self.residences[yielded].or(self.if_placed(parts.op));
+        }
+        // A value that is copied for the next iteration leaves the loop from where it arrives.
+        for need in self.needs(module, module.terminator(parts.body)) {
+            if let Some(carried) = parts.carried.get(need.index)
+                && self.crosses_ipus(function, &need)
+                && self.made_too_late(module, &need).is_none()
+            {
+                self.residences[carried.result] = Residence::At(need.at);
+            }
         }
     }
 

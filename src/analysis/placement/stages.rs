@@ -20,7 +20,7 @@ pub(crate) struct Numbering {
     by_ipu: BTreeSet<(u16, u16)>,
 }
 
-/// A stage that has an op.
+/// A stage that has an op, other than an unplaced constant or a copy of `optimizer` arguments.
 #[derive(Clone, Copy)]
 pub(crate) struct Stage {
     /// One of its ops.
@@ -81,7 +81,10 @@ impl Placements {
         // The IPUs of the ops that take their stage from a call.
         let mut floating = Table::<FuncId, Ipus>::default();
         for function in self.callees_first.clone() {
-            for op in module.walk(module.body(function)).filter(|&op| !module.is_placeless(op)) {
+            for op in module.walk(module.body(function)) {
+                if module.is_placeless(op) || self.is_optimizer_copy(module, op) {
+                    continue;
+                }
                 let (mut ipus, senders) = self.ipus_of(module, function, op);
                 if let Some(callee) = module.callee(op) {
                     ipus.add_all(floating[callee]);

@@ -1,0 +1,365 @@
+//! An entry as one line of ops, with the data that flows between them.
+//!
+//! The line runs through loops, branches, and the private functions that have one call. Any other
+//! call is a single item. A capture or a parameter is the same datum as the value that it is bound
+//! to. Each op is visited once, with no recursion.
+
+use std::ops::{Range, RangeInclusive};
+
+use rustc_hash::FxHashMap;
+
+use crate::analysis::{Effects, Ipus, Placements};
+use crate::base::{Diagnostic, Table};
+use crate::dialect::{copy_destination, copy_source};
+use crate::ir::{FuncId, Loop, Module, OpId, OpKind, RegionId, Storage, ValueId};
+
+/// An op that needs an IPU, or has one.
+pub(super) struct Item {
+    pub op: OpId,
+    pub is_unplaced: bool,
+    pub stage: Option<u16>,
+    /// The IPUs that written placement leaves open to it.
+    pub allowed: RangeInclusive<u16>,
+}
+
+/// A value, under all its names.
+#[derive(Clone, Copy)]
+pub(super) struct Datum {
+    pub value: Option<ValueId>,
+    pub bytes: u128,
+    pub is_weight: bool,
+    /// Whether it is on every IPU without being copied.
+    pub is_everywhere: bool,
+    /// The IPU that written placement puts it on.
+    ipu: Option<u16>,
+    pub maker: Option<usize>,
+    first_user: Option<usize>,
+}
+
+/// Why two items must be on one IPU.
+#[derive(Clone, Copy)]
+pub(super) enum Bond {
+    Variable(ValueId),
+    Overwritten(ValueId),
+    Carried(ValueId),
+    Stage(u16),
+    Branch,
+}
+
+/// Items and data are known by their indices.
+pub(super) struct Trace {
+    pub entry: FuncId,
+    pub items: Vec<Item>,
+    pub data: Vec<Datum>,
+    /// Pairs of a datum and an item that uses it, in the order of the text but for loops' back edges.
+    pub uses: Vec<(usize, usize)>,
+    /// Those of the uses that overwrite the datum.
+    pub writes: Vec<(usize, usize)>,
+    /// Pairs of data that share storage.
+    pub aliases: Vec<(usize, usize)>,
+    pub bonds: Vec<(usize, usize, Bond)>,
+    /// Loops and calls with no IPU, and the items inside each.
+    pub unplaced_bodies: Vec<(OpId, Range<usize>)>,
+}
+
+/// What the traces of all entries share.
+pub(super) struct Program {
+    placements: Placements,
+    effects: Effects,
+    calls: Table<FuncId, usize>,
+    summaries: Table<FuncId, Summary>,
+    datum_of: Table<ValueId, usize>,
+}
+
+/// A function and all that it calls.
+#[derive(Clone, Copy, Default)]
+struct Summary {
+    ipus: Ipus,
+    has_unplaced: bool,
+    weight_bytes: u64,
+}
+
+impl Program {
+    pub fn new(module: &Module) -> Self {
+        let (placements, mut calls) = (Placements::new(module), Table::default());
+        for function in module.functions().filter(|&function| placements.is_reached(function)) {
+            let callees = module.walk(module.body(function)).filter_map(|op| module.callee(op));
+            callees.for_each(|callee| calls[callee] += 1);
+        }
+        let (summaries, datum_of) = Default::default();
+        Self { placements, effects: Effects::new(module), calls, summaries, datum_of }
+    }
+
+    /// Call this for each function, callees first, once it has been placed if it is an entry.
+    pub fn summarize(&mut self, module: &Module, function: FuncId) {
+        let mut summary = Summary::default();
+        for op in module.walk(module.body(function)) {
+            let (kind, ipu) = (module.kind(op), module.effective_placement(op).ipu);
+            let mut own = module.callee(op).map(|callee| self.summaries[callee]).unwrap_or_default();
+            if kind == OpKind::Constant && module.is_weight(module.result(op)) {
+                own.weight_bytes = module.ty(module.result(op)).byte_count() as u64;
+            }
+            own.has_unplaced |= !kind.has_body() && is_item(kind);
+            summary.has_unplaced |= own.has_unplaced && ipu.is_none();
+            summary.weight_bytes = summary.weight_bytes.saturating_add(own.weight_bytes);
+            summary.ipus.add_all(own.ipus);
+            module.placement(op).ipu.into_iter().for_each(|ipu| summary.ipus.add(ipu, op));
+        }
+        self.summaries[function] = summary;
+    }
+}
+
+fn is_item(kind: OpKind) -> bool {
+    !kind.is_terminator() && !matches!(kind, OpKind::Constant | OpKind::IpuCopy)
+}
+
+enum Task {
+    Visit(OpId),
+    /// The body of this op, which began at this item, has been visited.
+    Leave(OpId, usize),
+}
+
+struct Tracer<'a> {
+    module: &'a Module,
+    program: &'a mut Program,
+    trace: Trace,
+    tasks: Vec<Task>,
+    /// The datum that stands for the constants of a function with several calls.
+    callee_weights: FxHashMap<FuncId, usize>,
+}
+
+impl Trace {
+    pub fn of(module: &Module, program: &mut Program, entry: FuncId) -> Result<Self, Diagnostic> {
+        let (items, data, uses, writes, aliases, bonds, unplaced_bodies) = Default::default();
+        let trace = Self { entry, items, data, uses, writes, aliases, bonds, unplaced_bodies };
+        let mut tracer = Tracer { module, program, trace, tasks: Vec::new(), callee_weights: FxHashMap::default() };
+        for &argument in module.arguments(module.body(entry)) {
+            tracer.define(argument, None).ipu = module.producing_ipu(argument);
+        }
+        tracer.enter(module.body(entry));
+        while let Some(task) = tracer.tasks.pop() {
+            match task {
+                Task::Visit(op) => tracer.visit(op)?,
+                Task::Leave(op, first_item) => tracer.leave(op, first_item),
+            }
+        }
+        Ok(tracer.trace)
+    }
+}
+
+impl Tracer<'_> {
+    fn enter(&mut self, region: RegionId) {
+        self.tasks.extend(self.module.first_op(region).map(Task::Visit));
+    }
+
+    fn visit(&mut self, op: OpId) -> Result<(), Diagnostic> {
+        let module = self.module;
+        self.tasks.extend(module.next_op(op).map(Task::Visit));
+        let is_entered = |&callee: &FuncId| module.is_private(callee) && self.program.calls[callee] == 1;
+        let entered = module.callee(op).filter(is_entered).map(|callee| module.body(callee));
+        if entered.is_some() || !module.regions(op).is_empty() {
+            self.tasks.push(Task::Leave(op, self.trace.items.len()));
+            module.regions(op).iter().rev().chain(&entered).for_each(|&region| self.enter(region));
+        }
+        match (module.kind(op), entered, module.callee(op)) {
+            (_, Some(body), _) => self.bind(module.arguments(body), module.operands(op)),
+            (_, None, Some(callee)) => self.whole_call(op, callee)?,
+            (OpKind::Loop, ..) => module.as_loop(op).iter().for_each(|parts| self.enter_loop(parts)),
+            (OpKind::Constant, ..) => {
+                let ipu = module.placement(op).ipu;
+                let datum = self.define(module.result(op), None);
+                (datum.ipu, datum.is_everywhere) = (ipu, ipu.is_none());
+            }
+            (OpKind::IpuCopy, ..) => self.copy(op),
+            (OpKind::Yield | OpKind::Return, ..) => {}
+            _ => self.plain_op(op),
+        }
+        Ok(())
+    }
+
+    fn plain_op(&mut self, op: OpId) {
+        let (module, item) = (self.module, self.add_item(op));
+        let operands = module.operands(op);
+        let shared = match module.storage(op) {
+            Storage::Fresh => &[],
+            Storage::View => operands,
+            Storage::InPlace(target) => {
+                self.overwrite(operands[usize::from(target)], item);
+                std::slice::from_ref(&operands[usize::from(target)])
+            }
+        };
+        shared.iter().for_each(|&operand| self.alias(module.result(op), operand));
+    }
+
+    fn whole_call(&mut self, call: OpId, callee: FuncId) -> Result<(), Diagnostic> {
+        let (module, summary) = (self.module, self.program.summaries[callee]);
+        let item = self.add_item(call);
+        if summary.ipus.iter().count() > 1 {
+            let message = format!("cannot place this call: `{}` spans IPUs, and is also run from elsewhere", module.symbol(callee));
+            if self.trace.items[item].is_unplaced && summary.has_unplaced {
+                return Err(module.error(call, message).with_help("run `inline` first"));
+            }
+            self.trace.items[item].is_unplaced = false;
+        } else if let Some(ipu) = summary.ipus.only() {
+            self.trace.items[item].is_unplaced &= summary.has_unplaced;
+            self.restrict(item, ipu..=ipu);
+        }
+        for &operand in module.operands(call) {
+            if self.program.effects.unwritten_inside(operand, call).is_err() {
+                self.overwrite(operand, item);
+            }
+            if self.program.effects.may_hand_back(module, call, operand) {
+                self.alias(module.result(call), operand);
+            }
+        }
+        if self.program.effects.has_writes() {
+            let shared = module.results(call).windows(2);
+            shared.for_each(|pair| self.alias(pair[0], pair[1]));
+        }
+        let weights = *self.callee_weights.entry(callee).or_insert(self.trace.data.len());
+        if weights == self.trace.data.len() {
+            let datum = Datum::new(None, summary.weight_bytes.into(), None);
+            self.trace.data.push(Datum { is_weight: true, is_everywhere: true, ..datum });
+        }
+        self.trace.uses.push((weights, item));
+        Ok(())
+    }
+
+    /// A written copy fixes the IPU of the op that feeds it.
+    fn copy(&mut self, copy: OpId) {
+        let (module, attrs) = (self.module, self.module.attrs(copy));
+        for (index, (&operand, &result)) in module.operands(copy).iter().zip(module.results(copy)).enumerate() {
+            if let Some((maker, src)) = self.datum(operand).maker.zip(copy_source(attrs, index)) {
+                self.restrict(maker, src..=src);
+            }
+            self.define(result, None).ipu = Some(copy_destination(attrs));
+        }
+    }
+
+    fn enter_loop(&mut self, parts: &Loop) {
+        for &argument in self.module.arguments(parts.body) {
+            self.define(argument, None);
+        }
+        for capture in &parts.captures {
+            self.bind(&[capture.argument], &[capture.outer]);
+        }
+    }
+
+    fn leave(&mut self, op: OpId, first_item: usize) {
+        let module = self.module;
+        let items = first_item..self.trace.items.len();
+        if module.kind(op) == OpKind::If {
+            return self.leave_branch(op, items);
+        }
+        match (module.as_loop(op), module.callee(op)) {
+            (Some(parts), _) => self.leave_loop(&parts, items.clone()),
+            (_, Some(callee)) => self.bind(module.results(op), module.yielded(module.body(callee))),
+            _ => {}
+        }
+        if !items.is_empty() && self.program.placements.of(op).ipu.is_none() {
+            self.trace.unplaced_bodies.push((op, items));
+        }
+    }
+
+    fn leave_branch(&mut self, branch: OpId, items: Range<usize>) {
+        let module = self.module;
+        // Where the user has placed its ops, they need not stay together.
+        if self.trace.items[items.clone()].iter().skip(1).take(1).all(|item| item.is_unplaced) {
+            self.trace.bonds.push((items.start, items.end - 1, Bond::Branch));
+        }
+        for &region in module.regions(branch) {
+            for (&yielded, &result) in module.yielded(region).iter().zip(module.results(branch)) {
+                self.read(yielded, items.end - 1);
+                self.alias(result, yielded);
+                self.trace.data[self.program.datum_of[result]].maker = Some(items.end - 1);
+            }
+        }
+    }
+
+    fn leave_loop(&mut self, parts: &Loop, items: Range<usize>) {
+        let module = self.module;
+        let carried = parts.carried.iter().map(|each| (each.initial, each.argument, each.yielded));
+        let condition = parts.condition.map(|each| (each.initial, each.argument, each.yielded));
+        for (initial, argument, yielded) in carried.chain(condition) {
+            let Some(user) = self.datum(argument).first_user else { continue };
+            self.read(initial, user);
+            match self.datum(yielded).start() {
+                Some(maker) if maker >= user => self.trace.bonds.push((user, maker, Bond::Carried(argument))),
+                _ => self.read(yielded, user),
+            }
+        }
+        if let (crate::ir::Trips::Value(count), false) = (parts.trips, items.is_empty()) {
+            self.read(count, self.datum(parts.index).first_user.unwrap_or(items.start));
+        }
+        for (&yielded, &result) in module.yielded(parts.body).iter().zip(module.results(parts.op)) {
+            let maker = self.datum(yielded).start().or(items.clone().next_back());
+            self.define(result, maker);
+        }
+    }
+
+    /// Adds an item that reads the operands of an op and makes its results.
+    fn add_item(&mut self, op: OpId) -> usize {
+        let (item, at) = (self.trace.items.len(), self.program.placements.of(op));
+        let allowed = at.ipu.map_or(0..=u16::MAX, |ipu| ipu..=ipu);
+        self.trace.items.push(Item { op, is_unplaced: at.ipu.is_none(), stage: at.stage, allowed });
+        self.module.operands(op).iter().for_each(|&operand| self.read(operand, item));
+        self.module.results(op).iter().for_each(|&result| _ = self.define(result, Some(item)));
+        item
+    }
+
+    fn read(&mut self, value: ValueId, item: usize) {
+        let index = self.program.datum_of[value];
+        self.trace.uses.push((index, item));
+        let datum = &mut self.trace.data[index];
+        datum.first_user.get_or_insert(item);
+        let is_variable = datum.is_weight && datum.value.is_some_and(|value| self.module.producer(value).is_none());
+        if let Some(ipu) = datum.ipu.filter(|_| !self.program.placements.is_optimizer(value)) {
+            self.restrict(item, ipu..=if is_variable { ipu } else { u16::MAX });
+        }
+    }
+
+    fn overwrite(&mut self, value: ValueId, item: usize) {
+        self.trace.writes.push((self.program.datum_of[value], item));
+        if let Some(ipu) = self.datum(value).ipu {
+            self.restrict(item, ipu..=ipu);
+        }
+    }
+
+    fn restrict(&mut self, item: usize, ipus: RangeInclusive<u16>) {
+        let allowed = &mut self.trace.items[item].allowed;
+        *allowed = *allowed.start().max(ipus.start())..=*allowed.end().min(ipus.end());
+    }
+
+    fn alias(&mut self, one: ValueId, other: ValueId) {
+        self.trace.aliases.push((self.program.datum_of[one], self.program.datum_of[other]));
+    }
+
+    fn bind(&mut self, names: &[ValueId], values: &[ValueId]) {
+        for (&name, &value) in names.iter().zip(values) {
+            self.program.datum_of[name] = self.program.datum_of[value];
+        }
+    }
+
+    fn define(&mut self, value: ValueId, maker: Option<usize>) -> &mut Datum {
+        let (index, bytes) = (self.trace.data.len(), self.module.ty(value).byte_count() as u128);
+        self.program.datum_of[value] = index;
+        let datum = Datum::new(Some(value), bytes, maker);
+        self.trace.data.push(Datum { is_weight: self.module.is_weight(value), ..datum });
+        &mut self.trace.data[index]
+    }
+
+    fn datum(&self, value: ValueId) -> Datum {
+        self.trace.data[self.program.datum_of[value]]
+    }
+}
+
+impl Datum {
+    fn new(value: Option<ValueId>, bytes: u128, maker: Option<usize>) -> Self {
+        Self { value, bytes, is_weight: false, is_everywhere: false, ipu: None, maker, first_user: None }
+    }
+
+    /// The item that it lives with.
+    fn start(self) -> Option<usize> {
+        self.maker.or(self.first_user).filter(|_| !self.is_everywhere)
+    }
+}
