@@ -140,17 +140,17 @@ impl AliasAnalysis {
         kind: Access,
         mut values: Vec<ValueId>,
     ) -> Vec<ValueId> {
-        let mut touched = SetIndex::default();
+        let mut touched = Vec::new();
         for inner in module.walk_from(op) {
             self.for_each_access(module, inner, |access, elements| {
                 if access == kind {
-                    self.roots.footprint(elements).iter().for_each(|set| _ = touched.intern(set));
+                    touched.extend(self.roots.footprint(elements));
                 }
             });
         }
-        let is_touched = |set: &Strided| {
-            touched.overlapping(set, &mut { usize::MAX }).is_some_and(|sets| !sets.is_empty())
-        };
+        touched.sort_unstable();
+        touched.dedup();
+        let is_touched = |set: &Strided| set.overlaps_any(&touched);
         values.retain(|&value| self.roots.reach(self.elements(value)).iter().any(is_touched));
         values
     }

@@ -19,6 +19,12 @@ pub(super) struct Ration {
     pub spare: usize,
 }
 
+impl Ration {
+    pub fn of(module: &Module) -> Self {
+        Self { for_each_value: 8, spare: (1 << 21) + 4 * module.value_count() }
+    }
+}
+
 pub(super) struct Inference<'m> {
     pub module: &'m Module,
     pub analysis: AliasAnalysis,
@@ -30,7 +36,7 @@ pub(super) struct Inference<'m> {
 impl AliasAnalysis {
     /// Analyses a verified module, in time near-linear in its size.
     pub fn new(module: &Module) -> Self {
-        Self::within(module, Ration { for_each_value: 8, spare: 1 << 21 })
+        Self::within(module, Ration::of(module))
     }
 
     pub(super) fn within(module: &Module, ration: Ration) -> Self {

@@ -152,7 +152,8 @@ impl Roots {
         self.partners.get(&site).map_or(&[], |partners| partners)
     }
 
-    fn are_all_apart(&self) -> bool {
+    /// Whether there are no partners and no tangles.
+    pub fn are_all_apart(&self) -> bool {
         self.members.is_empty() && self.partners.is_empty()
     }
 

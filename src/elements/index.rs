@@ -112,7 +112,14 @@ impl SetIndex {
 
     /// Removes every set of a root.
     pub fn clear(&mut self, root: Root) {
-        self.shelves[root] = Shelf::default();
+        if self.has_any(root) {
+            self.shelves[root] = Shelf::default();
+        }
+    }
+
+    /// Whether a root may have any set.
+    pub fn has_any(&self, root: Root) -> bool {
+        !matches!(&self.shelves[root], Shelf::Few(ids) if ids.is_empty())
     }
 
     /// The sets of a root, oldest first.

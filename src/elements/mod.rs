@@ -15,7 +15,7 @@ mod views;
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 pub(crate) use index::{SetId, SetIndex};
 use piece::{Piece, Pieces};
@@ -112,6 +112,10 @@ impl Elements {
         Self(Form::Other(Arc::new(layout)))
     }
 
+    fn of_piece(piece: Piece) -> Self {
+        Self::other(Layout::Arranged(Pieces::from_buf([piece])))
+    }
+
     fn arranged(mut pieces: Pieces) -> Option<Self> {
         piece::merge(&mut pieces);
         (pieces.len() <= MOST_PIECES).then(|| Self::other(Layout::Arranged(pieces)))
@@ -202,22 +206,44 @@ impl Elements {
 
     /// Every element that it may show.
     pub fn sets(&self) -> Sets {
-        let mut sets: Sets = match (&self.0, self.layout()) {
-            (&Form::Whole(root, len), _) => return smallvec![Strided::whole(root, len)],
-            (_, None) => return Sets::new(),
-            (_, Some(Layout::Loose { sets, .. })) => sets.clone(),
-            (_, Some(Layout::Arranged(pieces))) => pieces.iter().map(Strided::of).collect(),
-            (_, Some(Layout::Choice(_, choices))) => choices.iter().flat_map(Self::sets).collect(),
+        let layout = match &self.0 {
+            Form::Empty => return Sets::new(),
+            &Form::Whole(root, len) => return Sets::from_buf([Strided::whole(root, len)]),
+            Form::Other(layout) => layout,
+        };
+        let mut sets: Sets = match &**layout {
+            Layout::Arranged(pieces) if pieces.len() == 1 => {
+                return Sets::from_buf([Strided::of(&pieces[0])]);
+            }
+            Layout::Arranged(pieces) => pieces.iter().map(Strided::of).collect(),
+            Layout::Choice(_, choices) => choices.iter().flat_map(Self::sets).collect(),
+            Layout::Loose { sets, .. } => sets.clone(),
         };
         sets.sort_unstable();
         sets.dedup();
         sets
     }
 
+    /// Its one piece, if it is a rearrangement that has only one.
+    fn only_piece(&self) -> Option<&Piece> {
+        match self.layout()? {
+            Layout::Arranged(pieces) if pieces.len() == 1 => pieces.first(),
+            _ => None,
+        }
+    }
+
     /// The roots that it may show, each once and in order.
+    #[inline]
     pub fn roots(&self) -> SmallVec<[Root; 4]> {
+        match self.as_whole().or_else(|| Some(self.only_piece()?.root)) {
+            Some(root) => SmallVec::from_buf_and_len([root; 4], 1),
+            None => self.several_roots(),
+        }
+    }
+
+    fn several_roots(&self) -> SmallVec<[Root; 4]> {
         let mut roots: SmallVec<[Root; 4]> = match self.layout() {
-            None => return self.as_whole().into_iter().collect(),
+            None => SmallVec::new(),
             Some(Layout::Arranged(pieces)) => pieces.iter().map(|piece| piece.root).collect(),
             Some(Layout::Loose { sets, .. }) => sets.iter().map(Strided::root).collect(),
             Some(Layout::Choice(_, choices)) => choices.iter().flat_map(Self::roots).collect(),
@@ -233,9 +259,7 @@ impl Elements {
             return ours == theirs;
         }
         let theirs = other.sets();
-        self.sets()
-            .iter()
-            .any(|our| of_root(&theirs, our.root()).iter().any(|set| our.overlaps(set)))
+        self.sets().iter().any(|our| our.overlaps_any(&theirs))
     }
 
     /// Whether it is known to show every element that `other` may show.

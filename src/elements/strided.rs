@@ -27,16 +27,17 @@ pub(crate) struct Strided {
 
 impl Strided {
     /// All of a root that has `len` elements, at least one.
+    #[inline]
     pub fn whole(root: Root, len: usize) -> Self {
         Self::run(root, 0, Step { stride: 1, count: len as i64 })
     }
 
     fn run(root: Root, start: i64, step: Step) -> Self {
-        let mut steps = SmallVec::new();
-        if step.count > 1 {
-            steps.push(step);
+        Self {
+            root,
+            start,
+            steps: SmallVec::from_buf_and_len([step; 2], usize::from(step.count > 1)),
         }
-        Self { root, start, steps }
     }
 
     /// The elements that a piece shows.
@@ -95,6 +96,11 @@ impl Strided {
         matches!(self.steps[..], [] | [Step { stride: 1, .. }])
     }
 
+    /// Whether it is the first `len` elements of its root.
+    pub fn is_first(&self, len: usize) -> bool {
+        self.start == 0 && self.is_contiguous() && self.end() + 1 == len as i64
+    }
+
     /// Whether they may have an element in common.
     pub fn overlaps(&self, other: &Self) -> bool {
         if self.root != other.root || self.end() < other.start || other.end() < self.start {
@@ -107,6 +113,11 @@ impl Strided {
         let steps = self.steps.iter().chain(&other.steps);
         let terms = steps.map(|step| Term::new(step.stride, i128::from(step.count) - 1));
         may_sum_to(terms.collect(), (other.end() - self.start).into())
+    }
+
+    /// Whether it may overlap one of `sets`, which are sorted by root.
+    pub fn overlaps_any(&self, sets: &[Self]) -> bool {
+        super::of_root(sets, self.root).iter().any(|set| self.overlaps(set))
     }
 
     /// A quick test that it holds all of `other`. It may miss a case.

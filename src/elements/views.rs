@@ -98,8 +98,13 @@ impl Elements {
         }
         let piece = Piece::new(Root::from_index(0), 0, start, digits);
         let operand_len = shape.iter().product::<usize>() as i64;
-        if piece == Piece::whole(piece.root, operand_len) {
+        if len == operand_len
+            && piece.digits.iter().all(|digit| digit.view_stride == digit.root_stride)
+        {
             return self.clone();
+        }
+        if let Some(composed) = self.at_once(&piece) {
+            return Self::of_piece(composed);
         }
         let taken = Strided::of(&piece);
         assemble(&[Part { piece, operand: self }]).unwrap_or_else(|| {
@@ -152,6 +157,9 @@ impl Elements {
         }
         let roots = self.roots();
         let views: SmallVec<[Self; 2]> = roots.iter().map(|&root| view_of(root)).collect();
+        if let Some(composed) = self.only_piece().and_then(|piece| views[0].at_once(piece)) {
+            return Self::of_piece(composed);
+        }
         let view = |root| &views[roots.partition_point(|&known| known < root)];
         let substituted = self.choices().iter().map(|choice| {
             if let Some(root) = choice.as_whole() {
@@ -171,6 +179,14 @@ impl Elements {
             })
         });
         Self::either(&substituted.collect::<SmallVec<[Self; 1]>>())
+    }
+
+    /// What `piece` shows if this is its root, when that takes no search.
+    fn at_once(&self, piece: &Piece) -> Option<Piece> {
+        match self.as_whole() {
+            Some(root) => Some(Piece { root, ..piece.clone() }),
+            None => piece.composed_without_carry(self.only_piece()?),
+        }
     }
 
     /// The elements that it may show at the positions in `set`, and whether it shows them all.

@@ -1,7 +1,7 @@
 //! Erases what no result, side effect or observable write needs.
 
-use super::write_order::keeping_writes_ordered;
 use super::dead_code::{LoopParts, Needed};
+use super::write_order::keeping_writes_ordered;
 use super::{Context, Pass};
 use crate::base::Diagnostic;
 use crate::rewrite::Rewriter;
@@ -37,4 +37,3 @@ fn erase_unneeded(module: &mut Rewriter<'_>, context: &mut Context<'_>) {
         }
     }
 }
-

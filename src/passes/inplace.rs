@@ -95,8 +95,7 @@ fn try_each_form(
 ) -> Option<Storage> {
     let operands = module.operands(op);
     let is_view = module.kind(op).def().may_be_view;
-    let fits =
-        |index: usize| Sharing::fits(module.ty(operands[index]), module.ty(module.result(op)));
+    let fits = |index: usize| Sharing::fits(module, operands[index], module.result(op));
     let is_worth_trying =
         |&index: &usize| fits(index) && !operands[..index].contains(&operands[index]);
     let overwrites = (0..if is_view { 0 } else { operands.len() }).filter(is_worth_trying);

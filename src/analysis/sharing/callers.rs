@@ -107,7 +107,8 @@ impl Sharing {
                 continue;
             };
             for set in operand.sets() {
-                self.ledger.given_up_to.insert(self.ledger.index.intern(&set), call);
+                let part = self.ledger.part(&self.aliases.roots, &set);
+                self.ledger.given_up_to.insert(part, call);
             }
             let argument = &mut self.callers[callee].arguments[index];
             argument.constraints.extend(constraints);
@@ -139,10 +140,10 @@ impl Sharing {
         let Ok(elements) = self.current(value) else { return true };
         let sets = self.aliases.roots.reach(&elements);
         let Ok(used) = self.ledger.overlapping(&sets, &mut self.budget) else { return true };
-        used.iter().any(|set| {
+        used.iter().any(|part| {
             let goes_elsewhere =
-                self.ledger.given_up_to.get(set).is_some_and(|&taker| taker != call);
-            goes_elsewhere || !self.writers_after(module, *set, call).is_empty()
+                self.ledger.given_up_to.get(part).is_some_and(|&taker| taker != call);
+            goes_elsewhere || !self.writers_after(module, *part, call).is_empty()
         })
     }
 

@@ -10,13 +10,13 @@ use std::cmp::Ordering;
 use smallvec::SmallVec;
 
 use super::demands::Demands;
-use super::ledger::Uses;
-use super::{Reason, Refusal, Sharing};
+use super::ledger::{Ops, Part, Uses};
+use super::{Budget, Reason, Refusal, Sharing};
 use crate::analysis::homes::Home;
 use crate::analysis::infer::view_of;
 use crate::analysis::roots::Origin;
-use crate::elements::{Elements, MOST_PIECES, Root, SetId, Sets, Strided};
-use crate::ir::{Module, OpId, OpKind, Storage, Type, ValueId};
+use crate::elements::{Elements, Root, Sets, Strided};
+use crate::ir::{Module, OpId, Storage, ValueId};
 
 /// A candidate that has passed every test, and whose order is in force.
 pub(super) struct Change {
@@ -24,12 +24,18 @@ pub(super) struct Change {
     /// The elements that the result will be.
     target: Elements,
     /// For a view, where the accesses to each part of the result go.
-    moving: SmallVec<[(SetId, Sets); 1]>,
+    moving: Moving,
 }
+
+type Moving = SmallVec<[(Part, Sets); 1]>;
 
 impl Sharing {
     /// Whether an operand has the result's type, but for leading 1s that it lacks.
-    pub(crate) fn fits(operand: &Type, result: &Type) -> bool {
+    pub(crate) fn fits(module: &Module, operand: ValueId, result: ValueId) -> bool {
+        if module.type_id(operand) == module.type_id(result) {
+            return true;
+        }
+        let (operand, result) = (module.ty(operand), module.ty(result));
         let has_same_size = operand.element_count() == result.element_count();
         operand.elem() == result.elem()
             && has_same_size
@@ -42,24 +48,7 @@ impl Sharing {
         op: OpId,
         storage: Storage,
     ) -> Result<Change, Refusal> {
-        let def = module.kind(op).def();
-        let overwritten = match storage {
-            _ if self.storage(module, op) != Storage::Fresh => {
-                return Err(Reason::NoSuchForm.alone());
-            }
-            Storage::View if def.may_be_view => None,
-            Storage::InPlace(index)
-                if def.may_be_in_place && usize::from(index) < module.operands(op).len() =>
-            {
-                Some(module.operands(op)[usize::from(index)])
-            }
-            _ => return Err(Reason::NoSuchForm.alone()),
-        };
-        if overwritten
-            .is_some_and(|operand| !Self::fits(module.ty(operand), module.ty(module.result(op))))
-        {
-            return Err(Reason::TypeDiffers.alone());
-        }
+        let overwritten = self.operand_to_overwrite(module, op, storage)?;
         let result =
             self.aliases.elements(module.result(op)).as_whole().ok_or(Reason::Empty.alone())?;
         let target = match overwritten {
@@ -81,6 +70,29 @@ impl Sharing {
         });
         let moving = moving.inspect_err(|refusal| self.remember(refusal, &demands))?;
         Ok(Change { result, target, moving })
+    }
+
+    /// The operand that `storage` would overwrite, if the op has that form at all.
+    fn operand_to_overwrite(
+        &self,
+        module: &Module,
+        op: OpId,
+        storage: Storage,
+    ) -> Result<Option<ValueId>, Refusal> {
+        let def = module.kind(op).def();
+        match storage {
+            _ if self.storage(module, op) != Storage::Fresh => Err(Reason::NoSuchForm.alone()),
+            Storage::View if def.may_be_view => Ok(None),
+            Storage::InPlace(index) if def.may_be_in_place => {
+                let &operand = module
+                    .operands(op)
+                    .get(usize::from(index))
+                    .ok_or(Reason::NoSuchForm.alone())?;
+                let fits = Self::fits(module, operand, module.result(op));
+                fits.then_some(Some(operand)).ok_or(Reason::TypeDiffers.alone())
+            }
+            _ => Err(Reason::NoSuchForm.alone()),
+        }
     }
 
     pub(super) fn storage(&self, module: &Module, op: OpId) -> Storage {
@@ -106,7 +118,7 @@ impl Sharing {
 
     fn check_place(&mut self, result: Root, target: &Elements) -> Result<(), Refusal> {
         let (roots, shared) = (&self.aliases.roots, target.roots());
-        if target.piece_count() > MOST_PIECES
+        if !self.breadths.has_room(result, target)
             || shared.iter().chain([&result]).any(|&root| roots.is_tangled(root))
         {
             return Err(Reason::TooIntricate.alone());
@@ -161,18 +173,18 @@ impl Sharing {
         if target.may_repeat() {
             return Err(Reason::Repeats.alone());
         }
-        let sets = self.ledger.overlapping(&target.sets(), &mut self.budget)?;
-        for &set in &sets {
-            self.check_no_later_write(module, set, op)?;
-        }
-        for &set in &sets {
-            self.demand_readers_first(module, set, op, demands)?;
-        }
-        Ok(())
+        // An earlier winner among many readers of a root is found before any search of its parts.
+        target
+            .roots()
+            .iter()
+            .try_for_each(|&root| self.check_no_later_write(module, Part::Whole(root), op))?;
+        let parts = self.ledger.overlapping(&target.sets(), &mut self.budget)?;
+        parts.iter().try_for_each(|&part| self.check_no_later_write(module, part, op))?;
+        parts.iter().try_for_each(|&part| self.demand_readers_first(module, part, op, demands))
     }
 
-    fn check_no_later_write(&self, module: &Module, set: SetId, op: OpId) -> Result<(), Refusal> {
-        match self.writers_after(module, set, op).last() {
+    fn check_no_later_write(&self, module: &Module, part: Part, op: OpId) -> Result<(), Refusal> {
+        match self.writers_after(module, part, op).last() {
             None => Ok(()),
             Some(&writer) if module.kind(writer).is_terminator() => {
                 Err(Reason::Returned.at(writer))
@@ -185,15 +197,23 @@ impl Sharing {
         self.order.compare(module, &self.aliases.positions, a, b)
     }
 
-    pub(super) fn writers_after(&self, module: &Module, set: SetId, op: OpId) -> &[OpId] {
-        let writers = &self.ledger.uses[set].writers;
+    pub(super) fn writers_after(&self, module: &Module, part: Part, op: OpId) -> &[OpId] {
+        let writers = &self.ledger[part].writers;
         &writers[writers.partition_point(|&writer| self.compare(module, writer, op).is_le())..]
     }
 
-    /// The first of `writers` is ordered before the rest, unless it is a call, which may write less.
-    fn leading(module: &Module, writers: &[OpId]) -> SmallVec<[OpId; 2]> {
-        let calls = writers.iter().take_while(|&&op| module.kind(op) == OpKind::Call).count();
-        writers.iter().copied().take(calls + 1).collect()
+    /// The first of `writers` is ordered before the rest, unless it may write less than it claims.
+    fn leading(&self, writers: &[OpId]) -> Result<Ops, Refusal> {
+        let mut leading = Ops::new();
+        for &writer in writers {
+            leading.push(writer);
+            if !self.writes_less.contains(&writer) {
+                break;
+            } else if leading.len() > Budget::AT_LEAST {
+                return Err(Reason::OverBudget.alone());
+            }
+        }
+        Ok(leading)
     }
 
     fn demand_view(
@@ -202,65 +222,65 @@ impl Sharing {
         result: Root,
         target: &Elements,
         demands: &mut Demands,
-    ) -> Result<SmallVec<[(SetId, Sets); 1]>, Refusal> {
-        let op = demands.candidate;
+    ) -> Result<Moving, Refusal> {
         demands.forward = Some((result, target.clone()));
-        let parts = self.ledger.index.of_root(result);
+        let parts = self.ledger.parts_of(result);
         self.budget.spend(parts.len() * target.piece_count())?;
-        if let Some(&writer) = parts.iter().find_map(|&part| self.ledger.uses[part].writers.first())
-        {
+        let writer = parts.iter().find_map(|&part| self.ledger[part].writers.first().copied());
+        if let Some(writer) = writer {
             if self.aliases.roots.may_repeat(target) {
                 return Err(Reason::Repeats.at(writer));
             }
+            self.check_expendable(module, demands.candidate, target)?;
+        }
+        let mut moving = Moving::new();
+        for &part in &parts {
+            let (mut sets, is_exact) = self.ledger.within(part, target);
             // Parts that are apart in the result could no longer be told apart.
-            if parts.len() > 1 && !target.is_arranged() {
+            if writer.is_some() && parts.len() > 1 && !(is_exact && target.is_arranged()) {
                 return Err(Reason::TooIntricate.alone());
             }
-        }
-        let mut moving = SmallVec::new();
-        for &part in &parts {
-            let (mut sets, is_exact) = match &self.ledger.index[part] {
-                set if *set == self.aliases.roots.whole(result) => {
-                    (target.sets(), target.is_exact())
-                }
-                set => target.sets_at(set),
-            };
-            let own_writers = Self::leading(module, &self.ledger.uses[part].writers);
-            if !own_writers.is_empty() {
-                if !is_exact && parts.len() > 1 {
-                    return Err(Reason::TooIntricate.alone());
-                }
-                self.check_expendable(module, op, target)?;
-            }
             self.aliases.roots.add_partners_of(&mut sets);
-            self.budget
-                .spend(sets.len().saturating_sub(1) * self.ledger.uses[part].readers.len())?;
-            for other in self.ledger.overlapping(&sets, &mut self.budget)? {
-                if !own_writers.is_empty() {
-                    self.check_no_later_write(module, other, op)?;
-                }
-                for &writer in &own_writers {
-                    self.demand_readers_first(module, other, writer, demands)?;
-                }
-                for writer in Self::leading(module, self.writers_after(module, other, op)) {
-                    self.demand_readers_first(module, part, writer, demands)?;
-                }
-            }
+            self.demand_meeting(module, part, &sets, demands)?;
             moving.push((part, sets));
         }
         Ok(moving)
+    }
+
+    /// Orders the accesses to a part of a new view against those to the `sets` that it becomes.
+    fn demand_meeting(
+        &mut self,
+        module: &Module,
+        own: Part,
+        sets: &[Strided],
+        demands: &mut Demands,
+    ) -> Result<(), Refusal> {
+        let op = demands.candidate;
+        let own_writers = self.leading(&self.ledger[own].writers)?;
+        self.budget.spend(sets.len().saturating_sub(1) * self.ledger[own].readers.len())?;
+        for &other in &self.ledger.overlapping(sets, &mut self.budget)? {
+            for &writer in &own_writers {
+                self.check_no_later_write(module, other, op)?;
+                self.demand_readers_first(module, other, writer, demands)?;
+            }
+            for &writer in &self.leading(self.writers_after(module, other, op))? {
+                self.demand_readers_first(module, own, writer, demands)?;
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn commit(&mut self, module: &Module, op: OpId, storage: Storage, change: Change) {
         let Change { result, target, moving } = change;
         self.granted[op] = storage;
         self.homes.unite(&self.aliases, result, &target.roots());
+        self.breadths.join(result, &target, storage == Storage::View);
         if storage != Storage::View {
             target.sets().iter().for_each(|set| self.add_uses(module, set, Uses::written_by(op)));
             return;
         }
         for (part, sets) in moving {
-            let uses = std::mem::take(&mut self.ledger.uses[part]);
+            let uses = std::mem::take(&mut self.ledger[part]);
             let Some((last, others)) = sets.split_last() else { continue };
             others.iter().for_each(|set| self.add_uses(module, set, uses.clone()));
             self.add_uses(module, last, uses);
@@ -274,12 +294,12 @@ impl Sharing {
         {
             self.taken.insert(set.root());
         }
-        let id = self.ledger.index.intern(set);
-        let mut uses = std::mem::take(&mut self.ledger.uses[id]);
+        let part = self.ledger.part(&self.aliases.roots, set);
+        let mut uses = std::mem::take(&mut self.ledger[part]);
         if uses.readers.len() < new.readers.len() {
             std::mem::swap(&mut uses.readers, &mut new.readers);
         }
-        uses.readers.extend(new.readers);
+        uses.readers.extend_from_slice(&new.readers);
         match (uses.writers.last(), new.writers.first()) {
             (None, _) => uses.writers = new.writers,
             (Some(&last), first) => {
@@ -291,6 +311,6 @@ impl Sharing {
                 }
             }
         }
-        self.ledger.uses[id] = uses;
+        self.ledger[part] = uses;
     }
 }

@@ -1,11 +1,10 @@
 //! Turns "these readers must run before that writer" into demands on the order, and refuses the
 //! pairs that no order can serve.
 
-use smallvec::SmallVec;
-
+use super::ledger::{Part, Parts};
 use super::order::Demand;
 use super::{Precedence, Reason, Refusal, Sharing};
-use crate::elements::{Elements, Root, SetId};
+use crate::elements::{Elements, Root};
 use crate::ir::{Module, OpId, OpKind, Storage, ValueId};
 
 /// With more readers than this, a cycle through one is likely to be met again.
@@ -16,15 +15,15 @@ pub(super) struct Demands {
     pub candidate: OpId,
     may_move: bool,
     pub list: Vec<Demand>,
-    /// The sets whose readers are in the list.
-    sets: SmallVec<[SetId; 4]>,
+    /// The parts whose readers are in the list.
+    parts: Parts,
     /// For a view, the root of the result and what it would become.
     pub forward: Option<(Root, Elements)>,
 }
 
 impl Demands {
     pub fn of(candidate: OpId) -> Self {
-        Self { candidate, may_move: true, list: Vec::new(), sets: SmallVec::new(), forward: None }
+        Self { candidate, may_move: true, list: Vec::new(), parts: Parts::new(), forward: None }
     }
 
     pub fn without_moves(candidate: OpId) -> Self {
@@ -37,15 +36,15 @@ impl Sharing {
     pub(super) fn demand_readers_first(
         &mut self,
         module: &Module,
-        set: SetId,
+        part: Part,
         writer: OpId,
         demands: &mut Demands,
     ) -> Result<(), Refusal> {
-        demands.sets.push(set);
-        for index in (0..self.ledger.uses[set].readers.len()).rev() {
-            let reader = self.ledger.uses[set].readers[index];
+        demands.parts.push(part);
+        for index in (0..self.ledger[part].readers.len()).rev() {
+            let reader = self.ledger[part].readers[index];
             if self.granted[reader] == Storage::View {
-                self.ledger.uses[set].readers.swap_remove(index);
+                self.ledger[part].readers.swap_remove(index);
                 continue;
             }
             self.budget.spend(1)?;
@@ -151,8 +150,8 @@ impl Sharing {
     /// same obstacle at the end of the same long search.
     pub(super) fn remember(&mut self, refusal: &Refusal, demands: &Demands) {
         let Some(obstacle) = refusal.op else { return };
-        for &set in &demands.sets {
-            let readers = &mut self.ledger.uses[set].readers;
+        for &part in &demands.parts {
+            let readers = &mut self.ledger[part].readers;
             if let Some(index) = readers.iter().rposition(|&reader| reader == obstacle) {
                 let last = readers.len() - 1;
                 readers.swap(index, last);

@@ -4,12 +4,15 @@
 //! which tells its callees what they may do to their arguments. Nothing here edits the module:
 //! the outcome is a [`Plan`].
 
+mod breadth;
 mod callers;
 mod candidates;
 mod demands;
 mod ledger;
 mod order;
 mod refusal;
+#[cfg(test)]
+mod tests;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -17,9 +20,9 @@ use order::Move;
 pub use order::Precedence;
 pub use refusal::{Reason, Refusal};
 
+use super::AliasAnalysis;
 use super::alias::{Access, read_operands};
 use super::homes::Homes;
-use super::{AliasAnalysis, Dependences, Effects};
 use crate::base::Table;
 use crate::elements::{Elements, Root};
 use crate::ir::{FuncId, Module, OpId, OpKind, Storage, ValueId};
@@ -49,12 +52,15 @@ pub struct Sharing {
     ledger: ledger::Ledger,
     order: order::Order,
     homes: Homes,
+    breadths: breadth::Breadths,
     budget: Budget,
     /// The storage that ops have been granted.
     granted: Table<OpId, Storage>,
     callers: Table<FuncId, callers::Callers>,
     /// For each argument that some caller cannot give up, that call.
     kept_by: FxHashMap<ValueId, OpId>,
+    /// The calls that are recorded as overwriting more than they do.
+    writes_less: FxHashSet<OpId>,
     /// The roots of arguments that have come to be overwritten.
     taken: FxHashSet<Root>,
 }
@@ -108,10 +114,7 @@ impl Sharing {
     }
 
     pub(crate) fn unopened(module: &Module) -> Self {
-        let effects = Effects::new(module);
-        let order = order::Order::new(module, Dependences::new(module, &effects));
-        let aliases =
-            effects.storage.map_or_else(|| AliasAnalysis::new(module), |(aliases, _)| aliases);
+        let (aliases, order) = (AliasAnalysis::new(module), order::Order::new(module));
         let steps = Budget::AT_FIRST + Budget::FOR_EACH_OP * aliases.positions.next() as usize;
         Self {
             aliases,
@@ -122,7 +125,9 @@ impl Sharing {
             granted: Table::default(),
             callers: Table::default(),
             kept_by: FxHashMap::default(),
+            writes_less: FxHashSet::default(),
             taken: FxHashSet::default(),
+            breadths: breadth::Breadths::new(module),
         }
     }
 
@@ -139,7 +144,7 @@ impl Sharing {
             } else {
                 let Self { aliases, ledger, .. } = self;
                 aliases.for_each_access(module, op, |access, elements| match access {
-                    Access::Read => record_read(aliases, ledger, op, elements),
+                    Access::Read => ledger.add_reader(&aliases.roots, op, elements),
                     Access::Write => writes.push(elements.clone()),
                 });
             }
@@ -152,24 +157,29 @@ impl Sharing {
     /// of each operand, and as writing all of each that it may write at all.
     fn record_call(&mut self, module: &Module, call: OpId, writes: &mut Vec<Elements>) {
         for &operand in read_operands(module, call) {
-            record_read(&self.aliases, &mut self.ledger, call, self.aliases.elements(operand));
+            self.ledger.add_reader(&self.aliases.roots, call, self.aliases.elements(operand));
         }
-        if !self.aliases.calls[&call].writes.is_empty() {
+        let written = &self.aliases.calls[&call].writes;
+        if !written.is_empty() {
             let overwritten = self.aliases.values_overwritten(module, call).into_iter();
             writes.extend(overwritten.map(|value| self.aliases.elements(value).clone()));
+            if !writes.iter().all(|operand| written.iter().any(|view| view.contains(operand))) {
+                self.writes_less.insert(call);
+            }
         }
     }
 
     fn record_write(&mut self, module: &Module, op: OpId, elements: &Elements) {
         for set in self.aliases.roots.footprint(elements) {
-            let writers = &mut self.ledger.uses_of(&set).writers;
+            let part = self.ledger.part(&self.aliases.roots, &set);
+            let writers = &mut self.ledger[part].writers;
             let last = writers.last().copied();
             if last != Some(op) {
                 writers.push(op);
             }
             // The dependences know that a call may write less, and so may not keep this list sorted.
-            let is_call = |op| module.kind(op) == OpKind::Call;
-            if let Some(last) = last.filter(|&last| is_call(last) || is_call(op))
+            if let Some(last) = last
+                .filter(|last| self.writes_less.contains(last) || self.writes_less.contains(&op))
                 && let Some((earlier, later)) = self.aliases.positions.siblings(module, last, op)
             {
                 self.order.keep(Precedence { earlier, later });
@@ -195,19 +205,5 @@ impl Sharing {
         let mut constraints = self.constraints_on_calls(module);
         constraints.append(&mut self.order.constraints);
         Plan { moves: self.order.moves, constraints }
-    }
-}
-
-fn record_read(
-    aliases: &AliasAnalysis,
-    ledger: &mut ledger::Ledger,
-    op: OpId,
-    elements: &Elements,
-) {
-    for set in aliases.roots.reach(elements) {
-        let readers = &mut ledger.uses_of(&set).readers;
-        if readers.last() != Some(&op) {
-            readers.push(op);
-        }
     }
 }

@@ -10,8 +10,8 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::{Budget, Reason, Refusal};
-use crate::analysis::Dependences;
 use crate::analysis::positions::Positions;
+use crate::analysis::{Dependences, Effects};
 use crate::base::Table;
 use crate::ir::{Module, OpId};
 
@@ -61,7 +61,8 @@ struct Node {
 pub(super) struct Mark(usize, usize);
 
 pub(super) struct Order {
-    dependences: Dependences,
+    /// Built for the first demand. A chain of ops makes none.
+    dependences: Option<Dependences>,
     nodes: Table<OpId, Node>,
     added: Table<OpId, SmallVec<[OpId; 2]>>,
     kept: FxHashMap<OpId, SmallVec<[OpId; 2]>>,
@@ -71,14 +72,14 @@ pub(super) struct Order {
 }
 
 impl Order {
-    pub fn new(module: &Module, dependences: Dependences) -> Self {
+    pub fn new(module: &Module) -> Self {
         let mut nodes = Table::default();
         for (rank, op) in (0..).zip(module.walk_all()) {
             let (previous, next) = (module.previous_op(op), module.next_op(op));
             nodes[op] = Node { key: FIRST_KEY + rank * GAP, previous, next, ..Node::default() };
         }
         Self {
-            dependences,
+            dependences: None,
             nodes,
             added: Table::default(),
             kept: FxHashMap::default(),
@@ -135,6 +136,10 @@ impl Order {
         demands: &mut [Demand],
         budget: &mut Budget,
     ) -> Result<(), Refusal> {
+        if demands.is_empty() {
+            return Ok(());
+        }
+        self.dependences.get_or_insert_with(|| Dependences::new(module, &Effects::new(module)));
         let mark = self.mark();
         demands.sort_by_cached_key(|demand| (demand.order.later, self.key(demand.order.earlier)));
         let outcome =
@@ -151,7 +156,7 @@ impl Order {
 
     fn predecessors(&self, op: OpId) -> impl Iterator<Item = OpId> {
         let new = self.added[op].iter().chain(self.kept.get(&op).into_iter().flatten());
-        self.dependences.predecessors(op).chain(new.copied())
+        self.dependences.iter().flat_map(move |graph| graph.predecessors(op)).chain(new.copied())
     }
 
     /// Moves the earlier op, and all that it needs, ahead of the later one.
@@ -248,7 +253,11 @@ impl Order {
         let mut visited = 0;
         while let Some(&op) = found.get(visited).filter(|_| visited < STEPS_TO_SPARE_ONE) {
             visited += 1;
-            let stated = self.dependences.stated_predecessors(op).iter().take(STEPS_TO_SPARE_ONE);
+            let stated = self
+                .dependences
+                .iter()
+                .flat_map(|graph| graph.stated_predecessors(op))
+                .take(STEPS_TO_SPARE_ONE);
             for &earlier in stated.chain(self.added[op].iter().rev().take(STEPS_TO_SPARE_ONE)) {
                 let node = &mut self.nodes[earlier];
                 if node.key >= least && node.search != self.searches {
