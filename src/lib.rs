@@ -12,6 +12,7 @@ pub mod passes;
 #[cfg(test)]
 mod random;
 mod reduce;
+mod repeats;
 mod rewrite;
 mod tensor;
 mod text;

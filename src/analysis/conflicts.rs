@@ -42,7 +42,7 @@ impl AliasAnalysis {
     ///
     /// An access that would take more than `most_steps` is treated as a write of its whole root.
     /// That reports some pairs that do not conflict, but bounds the average number for an access.
-    pub(super) fn for_each_conflict(
+    pub(crate) fn for_each_conflict(
         &self,
         module: &Module,
         most_steps: usize,

@@ -142,6 +142,11 @@ impl Effects {
         }
     }
 
+    /// The alias analysis behind it, which it has only when some op is in-place.
+    pub fn aliases(&self) -> Option<&AliasAnalysis> {
+        self.storage.as_ref().map(|(aliases, _)| aliases)
+    }
+
     /// Whether it is or holds a host transfer, or an `opaque` with a `side_effect`.
     pub fn has_side_effects(&self, module: &Module, op: OpId) -> bool {
         self.flags(module, op).has_side_effects

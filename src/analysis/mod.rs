@@ -6,6 +6,7 @@
 //! | May this op be moved, merged or dropped? Is this value overwritten? | `Effects` (within the crate) |
 //! | Which ops of its region must run before this one? | `Dependences` (within the crate) |
 //! | Could this op become a view or in-place? | [`Sharing`] |
+//! | Does every replica hold the same here? | [`ReplicaEquality`] |
 //! | Where does this op run? Where does this value live? | `Placements` (within the crate) |
 //!
 //! Each analysis covers a whole module, is built in near-linear time, and borrows nothing, so a
@@ -23,6 +24,7 @@ mod memory;
 mod overwrites;
 mod placement;
 mod positions;
+mod replicas;
 mod roots;
 mod sharing;
 #[cfg(test)]
@@ -38,6 +40,7 @@ pub(crate) use effects::Effects;
 pub(crate) use memory::{Culprit, memory_use};
 pub(crate) use overwrites::Overwritten;
 pub(crate) use placement::{Ipus, Need, Numbering, Passing, Placements};
+pub use replicas::ReplicaEquality;
 pub(crate) use roots::Origin;
 pub(crate) use sharing::Plan;
 pub use sharing::{Precedence, Reason, Refusal, Sharing};

@@ -51,6 +51,12 @@ impl Module {
         &self.attr_sets[self.argument_attrs.get(&value).copied().unwrap_or(AttrsId::none())]
     }
 
+    /// Whether the host gives every replica the same contents for an entry's argument.
+    pub(crate) fn starts_equal(&self, argument: ValueId) -> bool {
+        let has = |flag| self.argument_attrs(argument).has(flag);
+        has("broadcast") || has("optimizer") || has("variable") && !has("per_replica")
+    }
+
     /// The attributes of a function's result, such as `name`.
     pub fn result_attrs(&self, function: FuncId, index: usize) -> &Attrs {
         let attrs = self.functions[function].result_attrs.get(index);

@@ -22,6 +22,20 @@ impl Rewriter<'_> {
         argument
     }
 
+    /// Adds a last argument with the type and name of `model`.
+    pub(crate) fn add_argument_like(&mut self, function: FuncId, model: ValueId) -> ValueId {
+        let argument = self.value_like(model);
+        self.module.raw_push_argument(self.module.body(function), argument, None);
+        argument
+    }
+
+    /// Removes a function's other arguments, which must be unused. Its calls are the caller's to
+    /// update.
+    pub(crate) fn keep_arguments(&mut self, function: FuncId, kept: &[ValueId]) {
+        let body = self.body(function);
+        self.edited().raw_set_arguments(body, kept.iter().copied());
+    }
+
     /// Replaces the flags of a function's argument.
     pub fn set_argument_attrs(&mut self, argument: ValueId, attrs: Attrs) {
         let attrs = self.edited().intern_attrs(attrs);

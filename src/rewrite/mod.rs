@@ -145,6 +145,11 @@ impl Rewriter<'_> {
         self.set_header(op, OpHeader { attrs, ..self.header(op) });
     }
 
+    /// The id of attributes that need no normalising, for an [`OpHeader`].
+    pub(crate) fn attrs_id_of(&mut self, attrs: Attrs) -> crate::ir::AttrsId {
+        self.module.intern_attrs(attrs)
+    }
+
     fn set_header(&mut self, op: OpId, header: OpHeader) {
         self.edited().raw_set_header(op, header);
     }

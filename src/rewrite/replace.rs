@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::Rewriter;
-use crate::ir::{After, OpId, ValueId};
+use crate::ir::{After, OpHeader, OpId, Point, ValueId};
 
 impl Rewriter<'_> {
     /// Erases an op and all inside it. By the end of the rewrite nothing may use its results.
@@ -65,6 +65,20 @@ impl Rewriter<'_> {
             self.note_successors(old, &[self.result(new)]);
             self.discard(old);
         }
+    }
+
+    /// Replaces `ops` by one op that stands where the first did, and from now on defines `results`,
+    /// which were theirs. Constraints from and on them are the caller's to move.
+    pub(crate) fn collapse(
+        &mut self,
+        ops: &[OpId],
+        header: OpHeader,
+        operands: &[ValueId],
+        results: &[ValueId],
+    ) -> OpId {
+        let new = self.link_new(Point::Before(ops[0]), header, operands, results);
+        ops.iter().for_each(|&op| self.discard(op));
+        new
     }
 
     fn share_constraints(&mut self, old: OpId, new_ops: &[OpId]) {

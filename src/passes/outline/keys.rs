@@ -1,0 +1,112 @@
+//! When two ops are equivalent, and what each is worth.
+
+use rustc_hash::FxHashMap;
+
+use super::listing::{is_free_constant, values_defined_by};
+use crate::analysis::ReplicaEquality;
+use crate::base::{Id, Table};
+use crate::ir::{Attrs, AttrsId, LoopForm, Module, OpId, OpKind, Storage, ValueId};
+
+/// Worth is counted in tenths, so that ten light ops come to exactly 1.
+pub(super) const UNITS_OF_WORTH: f64 = 10.0;
+const HEAVY: u32 = 10_000;
+const LIGHT: u32 = 1;
+
+pub(super) fn worth(module: &Module, op: OpId) -> u32 {
+    match module.kind(op) {
+        // What a call runs is a nested body already.
+        OpKind::Call | OpKind::Yield | OpKind::Return => 0,
+        OpKind::Opaque if module.attrs(op).text("op").is_some_and(names_heavy_op) => HEAVY,
+        kind if kind.def().is_heavy => HEAVY,
+        _ => LIGHT,
+    }
+}
+
+/// Whether an `opaque` is a convolution or a normalisation, as far as its name tells.
+fn names_heavy_op(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    let has = |part| name.contains(part);
+    has("conv") && !has("convert") || has("norm") && !has("random") || name == "lrn"
+}
+
+/// Whether an attribute is one that its user keeps on an op, and that says nothing of its meaning.
+pub(super) fn is_note(kind: OpKind, name: &str) -> bool {
+    kind != OpKind::Opaque && Attrs::is_users(name)
+}
+
+/// Numbers ops so that equivalent ones get one number. The ops in their regions get their own.
+pub(super) struct Keys<'a> {
+    module: &'a Module,
+    equality: &'a ReplicaEquality,
+    keys: FxHashMap<Box<[u32]>, u32>,
+    words: Vec<u32>,
+    attr_numbers: FxHashMap<Attrs, u32>,
+    /// The same by what ops hold: for any other op, and for an `opaque`.
+    known_attrs: Table<AttrsId, [Option<u32>; 2]>,
+    forms: FxHashMap<LoopForm, u32>,
+}
+
+impl<'a> Keys<'a> {
+    pub fn new(module: &'a Module, equality: &'a ReplicaEquality) -> Self {
+        let (keys, words, attr_numbers, known_attrs, forms) = Default::default();
+        Self { module, equality, keys, words, attr_numbers, known_attrs, forms }
+    }
+
+    /// `ipu` is the op's own, or else the one that it inherits.
+    pub fn of(&mut self, op: OpId, ipu: Option<u16>) -> u32 {
+        let module = self.module;
+        let storage = match module.storage(op) {
+            Storage::Fresh => 0,
+            Storage::View => 1,
+            Storage::InPlace(index) => 2 + u32::from(index),
+        };
+        let (attrs, operands) = (self.attrs(op), module.operands(op));
+        self.words.clear();
+        self.words.extend([module.kind(op) as u32, storage, attrs, word(ipu), operands.len() as u32]);
+        for (index, &operand) in operands.iter().enumerate() {
+            self.push_value(operand, self.equality.is_operand_equal(module, op, index));
+        }
+        if !module.regions(op).is_empty() {
+            self.push_regions(op);
+        }
+        values_defined_by(module, op, |value| self.push_value(value, self.equality.is_equal(value)));
+        if let Some(&key) = self.keys.get(&self.words[..]) {
+            return key;
+        }
+        let key = self.keys.len() as u32;
+        self.keys.insert(self.words[..].into(), key);
+        key
+    }
+
+    fn push_value(&mut self, value: ValueId, is_equal: bool) {
+        self.words.push((self.module.type_id(value).index() as u32) << 1 | u32::from(is_equal));
+    }
+
+    /// What the tokens of its regions do not say: their form, and their constants.
+    fn push_regions(&mut self, op: OpId) {
+        let module = self.module;
+        for &region in module.regions(op) {
+            let unused = self.forms.len() as u32;
+            self.words.push(*self.forms.entry(module.loop_form(region)).or_insert(unused));
+            for constant in module.ops(region).filter(|&inner| is_free_constant(module, inner)) {
+                let ipu = word(module.placement(constant).ipu);
+                self.words.extend([module.attrs_id(constant).index() as u32, ipu]);
+            }
+            self.words.push(u32::MAX);
+        }
+    }
+
+    fn attrs(&mut self, op: OpId) -> u32 {
+        let (module, kind) = (self.module, self.module.kind(op));
+        let known = &mut self.known_attrs[module.attrs_id(op)][usize::from(kind == OpKind::Opaque)];
+        *known.get_or_insert_with(|| {
+            let counts = |name: &str| name != "inplace_priority" && !is_note(kind, name);
+            let unused = self.attr_numbers.len() as u32;
+            *self.attr_numbers.entry(module.attrs(op).filtered(counts)).or_insert(unused)
+        })
+    }
+}
+
+fn word(ipu: Option<u16>) -> u32 {
+    ipu.map_or(0, |ipu| u32::from(ipu) + 1)
+}
