@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::control::Frame;
 use super::lifetimes::Lifetimes;
 use super::storage::{Charge, Memory, Value};
-use super::{Event, Feed, Limits, Outputs, Variable};
+use super::{Event, Feed, Limits, Observer, Outputs, Variable};
 use crate::base::Diagnostic;
 use crate::dialect::Inputs;
 use crate::ir::{
@@ -21,6 +21,7 @@ pub(super) struct Shared<'m> {
     pub module: &'m Module,
     pub memory: Rc<Memory>,
     pub steps: u64,
+    pub observer: Option<Observer<'m>>,
     feed: &'m Feed,
     max_steps: u64,
     lifetimes: Lifetimes,
@@ -35,6 +36,7 @@ impl<'m> Shared<'m> {
             module,
             memory,
             steps: 0,
+            observer: None,
             feed,
             max_steps: limits.steps,
             lifetimes,
@@ -66,9 +68,6 @@ impl Replica {
         let mut replicas: Vec<Self> = (0..module.replicas()).map(start).collect();
         for (index, &argument) in module.arguments(body).iter().enumerate() {
             let (flags, ty) = (module.argument_attrs(argument), module.ty(argument));
-            let is_common = flags.has("broadcast")
-                || flags.has("optimizer")
-                || flags.has("variable") && !flags.has("per_replica");
             let mut common = None;
             for replica in &mut replicas {
                 let charge = shared
@@ -78,7 +77,7 @@ impl Replica {
                 let given = [Some(replica.id), None]
                     .iter()
                     .find_map(|&id| feed.arguments.get(&(argument, id)).cloned());
-                let contents = given.unwrap_or_else(|| match is_common {
+                let contents = given.unwrap_or_else(|| match module.starts_equal(argument) {
                     true => common.get_or_insert_with(|| feed.generate((index, 0), ty)).clone(),
                     false => feed.generate((index, replica.id), ty),
                 });
@@ -107,6 +106,7 @@ impl Replica {
         let module = shared.module;
         while let Some(op) = self.next {
             shared.steps += 1;
+            self.show_start(shared, op);
             let outcome = match module.kind(op) {
                 _ if shared.steps > shared.max_steps => Err(format!(
                     "still running after {} steps; `--max-steps` allows more",
@@ -136,6 +136,7 @@ impl Replica {
 
     /// Moves on from an op whose results are set.
     pub fn finish(&mut self, shared: &Shared<'_>, op: OpId) {
+        self.show_results(shared, op);
         shared.lifetimes.ending_at(op).for_each(|value| drop(self.values.remove(&value)));
         self.next = shared.module.next_op(op);
     }

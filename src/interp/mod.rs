@@ -9,12 +9,16 @@ mod equivalence;
 mod feed;
 mod lifetimes;
 mod machine;
+mod observer;
 mod storage;
 
 use std::rc::Rc;
 
 pub(crate) use equivalence::{Aspect, Baseline};
 pub(crate) use feed::Feed;
+#[cfg(test)]
+pub(crate) use observer::Moment;
+use observer::Observer;
 
 use self::machine::{Replica, Shared};
 use crate::base::Diagnostic;
@@ -73,7 +77,19 @@ pub(crate) fn run(
     feed: &Feed,
     limits: Limits,
 ) -> Result<Run, Diagnostic> {
+    run_observed(module, entry, feed, limits, None)
+}
+
+/// As [`run`], and shows `observer` each value as it is defined and as it is used.
+pub(crate) fn run_observed<'m>(
+    module: &'m Module,
+    entry: FuncId,
+    feed: &'m Feed,
+    limits: Limits,
+    observer: Option<Observer<'m>>,
+) -> Result<Run, Diagnostic> {
     let mut shared = Shared::new(module, feed, limits);
+    shared.observer = observer;
     let mut replicas = Replica::start_all(&shared, entry)?;
     loop {
         for replica in &mut replicas {

@@ -6,6 +6,8 @@
 
 mod contents;
 mod facts;
+#[cfg(test)]
+mod tests;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;

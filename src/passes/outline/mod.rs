@@ -16,6 +16,8 @@ mod keys;
 mod limits;
 mod listing;
 mod order;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
