@@ -193,6 +193,13 @@ impl Module {
         self.names.text(self.source.text(), name)
     }
 
+    /// Brings the names of some values into the cache together, which is quicker than one by one.
+    pub(crate) fn warm_names(&self, values: &[ValueId]) {
+        let names: SmallVec<[NameId; 256]> =
+            values.iter().filter_map(|&value| self.name_id(value)).collect();
+        self.names.warm_texts(self.source.text(), &names);
+    }
+
     /// What defines it.
     #[inline]
     pub fn def(&self, value: ValueId) -> Def {

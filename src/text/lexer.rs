@@ -72,6 +72,47 @@ impl<'s> Lexer<'s> {
         Self { tokens: Tokens::new(text, range), names: NameTable::default(), seen_attrs }
     }
 
+    /// Reads as far as a few dozen names, and then interns them together. Says whether there is more.
+    fn read_some(&mut self, lexemes: &mut Vec<Lexeme>) -> bool {
+        const NAMES: usize = 96;
+        const MOST_LEXEMES: usize = 16 * NAMES;
+        let (text, limit) = (self.tokens.text, lexemes.len() + MOST_LEXEMES);
+        let name_of = |lexeme: Lexeme| lexeme.range().start + 1..lexeme.range().end;
+        let (mut hashes, mut positions, mut names) = ([0; NAMES], [0; NAMES], 0);
+        let mut has_more = true;
+        while names < NAMES && lexemes.len() < limit {
+            let Some(mut lexeme) = self.tokens.next() else {
+                has_more = false;
+                break;
+            };
+            match lexeme.token {
+                Token::Value => {
+                    hashes[names] = NameTable::hash(&text.as_bytes()[name_of(lexeme)]);
+                    positions[names] = lexemes.len();
+                    names += 1;
+                }
+                Token::OpenBrace => _ = self.fold_attrs(&mut lexeme),
+                _ => {}
+            }
+            lexemes.push(lexeme);
+        }
+        self.names.warm_lookups(text, &hashes[..names]);
+        for (&hash, &position) in hashes[..names].iter().zip(&positions) {
+            let lexeme = &mut lexemes[position];
+            lexeme.key = self.names.intern_parsed(text, name_of(*lexeme), hash).index() as u32;
+        }
+        has_more
+    }
+
+    /// The next few thousand lexemes; `None` at the end.
+    pub fn batch(&mut self) -> Option<Vec<Lexeme>> {
+        const BATCH: usize = 4096;
+        let mut batch =
+            Vec::with_capacity(self.tokens.lexer.remainder().len().min(BATCH + BATCH / 4));
+        while batch.len() < BATCH && self.read_some(&mut batch) {}
+        (!batch.is_empty()).then_some(batch)
+    }
+
     /// Numbers a short attribute list when it is first seen, and skips it from then on.
     fn fold_attrs(&mut self, brace: &mut Lexeme) -> Option<()> {
         const LONGEST: usize = 256;
@@ -101,22 +142,4 @@ fn is_surely_attrs(inside: &[u8]) -> bool {
     starts_with_name
         && quotes.is_multiple_of(2)
         && !inside.iter().any(|byte| b"({/\\".contains(byte))
-}
-
-impl Iterator for Lexer<'_> {
-    type Item = Lexeme;
-
-    #[inline]
-    fn next(&mut self) -> Option<Lexeme> {
-        let mut lexeme = self.tokens.next()?;
-        match lexeme.token {
-            Token::Value => {
-                let name = lexeme.range().start + 1..lexeme.range().end;
-                lexeme.key = self.names.intern_parsed(self.tokens.text, name).index() as u32;
-            }
-            Token::OpenBrace => drop(self.fold_attrs(&mut lexeme)),
-            _ => {}
-        }
-        Some(lexeme)
-    }
 }

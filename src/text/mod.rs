@@ -4,6 +4,7 @@ mod build;
 mod lexer;
 mod literal;
 mod locate;
+mod output;
 mod parse;
 mod print;
 mod print_generic;

@@ -78,11 +78,33 @@ pub(crate) fn parse_range(
     Err(errors)
 }
 
-fn run_parser(
-    builder: &mut Builder<'_>,
-    lexemes: &mut dyn Iterator<Item = Lexeme>,
-) -> Result<(), SyntaxError> {
-    FileParser::new().parse(builder, lexemes.map(|lexeme| ((), lexeme, ())))
+/// Batches of lexemes, as the parser takes them.
+struct Batches<'a> {
+    current: std::vec::IntoIter<Lexeme>,
+    next_batch: &'a mut dyn FnMut() -> Option<Vec<Lexeme>>,
+}
+
+impl<'a> Batches<'a> {
+    fn new(next_batch: &'a mut dyn FnMut() -> Option<Vec<Lexeme>>) -> Self {
+        Self { current: Vec::new().into_iter(), next_batch }
+    }
+
+    fn parse(&mut self, builder: &mut Builder<'_>) -> Result<(), SyntaxError> {
+        FileParser::new().parse(builder, self)
+    }
+}
+
+impl Iterator for Batches<'_> {
+    /// A lexeme knows where it is, so the parser need not track locations.
+    type Item = ((), Lexeme, ());
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.current.len() == 0 {
+            self.current = (self.next_batch)()?.into_iter();
+        }
+        Some(((), self.current.next()?, ()))
+    }
 }
 
 /// Parses a text that is probably right. A large one is lexed on a second thread.
@@ -96,7 +118,9 @@ fn build(
     let mut lexer = Lexer::new(source.text(), range.clone(), true);
     let threaded =
         (range.len() >= WORTH_A_THREAD).then(|| parse_beside_lexer(&mut builder, &mut lexer));
-    threaded.flatten().unwrap_or_else(|| run_parser(&mut builder, &mut lexer))?;
+    threaded
+        .flatten()
+        .unwrap_or_else(|| Batches::new(&mut || lexer.batch()).parse(&mut builder))?;
     Ok(builder.finish(lexer.names))
 }
 
@@ -105,21 +129,12 @@ fn parse_beside_lexer(
     builder: &mut Builder<'_>,
     lexer: &mut Lexer<'_>,
 ) -> Option<Result<(), SyntaxError>> {
-    const BATCH: usize = 4096;
-    const BATCHES_AHEAD: usize = 16;
-    let (sender, receiver) = mpsc::sync_channel::<Vec<Lexeme>>(BATCHES_AHEAD);
-    std::thread::scope(|scope| {
-        let lex = move || {
-            loop {
-                let mut batch = Vec::with_capacity(BATCH);
-                batch.extend(lexer.by_ref().take(BATCH));
-                if batch.is_empty() || sender.send(batch).is_err() {
-                    break;
-                }
-            }
-        };
+    const BATCHES_AHEAD: usize = 32;
+    let (sender, receiver) = mpsc::sync_channel(BATCHES_AHEAD);
+    std::thread::scope(move |scope| {
+        let lex = move || while lexer.batch().is_some_and(|batch| sender.send(batch).is_ok()) {};
         std::thread::Builder::new().spawn_scoped(scope, lex).ok()?;
-        Some(run_parser(builder, &mut receiver.into_iter().flatten()))
+        Some(Batches::new(&mut move || receiver.recv().ok()).parse(builder))
     })
 }
 
@@ -135,16 +150,21 @@ fn build_with_repairs(
 ) -> Option<Built> {
     const TOKEN_BUDGET: usize = 60_000_000;
     let mut lexer = Lexer::new(source.text(), range.clone(), false);
-    let mut mender = Mender::new(source, lexer.by_ref().collect(), range.end);
+    let mut mender =
+        Mender::new(source, std::iter::from_fn(|| lexer.batch()).flatten().collect(), range.end);
     let names: NameTable = lexer.names;
     let mut tokens_read = 0;
     loop {
         let mut builder = Builder::new(source, error_limit);
-        let mut unread = mender.lexemes().iter();
-        let Err(error) = run_parser(&mut builder, &mut unread.by_ref().copied()) else {
+        let (mut chunks, mut handed_out) = (mender.lexemes().chunks(4096), 0);
+        let next_batch =
+            &mut || chunks.next().inspect(|chunk| handed_out += chunk.len()).map(<[_]>::to_vec);
+        let mut batches = Batches::new(next_batch);
+        let Err(error) = batches.parse(&mut builder) else {
             return Some(builder.finish(names));
         };
-        let read = mender.lexemes().len() - unread.len();
+        let unread = batches.current.len();
+        let read = handed_out - unread;
         tokens_read += mender.lexemes().len();
         let is_mended = mender.mend(error, read, errors);
         if !is_mended || errors.len() > error_limit || tokens_read > TOKEN_BUDGET {

@@ -5,16 +5,17 @@ use std::io::{self, Write};
 
 use rustc_hash::FxHashMap;
 
-use crate::base::Table;
+use super::output::Output;
 use crate::dialect::write_string;
 use crate::ir::{
     Attr, Attrs, AttrsId, ConstantValue, FuncId, Module, OpId, OpKind, Placement, RegionId,
-    Storage, Trips, TypeId, ValueId,
+    Storage, Trips,
 };
 use crate::verify::ARGUMENT_ATTRS;
 
 pub(crate) fn print(module: &Module, sink: &mut dyn Write) -> io::Result<()> {
-    let mut printer = Printer { module, out: Output::new(sink), attr_texts: FxHashMap::default() };
+    let mut printer =
+        Printer { module, out: Output::new(module, sink), attr_texts: FxHashMap::default() };
     printer.module()?;
     printer.out.flush()
 }
@@ -24,81 +25,6 @@ impl fmt::Display for Module {
         let mut bytes = Vec::new();
         print(self, &mut bytes).map_err(|_| fmt::Error)?;
         f.write_str(&String::from_utf8_lossy(&bytes))
-    }
-}
-
-/// A buffer in front of the sink, with the small pieces that both forms write.
-pub(super) struct Output<'a> {
-    pub text: String,
-    sink: &'a mut dyn Write,
-    type_texts: Table<TypeId, String>,
-}
-
-impl<'a> Output<'a> {
-    pub fn new(sink: &'a mut dyn Write) -> Self {
-        Self { text: String::new(), sink, type_texts: Table::default() }
-    }
-
-    #[inline]
-    pub fn push(&mut self, text: &str) {
-        self.text.push_str(text);
-    }
-
-    pub fn display(&mut self, item: impl fmt::Display) {
-        let _ = write!(self.text, "{item}");
-    }
-
-    #[inline]
-    pub fn indent(&mut self, depth: usize) {
-        (0..depth).for_each(|_| self.push("  "));
-    }
-
-    #[inline]
-    pub fn end_line(&mut self) -> io::Result<()> {
-        const FULL: usize = 1 << 17;
-        self.text.push('\n');
-        if self.text.len() >= FULL { self.flush() } else { Ok(()) }
-    }
-
-    pub fn flush(&mut self) -> io::Result<()> {
-        self.sink.write_all(self.text.as_bytes())?;
-        self.text.clear();
-        Ok(())
-    }
-
-    #[inline]
-    pub fn list<T>(
-        &mut self,
-        items: impl IntoIterator<Item = T>,
-        mut write: impl FnMut(&mut Self, T),
-    ) {
-        for (index, item) in items.into_iter().enumerate() {
-            if index > 0 {
-                self.push(", ");
-            }
-            write(self, item);
-        }
-    }
-
-    #[inline]
-    pub fn type_of(&mut self, module: &Module, value: ValueId) {
-        let ty = module.type_id(value);
-        let text = &mut self.type_texts[ty];
-        if text.is_empty() {
-            *text = module.type_by_id(ty).to_string();
-        }
-        self.text.push_str(text);
-    }
-
-    #[inline]
-    fn value(&mut self, module: &Module, value: ValueId) {
-        self.text.push('%');
-        self.push(module.name(value));
-    }
-
-    #[inline]
-    fn values(&mut self, module: &Module, values: &[ValueId]) {
-        self.list(values, |out, &value| out.value(module, value));
     }
 }
 
@@ -195,7 +121,7 @@ impl Printer<'_> {
     #[inline]
     fn op(&mut self, op: OpId, depth: usize) -> io::Result<()> {
         let (module, kind, results) = (self.module, self.module.kind(op), self.module.results(op));
-        self.out.indent(depth);
+        self.out.begin_op(module, depth);
         if !results.is_empty() {
             self.out.values(module, results);
             self.out.push(" = ");

@@ -3,15 +3,16 @@
 use std::fmt::Write as _;
 use std::io::{self, Write};
 
-use super::print::{Output, write_attr_name};
+use super::output::Output;
+use super::print::write_attr_name;
 use crate::ir::{
-    Attr, Attrs, Dense, ElemType, FuncId, Module, OpId, OpKind, RegionId, Storage, Tensor, Trips,
-    ValueId,
+    Attr, Attrs, Dense, ElemType, FuncId, Module, OpId, OpKind, Placement, RegionId, Storage,
+    Tensor, Trips, ValueId,
 };
 use crate::tensor::{Number, write_element};
 
 pub(crate) fn print_generic(module: &Module, sink: &mut dyn Write) -> io::Result<()> {
-    let mut printer = Printer { module, out: Output::new(sink) };
+    let mut printer = Printer { module, out: Output::new(module, sink) };
     printer.out.push("module");
     if !module.module_attrs().is_empty() {
         printer.out.push(" attributes");
@@ -75,7 +76,7 @@ impl Printer<'_> {
                 .copied()
                 .chain(module.after(op).iter().map(|entry| entry.value))
         };
-        self.out.indent(depth);
+        self.out.begin_op(module, depth);
         self.out.list(results, |out, &result| write_value(out, module, result));
         self.out.push(if results.is_empty() { "\"" } else { " = \"" });
         self.out.push(if kind == OpKind::Return { "func." } else { "graph." });
@@ -113,6 +114,15 @@ impl Printer<'_> {
 
     fn op_attrs(&mut self, op: OpId) {
         let module = self.module;
+        let is_bare = module.attrs(op).is_empty()
+            && module.storage(op) == Storage::Fresh
+            && module.placement(op) == Placement::NONE;
+        if is_bare
+            && module.after(op).is_empty()
+            && !matches!(module.kind(op), OpKind::Loop | OpKind::Yield)
+        {
+            return;
+        }
         // An opaque op's own `after` makes way for ours.
         let own = module
             .attrs(op)

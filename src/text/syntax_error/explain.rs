@@ -87,9 +87,14 @@ impl Scene<'_, '_> {
     /// Whether the last complete statement is a `return` or a `yield`.
     fn terminator_before(&self) -> Option<usize> {
         let region = self.region().filter(|region| self.open.last() == Some(region))?;
-        let start = self.statement_start(region);
-        (start < self.at && matches!(self.token(start)?, Token::Return | Token::Yield))
-            .then_some(start)
+        let is_terminator =
+            |&index: &usize| matches!(self.token(index), Some(Token::Return | Token::Yield));
+        let is_operand =
+            |&index: &usize| matches!(self.token(index), Some(Token::Value | Token::Comma));
+        let before_operands =
+            (region..self.at).rfind(|index| !is_operand(index)).filter(is_terminator);
+        before_operands.or(Some(self.statement_start(region))
+            .filter(|start| *start < self.at && is_terminator(start)))
     }
 
     fn unclosed_block(&self) -> Option<Explanation> {
