@@ -8,6 +8,7 @@ mod dialect;
 mod elements;
 mod interp;
 pub mod ir;
+mod onnx;
 pub mod passes;
 #[cfg(test)]
 mod random;

@@ -27,6 +27,7 @@ mod positions;
 mod replicas;
 mod roots;
 mod sharing;
+mod stale;
 #[cfg(test)]
 mod tests;
 mod unordered;

@@ -1,17 +1,20 @@
 //! Writes modules in the format that was asked for.
 
+use std::io::IsTerminal;
 use std::path::Path;
 
 use super::input::Input;
 use super::{files, weights};
 use crate::base::Diagnostic;
 use crate::ir::Module;
+use crate::onnx;
 use crate::text::{print, print_generic};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub(super) enum Format {
     Gir,
     Generic,
+    Onnx,
 }
 
 impl Format {
@@ -24,6 +27,7 @@ impl Format {
             .as_deref()
         {
             Some("mlir") => Self::Generic,
+            Some("onnx") => Self::Onnx,
             _ => Self::Gir,
         }
     }
@@ -46,13 +50,16 @@ pub(super) fn write_documents(
 ) -> Result<(), Diagnostic> {
     let mut modules: Vec<&mut Module> =
         documents.iter_mut().filter_map(|document| document.module.as_mut()).collect();
-    let new_weights = weights::keep_reachable(&mut modules, input.folders(), path)?;
+    if format == Format::Onnx {
+        return write_model(&mut modules, input, path);
+    }
+    let new_weights = weights::keep_reachable(&mut modules, input, path)?;
     files::write_output(path, |out| {
         for (index, Document { comments, module }) in documents.iter().enumerate() {
             out.write_all(if index > 0 { b"// -----\n" } else { b"" })?;
             out.write_all(comments.as_bytes())?;
             match (module, format) {
-                (None, _) => {}
+                (None, _) | (_, Format::Onnx) => {}
                 (Some(module), Format::Gir) => print(module, out)?,
                 (Some(module), Format::Generic) => print_generic(module, out)?,
             }
@@ -60,4 +67,38 @@ pub(super) fn write_documents(
         Ok(())
     })
     .inspect_err(|_| new_weights.iter().for_each(|unused| drop(std::fs::remove_file(unused))))
+}
+
+/// Weights go into the model, unless that would pass the 2 GiB that its readers accept.
+fn write_model(modules: &mut [&mut Module], input: &Input, path: &Path) -> Result<(), Diagnostic> {
+    match modules.len() {
+        1 => {}
+        parts => {
+            return Err(Diagnostic::error(format!("an ONNX file holds one module, not {parts}")));
+        }
+    }
+    if files::is_standard_stream(path) && std::io::stdout().is_terminal() {
+        return Err(Diagnostic::error("will not write a binary model to a terminal")
+            .with_help("name a file with `-o`"));
+    }
+    weights::protect(modules, input, path)?;
+    let model = onnx::export(modules[0])?;
+    if model.fits_in_one_file() {
+        return files::write_output(path, |out| model.write(out));
+    }
+    let too_large =
+        || Diagnostic::error("the model is too large: the limit is 2 GiB, weights aside");
+    if weights::is_stream(path) {
+        return Err(
+            too_large().with_help("with `-o FILE`, the weights go into a file of their own")
+        );
+    }
+    let new_weights = weights::copy_beside(modules, path, onnx::is_large)?;
+    onnx::export(modules[0])
+        .and_then(|mut model| {
+            model.leave_weights_outside();
+            model.fits_in_one_file().then_some(()).ok_or_else(too_large)?;
+            files::write_output(path, |out| model.write(out))
+        })
+        .inspect_err(|_| new_weights.iter().for_each(|unused| drop(std::fs::remove_file(unused))))
 }

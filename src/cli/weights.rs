@@ -7,8 +7,10 @@ use std::path::{Path, PathBuf};
 use rustc_hash::FxHashMap;
 
 use super::files::{self, reason};
+use super::input::Input;
 use crate::base::Diagnostic;
-use crate::ir::{Attr, ConstantValue, Module, OpId, WeightFiles};
+use crate::ir::{Attr, ConstantValue, Module, OpId, Tensor, Type, WeightFiles};
+use crate::onnx;
 
 /// The input's folder and each `--data-dir`. Nothing outside them is read, so someone else's repro
 /// cannot reach private files.
@@ -16,10 +18,13 @@ use crate::ir::{Attr, ConstantValue, Module, OpId, WeightFiles};
 pub(super) struct DataFolders {
     /// Canonical, with the input's own first.
     folders: Vec<PathBuf>,
+    /// The user chose it, so it may be read even if it is a link to another folder.
+    input: PathBuf,
 }
 
 impl DataFolders {
-    pub fn new(own: &Path, others: &[PathBuf]) -> Result<Self, Diagnostic> {
+    pub fn new(input: &Path, others: &[PathBuf]) -> Result<Self, Diagnostic> {
+        let own = files::folder_of(input);
         // If the input's folder is missing, reading the input says so.
         let mut folders = vec![own.canonicalize().unwrap_or_else(|_| own.to_owned())];
         for folder in others {
@@ -32,7 +37,7 @@ impl DataFolders {
             };
             folders.push(folder.canonicalize().map_err(failed)?);
         }
-        Ok(Self { folders })
+        Ok(Self { folders, input: input.canonicalize().unwrap_or_default() })
     }
 
     /// Whether a file is in the input's own folder.
@@ -57,7 +62,8 @@ impl DataFolders {
                 "cannot read `{name}`: there is no such file beside the input or in a `--data-dir`"
             ));
         }
-        match candidates.find(|path| self.folders.iter().any(|folder| path.starts_with(folder))) {
+        let is_inside = |path: &Path| self.folders.iter().any(|folder| path.starts_with(folder));
+        match candidates.find(|path| is_inside(path) || *path == self.input) {
             Some(path) if path.is_file() => Ok(path),
             Some(_) => Err(format!("cannot read `{name}`: it is not a regular file")),
             None => Err(format!(
@@ -91,48 +97,82 @@ pub(super) fn file_constants(module: &Module) -> impl Iterator<Item = (OpId, &st
     })
 }
 
+fn large_constants(
+    module: &Module,
+    is_large: fn(&Type) -> bool,
+) -> impl Iterator<Item = (OpId, &Tensor)> {
+    module.op_ids().filter(|&op| !module.is_erased(op)).filter_map(move |op| {
+        match module.constant(op)? {
+            ConstantValue::Dense(dense) if is_large(dense.stored().ty()) => {
+                Some((op, dense.stored()))
+            }
+            _ => None,
+        }
+    })
+}
+
 /// Whether an output has no folder to put weights in.
-fn is_stream(output: &Path) -> bool {
+pub(super) fn is_stream(output: &Path) -> bool {
     files::is_standard_stream(output)
         || output.starts_with("/dev/stdout")
         || output.starts_with("/dev/fd")
         || output.exists() && !output.is_file()
 }
 
-/// Sees to it that the modules' constants resolve from `output`. If that is in another folder,
-/// their bytes go into a file beside it. Gives that file, if it is new.
-pub(super) fn keep_reachable(
-    modules: &mut [&mut Module],
-    folders: &DataFolders,
+/// Refuses an output that holds the modules' weights. An ONNX model may replace itself, since all
+/// of it has been read.
+pub(super) fn protect(
+    modules: &[&mut Module],
+    input: &Input,
     output: &Path,
-) -> Result<Option<PathBuf>, Diagnostic> {
+) -> Result<(), Diagnostic> {
+    let Ok(output) = output.canonicalize() else { return Ok(()) };
     let mut names: Vec<&str> =
         modules.iter().flat_map(|module| file_constants(module)).map(|(_, name, _)| name).collect();
-    if is_stream(output) || names.is_empty() {
-        return Ok(None);
-    }
     names.sort_unstable();
     names.dedup();
-    if let Some(name) = output
-        .canonicalize()
-        .ok()
-        .and_then(|output| names.iter().find(|name| folders.resolve(name).as_ref() == Ok(&output)))
-    {
-        return Err(Diagnostic::error(format!(
+    names.retain(|&name| input.model_name() != Some(name));
+    match names.iter().find(|name| input.folders().resolve(name).as_ref() == Ok(&output)) {
+        Some(name) => Err(Diagnostic::error(format!(
             "will not write over `{name}`, which holds this program's weights"
-        )));
+        ))),
+        None => Ok(()),
     }
-    if folders.is_beside_input(output) {
+}
+
+/// Sees to it that the modules' constants resolve from `output`. If that is in another folder,
+/// their bytes go into a file beside it. So do those of an ONNX model, which may well be replaced or
+/// deleted. Gives that file, if it is new.
+pub(super) fn keep_reachable(
+    modules: &mut [&mut Module],
+    input: &Input,
+    output: &Path,
+) -> Result<Option<PathBuf>, Diagnostic> {
+    if is_stream(output) {
         return Ok(None);
     }
-    copy_beside(modules, output)
+    protect(modules, input, output)?;
+    match (input.is_onnx(), input.folders().is_beside_input(output)) {
+        (true, _) => copy_beside(modules, output, onnx::is_large),
+        (false, false) => copy_beside(modules, output, |_| false),
+        (false, true) => Ok(None),
+    }
 }
 
 /// Gathers the bytes of every `file` constant into one file beside `output`, and points them at it.
+/// The other constants join them if `is_large`, unless they are uniform.
 pub(super) fn copy_beside(
     modules: &mut [&mut Module],
     output: &Path,
+    is_large: fn(&Type) -> bool,
 ) -> Result<Option<PathBuf>, Diagnostic> {
+    let has_none = |module: &&mut Module| {
+        file_constants(module).next().is_none()
+            && large_constants(module, is_large).next().is_none()
+    };
+    if modules.iter().all(has_none) {
+        return Ok(None);
+    }
     let failed = |error| {
         Diagnostic::error(format!(
             "cannot write weights beside `{}`: {}",
@@ -155,6 +195,11 @@ pub(super) fn copy_beside(
             }
             offsets.push((op, start));
         }
+        for (op, tensor) in large_constants(module, is_large) {
+            out.write_all(tensor.bytes()).map_err(failed)?;
+            offsets.push((op, size));
+            size += tensor.bytes().len() as u64;
+        }
         new_offsets.push(offsets);
     }
     out.into_inner().map_err(|error| failed(error.into_error()))?;
@@ -166,7 +211,10 @@ pub(super) fn copy_beside(
     for (module, offsets) in modules.iter_mut().zip(new_offsets) {
         module.rewrite(|rewriter| {
             for (op, offset) in offsets {
-                let attrs = rewriter.attrs(op).clone().with("file", Attr::string(&name));
+                let attrs = rewriter
+                    .attrs(op)
+                    .filtered(|name| name != "value")
+                    .with("file", Attr::string(&name));
                 rewriter.set_attrs(op, attrs.with("offset", Attr::Int(offset as i64)));
             }
         });

@@ -20,9 +20,11 @@ mod windowed;
 pub(crate) use attribute::write_string;
 pub use attribute::{Attr, Attrs, Dense};
 pub(crate) use definition::*;
+pub(crate) use normalizing::epsilon;
 pub(crate) use placed::{MAX_PLACEMENT, copy_destination, copy_source, group_size};
 pub(crate) use rearranging::{AxisSlice, permutation, slices};
-pub(crate) use signature::{Axes, Elems, Inputs, OpError, Part, Signature};
+pub(crate) use signature::{Axes, Elems, Inputs, OpError, Part, Signature, resolve_axis};
+pub(crate) use windowed::pool_slides;
 
 macro_rules! ops {
     ($($kind:ident = $definition:path,)*) => {

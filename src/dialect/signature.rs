@@ -170,7 +170,7 @@ impl Attrs {
     }
 }
 
-fn resolve_axis(axis: i64, rank: usize) -> Result<usize, String> {
+pub(crate) fn resolve_axis(axis: i64, rank: usize) -> Result<usize, String> {
     let from_start = if axis < 0 { axis + rank as i64 } else { axis };
     let resolved = usize::try_from(from_start).ok().filter(|&axis| axis < rank);
     resolved.ok_or_else(|| format!("axis {axis} is out of range for a tensor of rank {rank}"))

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use crate::base::Table;
 use crate::ir::{FuncId, Module, NameId, RegionId, ValueId};
 
-pub(super) fn legal_name(name: &str) -> Cow<'_, str> {
+pub(crate) fn legal_name(name: &str) -> Cow<'_, str> {
     let is_illegal = |c: char| !c.is_ascii_alphanumeric() && !"_.$-".contains(c);
     match name {
         "" => "_".into(),

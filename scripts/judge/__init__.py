@@ -1,0 +1,1 @@
+"""The suites of `judge_onnx.py`."""

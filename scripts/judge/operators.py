@@ -1,0 +1,125 @@
+"""ONNX's own operator tests. Each must pass or be refused: none may give a wrong answer."""
+
+import warnings
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx.backend.test.case.node import collect_testcases
+from onnx.backend.test.case.test_case import TestCase
+
+from judge.tools import (
+    Array,
+    Feed,
+    Refused,
+    Report,
+    Tools,
+    expect,
+    expect_close,
+    run_onnxruntime,
+)
+
+# Raise these when more pass, and keep docs/onnx.md in step.
+LEAST_PASSED = 0
+LEAST_EXPORTED = 0
+
+# The inputs that decide the shape of a result, or which op a node is.
+SHAPE_LIKE = {
+    "ConstantOfShape": [0],
+    "Dropout": [1, 2],
+    "Expand": [1],
+    "Loop": [0, 1],
+    "Pad": [1, 3],
+    "Range": [0, 1, 2],
+    "ReduceMax": [1],
+    "ReduceMean": [1],
+    "ReduceSum": [1],
+    "Reshape": [1],
+    "Slice": [1, 2, 3, 4],
+    "Split": [1],
+    "Squeeze": [1],
+    "Unsqueeze": [1],
+}
+
+# By a part of our message. A refusal for any other reason is a failure.
+REASONS = {
+    "unsupported element type": "an element type that we lack",
+    "is not a tensor": "a sequence or an optional",
+    "we have no such op": "an op that we lack",
+    "cannot run the opaque op": "an op that we lack",
+    "of the domain": "an op that we lack",
+    "is not a constant": "a shape that depends on data",
+    "are not constants": "a shape that depends on data",
+    "types are static": "a shape that depends on data",
+}
+
+
+def judge(tools: Tools, report: Report) -> None:
+    with warnings.catch_warnings(action="ignore"):
+        cases = collect_testcases()
+    tally: Counter[str] = Counter()
+    for case in cases:
+        with report.case(case.name, quiet=True):
+            tally.update(judge_case(tools, case, report))
+    for outcome, count in sorted(tally.items()):
+        print(f"     {count:5} {outcome}")
+    with report.case(f"{len(cases)} operator tests"):
+        expect(tally["passed"] >= LEAST_PASSED, f"fewer than {LEAST_PASSED} passed")
+        exported = tally["passed in onnxruntime after export"]
+        expect(exported >= LEAST_EXPORTED, f"fewer than {LEAST_EXPORTED} passed after export")
+
+
+def judge_case(tools: Tools, case: TestCase, report: Report) -> list[str]:
+    assert case.model
+    assert case.data_sets
+    [(inputs, outputs)] = case.data_sets
+    names = [value.name for value in case.model.graph.input]
+    feed = {n: array for n, x in zip(names, inputs, strict=True) if (array := dense(x)) is not None}
+    path = tools.scratch / "case.onnx"
+    onnx.save(bind_shape_like_inputs(case.model, feed), path)
+    try:
+        results = tools.run(path, feed)
+    except Refused as refusal:
+        if report.verbose:
+            print(f"     {case.name}: {str(refusal).splitlines()[0]}")
+        reasons = [reason for part, reason in REASONS.items() if part in str(refusal)]
+        if not reasons:
+            raise
+        return [f"refused for {reasons[0]}"]
+
+    wanted = [array for output in outputs if (array := dense(output)) is not None]
+    expect_close(results, wanted, rtol=case.rtol, atol=case.atol)
+    exported = tools.convert(path, "exported.onnx")
+    expect_close(tools.run(exported, feed), wanted, rtol=case.rtol, atol=case.atol)
+    if not onnxruntime_passes(path, feed, wanted, case):
+        return ["passed"]
+    expect_close(run_onnxruntime(exported, feed), wanted, rtol=case.rtol, atol=case.atol)
+    return ["passed", "passed in onnxruntime after export"]
+
+
+def dense(value: object) -> Array | None:
+    """None for a sequence or a missing optional."""
+    if isinstance(value, onnx.TensorProto):
+        return onnx.numpy_helper.to_array(value)
+    return np.asarray(value) if isinstance(value, np.ndarray | np.generic) else None
+
+
+def bind_shape_like_inputs(original: onnx.ModelProto, feed: dict[str, Array]) -> onnx.ModelProto:
+    """Moves them from the feed to the initializers of a copy."""
+    model = onnx.ModelProto()
+    model.CopyFrom(original)
+    for node in model.graph.node:
+        for index, name in enumerate(node.input):
+            if index in SHAPE_LIKE.get(node.op_type, []) and name in feed:
+                model.graph.initializer.append(onnx.numpy_helper.from_array(feed.pop(name), name))
+    return model
+
+
+def onnxruntime_passes(model: Path, feed: Feed, wanted: list[Array], case: TestCase) -> bool:
+    """It lacks some types and opsets, and then cannot judge our export either."""
+    try:
+        expect_close(run_onnxruntime(model, feed), wanted, rtol=case.rtol, atol=case.atol)
+    except Exception:  # noqa: BLE001
+        return False
+    return True

@@ -1,0 +1,243 @@
+//! `If`, `Loop` and `Scan`. Their graphs become regions, which use outer values directly.
+
+use super::Importer;
+use super::builder::Site;
+use super::node::{Node, Outcome, Refusal, invalid, required, resolve_axis};
+use crate::base::count;
+use crate::ir::{Attr, Dense, ElemType, OpId, OpKind, Placement, RegionId, Trips, Type, ValueId};
+use crate::onnx::proto;
+use crate::onnx::tensors::elem_type;
+
+impl<'a> Importer<'a, '_, '_> {
+    /// Has `fill` add ops to a region, where they inherit their placement.
+    fn inside<T>(
+        &mut self,
+        region: RegionId,
+        fill: impl FnOnce(&mut Self) -> Outcome<T>,
+    ) -> Outcome<T> {
+        let site = Site { region, placement: Placement::NONE, stem: self.build.site.stem.clone() };
+        let outer = std::mem::replace(&mut self.build.site, site);
+        let outcome = fill(self);
+        self.build.site = outer;
+        outcome
+    }
+
+    fn subgraph(&mut self, graph: &'a proto::Graph, inputs: &[ValueId]) -> Outcome<Vec<ValueId>> {
+        if graph.input.len() != inputs.len() {
+            let (has, needs) = (count(graph.input.len(), "input"), inputs.len());
+            return invalid(format!("its graph has {has}, but needs {needs}"));
+        }
+        let names = graph.input.iter().map(|input| input.name.as_str());
+        let inputs: Vec<_> = names.zip(inputs.iter().copied()).collect();
+        self.graph(graph, &inputs).map_err(Refusal::Inner)
+    }
+
+    /// With a known condition only one branch is read: the other often does not fit the shapes.
+    pub(super) fn branch(&mut self, node: &Node<'a>) -> Outcome<Vec<ValueId>> {
+        let (condition, graphs) =
+            (node.input(0)?, [node.graph("then_branch")?, node.graph("else_branch")?]);
+        if let Some(truth) = self.truth(condition) {
+            return self.subgraph(graphs[usize::from(!truth)], &[]);
+        }
+        let op = self.build.ir.insert_if(self.build.point(), condition);
+        self.build.ir.set_placement(op, self.build.site.placement);
+        let mut read = |index: usize| {
+            self.inside(self.build.ir.regions(op)[index], |this| this.subgraph(graphs[index], &[]))
+        };
+        let (first, second) = (read(0)?, read(1)?);
+        if first.len() != second.len() {
+            return invalid("its branches differ in their number of outputs");
+        }
+        let pairs: Vec<[ValueId; 2]> = first.into_iter().zip(second).map(Into::into).collect();
+        if let Some([a, b]) =
+            pairs.iter().map(|pair| pair.map(|x| self.build.ty(x))).find(|[a, b]| a != b)
+        {
+            return invalid(format!(
+                "one branch gives {a} and the other {b}, but types are static"
+            ));
+        }
+        self.build.ir.set_branch_results(op, &pairs);
+        Ok(self.build.ir.results(op).to_vec())
+    }
+
+    fn truth(&self, condition: ValueId) -> Option<bool> {
+        self.build.known_number::<f64>(condition).map(|value| value != 0.0)
+    }
+
+    pub(super) fn loop_(&mut self, node: &Node<'a>) -> Outcome<Vec<ValueId>> {
+        let (graph, condition) = (node.graph("body")?, node.optional_input(1));
+        let trips = match (node.optional_input(0), condition) {
+            (None, None) => return invalid("it has no count and no condition, so it never ends"),
+            (_, Some(condition)) if self.truth(condition) == Some(false) => Trips::Literal(0),
+            (None, _) => Trips::Unbounded,
+            (Some(count), _) => match self.build.known_number::<i128>(count) {
+                Some(count) if count <= i64::MAX.into() => Trips::Literal(count.max(0) as u64),
+                _ => Trips::Value(count),
+            },
+        };
+        let (op, body, index, carried) = self.open_loop(trips, &node.inputs_from(2)?);
+        let outputs = self.inside(body, |this| {
+            let [index_type, condition_type] = [(0, ElemType::I64), (1, ElemType::I1)]
+                .map(|(at, elem)| declared_scalar(graph.input.get(at), elem));
+            // The body runs only while its condition holds.
+            let head = [
+                this.build.convert(index, &index_type?)?,
+                this.build.dense(Dense::splat(condition_type?, 1))?,
+            ];
+            this.subgraph(graph, &[&head[..], &carried].concat())
+        })?;
+        let (&next, outputs) = required("the body's condition", outputs.split_first())?;
+        let may_stop_early = match condition {
+            _ if trips == Trips::Literal(0) => false,
+            Some(first) => [first, next].iter().any(|&test| self.truth(test) != Some(true)),
+            None if self.truth(next) != Some(true) && reads(graph, &graph.input[1].name) => {
+                return invalid(
+                    "it has no condition, yet its body reads one and may make it false",
+                );
+            }
+            None => false,
+        };
+        if let Some(first) = condition.filter(|_| may_stop_early || trips == Trips::Unbounded) {
+            self.build.ir.edit_loop(op, |edit| edit.set_condition(first, next));
+        }
+        let rows = match trips {
+            Trips::Literal(rows) if !may_stop_early => Some(rows as usize),
+            _ => None,
+        };
+        self.close_loop(op, outputs, rows)
+    }
+
+    /// Gives the loop, its body, its index and its carried values.
+    fn open_loop(
+        &mut self,
+        trips: Trips,
+        initial: &[ValueId],
+    ) -> (OpId, RegionId, ValueId, Vec<ValueId>) {
+        let op = self.build.ir.insert_loop(self.build.point(), trips);
+        self.build.ir.set_placement(op, self.build.site.placement);
+        self.build.ir.edit_loop(op, |edit| {
+            let carried =
+                initial.iter().enumerate().map(|(at, &x)| edit.insert_carried(at, x).argument);
+            let carried = carried.collect();
+            (op, edit.parts().body, edit.parts().index, carried)
+        })
+    }
+
+    /// Yields the carried values and then the scans, and gives the loop's results. `rows` is the
+    /// number of iterations, if that is certain.
+    fn close_loop(
+        &mut self,
+        op: OpId,
+        outputs: &[ValueId],
+        rows: Option<usize>,
+    ) -> Outcome<Vec<ValueId>> {
+        let carried = self.build.ir.edit_loop(op, |edit| edit.parts().carried.clone());
+        let Some((next, scans)) = outputs.split_at_checked(carried.len()) else {
+            return invalid("its body has fewer outputs than it carries values");
+        };
+        for (carried, &next) in carried.iter().zip(next) {
+            let (name, before, after) = (
+                self.build.ir.name(carried.argument),
+                self.build.ty(carried.argument),
+                self.build.ty(next),
+            );
+            if before != after {
+                return invalid(format!(
+                    "`{name}` changes from {before} to {after}, but types are static"
+                ));
+            }
+        }
+        self.build.ir.edit_loop(op, |edit| {
+            for (position, (carried, &next)) in carried.iter().zip(next).enumerate() {
+                edit.replace_carried(position, carried.initial, next);
+            }
+            for (position, &row) in scans.iter().enumerate() {
+                let unknown =
+                    "the length of its scan outputs depends on data, but types are static";
+                edit.insert_scan(position, row, rows.ok_or(unknown)?)?;
+            }
+            Ok::<_, String>(())
+        })?;
+        Ok(self.build.ir.results(op).to_vec())
+    }
+
+    pub(super) fn scan(&mut self, node: &Node<'a>) -> Outcome<Vec<ValueId>> {
+        let (graph, inputs) = (node.graph("body")?, node.inputs_from(0)?);
+        let scanned = usize::try_from(required("num_scan_inputs", node.int("num_scan_inputs")?)?);
+        let Some(scanned) = scanned.ok().filter(|count| (1..=inputs.len()).contains(count)) else {
+            return invalid("`num_scan_inputs` does not fit its inputs");
+        };
+        let (initial, sequences) = inputs.split_at(inputs.len() - scanned);
+        let mut sources = Vec::new();
+        for (&sequence, (axis, backward)) in
+            sequences.iter().zip(scan_layout(node, "input", scanned)?)
+        {
+            let axis = resolve_axis(axis, self.build.rank(sequence))?;
+            sources.push((self.reverse_if(backward, sequence, axis)?, axis));
+        }
+        let length = |&(sequence, axis): &(ValueId, usize)| self.build.ty(sequence).shape()[axis];
+        let rows = length(&sources[0]);
+        if sources.iter().any(|source| length(source) != rows) {
+            return invalid("its scan inputs differ in length");
+        }
+        let (op, body, index, mut arguments) = self.open_loop(Trips::Literal(rows as u64), initial);
+        let outputs = self.inside(body, |this| {
+            for (sequence, axis) in sources {
+                let axis = [("axis", Attr::Int(axis as i64))];
+                arguments.push(this.build.op_with(OpKind::Gather, &[sequence, index], axis)?);
+            }
+            this.subgraph(graph, &arguments)
+        })?;
+        let mut results = self.close_loop(op, &outputs, Some(rows))?;
+        let layout = scan_layout(node, "output", results.len() - initial.len())?;
+        for (result, (axis, backward)) in results[initial.len()..].iter_mut().zip(layout) {
+            *result = self.reverse_if(backward, *result, 0)?;
+            let mut perm: Vec<usize> = (1..self.build.rank(*result)).collect();
+            perm.insert(resolve_axis(axis, perm.len() + 1)?, 0);
+            if !perm.is_sorted() {
+                *result = self.build.op_with(
+                    OpKind::Transpose,
+                    &[*result],
+                    [("perm", Attr::sizes(&perm))],
+                )?;
+            }
+        }
+        Ok(results)
+    }
+
+    fn reverse_if(&mut self, backward: bool, x: ValueId, axis: usize) -> Outcome<ValueId> {
+        if !backward {
+            return Ok(x);
+        }
+        self.build.op_with(OpKind::Reverse, &[x], [("axes", Attr::sizes(&[axis]))])
+    }
+}
+
+/// For each scan input or output, its axis and whether it runs backward.
+fn scan_layout(node: &Node<'_>, side: &str, length: usize) -> Outcome<Vec<(i64, bool)>> {
+    let list = |what| match node.ints(&format!("scan_{side}_{what}"))? {
+        Some(list) if list.len() != length => {
+            invalid(format!("`scan_{side}_{what}` needs {}", count(length, "entry")))
+        }
+        list => Ok(list.unwrap_or_else(|| vec![0; length])),
+    };
+    Ok(list("axes")?.into_iter().zip(list("directions")?.into_iter().map(|way| way != 0)).collect())
+}
+
+/// The type that a body gives its index or its condition: one element, of any rank.
+fn declared_scalar(input: Option<&proto::ValueInfo>, default: ElemType) -> Result<Type, String> {
+    let ty = input.and_then(proto::ValueInfo::tensor_type);
+    let elem = ty.and_then(|ty| elem_type(ty.elem_type.into()).ok());
+    let rank = ty.and_then(|ty| ty.shape.as_ref()).map_or(0, |shape| shape.dim.len());
+    let elem = elem.filter(|elem| elem.is_integer() && default.is_integer()).unwrap_or(default);
+    Type::new(elem, &vec![1; rank])
+}
+
+/// Whether a graph, or one inside it, uses a name.
+fn reads(graph: &proto::Graph, name: &str) -> bool {
+    graph.output.iter().any(|output| output.name == name)
+        || graph.node.iter().any(|node| {
+            let mut inner = node.attribute.iter().filter_map(|attribute| attribute.g.as_deref());
+            node.input.iter().any(|input| input == name) || inner.any(|graph| reads(graph, name))
+        })
+}

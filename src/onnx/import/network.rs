@@ -1,0 +1,174 @@
+//! The layers of a neural network: products, reductions, convolution, pooling and normalisation.
+
+use super::builder::Builder;
+use super::elementwise::scale;
+use super::node::{Node, Outcome, invalid, no_equivalent, required};
+use super::rearranging::as_matrix;
+use crate::ir::{Attr, Dense, ElemType, OpKind, Type, ValueId};
+use crate::onnx::tensors::{elem_type, shortest_f64, signed};
+
+type AttrList = Vec<(&'static str, Attr)>;
+
+pub(super) fn gemm(build: &mut Builder<'_, '_>, node: &Node<'_>) -> Outcome<ValueId> {
+    let mut factors = [node.input(0)?, node.input(1)?];
+    for (factor, flag) in factors.iter_mut().zip(["transA", "transB"]) {
+        let rank = build.rank(*factor);
+        if node.flag(flag)? && rank >= 2 {
+            let mut perm: Vec<usize> = (0..rank).collect();
+            perm.swap(rank - 2, rank - 1);
+            *factor =
+                build.op_with(OpKind::Transpose, &[*factor], [("perm", Attr::sizes(&perm))])?;
+        }
+    }
+    let product = build.op(OpKind::Matmul, &factors)?;
+    let product = scale(build, product, node.float("alpha")?.unwrap_or(1.0))?;
+    let beta = node.float("beta")?.unwrap_or(1.0);
+    let Some(bias) = node.optional_input(2).filter(|_| beta != 0.0) else { return Ok(product) };
+    let bias = scale(build, bias, beta)?;
+    build.op(OpKind::Add, &[product, bias])
+}
+
+/// Before opset 13, all the axes from `axis` on count as one.
+pub(super) fn softmax(build: &mut Builder<'_, '_>, node: &Node<'_>) -> Outcome<ValueId> {
+    let (x, flattens) = (node.input(0)?, node.opset < 13);
+    let ty = build.ty(x);
+    let axis = node.axis(ty.rank(), if flattens { 1 } else { -1 })?;
+    if !flattens || ty.around_axis(axis).2 == 1 {
+        return build.op_with(OpKind::Softmax, &[x], [("axis", Attr::Int(axis as i64))]);
+    }
+    let matrix = as_matrix(build, x, axis)?;
+    let rows = build.op(OpKind::Softmax, &[matrix])?;
+    build.reshape(rows, ty.shape())
+}
+
+/// `axes` is an input from the opset `since` on.
+pub(super) fn reduce(
+    build: &mut Builder<'_, '_>,
+    node: &Node<'_>,
+    kind: OpKind,
+    since: i64,
+) -> Outcome<ValueId> {
+    let axes = node.list(build, "axes", (since, 1))?.unwrap_or_default();
+    let reduces_all = axes.is_empty() && !node.flag("noop_with_empty_axes")?;
+    let axes = (!reduces_all).then(|| ("axes", Attr::ints(axes)));
+    let keepdims = (node.int("keepdims")? != Some(0)).then_some(("keepdims", Attr::Flag));
+    build.op_with(kind, &[node.input(0)?], axes.into_iter().chain(keepdims))
+}
+
+pub(super) fn dropout(build: &mut Builder<'_, '_>, node: &Node<'_>) -> Outcome<Vec<ValueId>> {
+    let is_zero = |index| node.optional_input(index).map(|x| build.known_number(x) == Some(0.0));
+    if is_zero(2) == Some(false) && is_zero(1) != Some(true) {
+        return no_equivalent("it may be in training mode");
+    }
+    let (x, ty) = (node.input(0)?, build.ty(node.input(0)?));
+    let one = crate::ir::Tensor::scalar(if node.opset < 10 { ty.elem() } else { ElemType::I1 }, 1);
+    let mask = Dense::splat(Type::new(one.elem(), ty.shape())?, one.bits(0));
+    Ok(vec![build.op(OpKind::Identity, &[x])?, build.dense(mask)?])
+}
+
+pub(super) fn conv(build: &mut Builder<'_, '_>, node: &Node<'_>) -> Outcome<ValueId> {
+    let (x, w) = (node.input(0)?, node.input(1)?);
+    let window = signed(build.ty(w).shape().get(2..).unwrap_or_default());
+    if node.ints("kernel_shape")?.is_some_and(|written| written != window) {
+        return invalid(format!("`kernel_shape` is not that of the weights, {window:?}"));
+    }
+    let mut attrs = sliding(node, &build.ty(x), &window)?;
+    attrs.extend(node.int("group")?.filter(|&count| count != 1).map(|n| ("groups", Attr::Int(n))));
+    let operands: Vec<ValueId> = [x, w].into_iter().chain(node.optional_input(2)).collect();
+    build.op_with(OpKind::Conv, &operands, attrs)
+}
+
+pub(super) fn pool(build: &mut Builder<'_, '_>, node: &Node<'_>, kind: OpKind) -> Outcome<ValueId> {
+    if node.has_outputs_after_first() {
+        return no_equivalent("it also gives indices");
+    }
+    let (x, window) = (node.input(0)?, required("kernel_shape", node.ints("kernel_shape")?)?);
+    let mut attrs = sliding(node, &build.ty(x), &window)?;
+    attrs.push(("window", Attr::ints(window)));
+    // Automatic padding gives the same sizes whichever way they are rounded.
+    let rounds_up = node.flag("ceil_mode")? && auto_pad(node)?.is_none();
+    attrs.extend(rounds_up.then_some(("ceil", Attr::Flag)));
+    attrs.extend(node.flag("count_include_pad")?.then_some(("count_padding", Attr::Flag)));
+    build.op_with(kind, &[x], attrs)
+}
+
+fn auto_pad<'a>(node: &Node<'a>) -> Outcome<Option<&'a [u8]>> {
+    Ok(node.string("auto_pad")?.filter(|mode| !matches!(*mode, b"" | b"NOTSET")))
+}
+
+/// The strides, the dilations and the padding, where they are not the defaults.
+fn sliding(node: &Node<'_>, x: &Type, window: &[i64]) -> Outcome<AttrList> {
+    let list = |name, length, default| match node.ints(name)?.filter(|list| !list.is_empty()) {
+        Some(list) if list.len() != length => invalid(format!("`{name}` needs {length} entries")),
+        list => Ok(list.unwrap_or_else(|| vec![default; length])),
+    };
+    let axes = window.len();
+    let (strides, dilations) = (list("strides", axes, 1)?, list("dilations", axes, 1)?);
+    let mut low = list("pads", 2 * axes, 0)?;
+    let mut high = low.split_off(axes);
+    let mode = auto_pad(node)?;
+    for (axis, &size) in x.shape().iter().skip(2).take(axes).enumerate() {
+        let (size, stride) = (size as i128, i128::from(strides[axis].max(1)));
+        let span = (i128::from(window[axis]) - 1) * i128::from(dilations[axis]) + 1;
+        let last_start = (size - 1).div_euclid(stride) * stride;
+        let total = (last_start + span - size).clamp(0, i64::MAX.into()) as i64;
+        (low[axis], high[axis]) = match mode {
+            None => continue,
+            Some(b"VALID") => (0, 0),
+            Some(b"SAME_UPPER") => (total / 2, total - total / 2),
+            Some(b"SAME_LOWER") => (total - total / 2, total / 2),
+            Some(_) => return invalid("its `auto_pad` is unknown"),
+        };
+    }
+    let lists =
+        [("strides", strides, 1), ("dilations", dilations, 1), ("low", low, 0), ("high", high, 0)];
+    let needed = lists.into_iter().filter(|(_, list, default)| list.iter().any(|n| n != default));
+    Ok(needed.map(|(name, list, _)| (name, Attr::ints(list))).collect())
+}
+
+fn epsilon(node: &Node<'_>) -> Outcome<Option<(&'static str, Attr)>> {
+    Ok(node.float("epsilon")?.map(|epsilon| ("epsilon", Attr::Float(shortest_f64(epsilon)))))
+}
+
+pub(super) fn batch_norm(build: &mut Builder<'_, '_>, node: &Node<'_>) -> Outcome<ValueId> {
+    if node.flag("training_mode")? || node.has_outputs_after_first() {
+        return no_equivalent("it is in training mode");
+    }
+    let (ty, inputs) = (build.ty(node.input(0)?), node.inputs_from(0)?);
+    // Since opset 14 the inputs may differ in their types.
+    let all = |test: &dyn Fn(ElemType) -> bool| inputs.iter().all(|&x| test(build.elem(x)));
+    let common = match () {
+        () if all(&|elem| elem == ty.elem()) => ty.elem(),
+        () if all(&|elem| elem.size() <= 4) => ElemType::F32,
+        () => ElemType::F64,
+    };
+    let mut operands =
+        inputs.iter().map(|&x| build.cast(x, common)).collect::<Outcome<Vec<_>>>()?;
+    if let [batch] = *ty.shape() {
+        operands[0] = build.reshape(operands[0], &[batch, 1])?;
+    }
+    let normalized = build.op_with(OpKind::BatchNorm, &operands, epsilon(node)?)?;
+    build.convert(normalized, &ty)
+}
+
+pub(super) fn layer_norm(build: &mut Builder<'_, '_>, node: &Node<'_>) -> Outcome<Vec<ValueId>> {
+    let x = node.input(0)?;
+    let operands: Vec<_> = [x, node.input(1)?].into_iter().chain(node.optional_input(2)).collect();
+    let attrs = node.int("axis")?.map(|axis| ("axis", Attr::Int(axis))).into_iter();
+    let normalized = build.op_with(OpKind::LayerNorm, &operands, attrs.chain(epsilon(node)?))?;
+    if !node.has_outputs_after_first() {
+        return Ok(vec![normalized]);
+    }
+    let elem = elem_type(node.int("stash_type")?.unwrap_or(1))?;
+    let axes: Vec<usize> = (node.axis(build.rank(x), -1)?..build.rank(x)).collect();
+    let over_axes = [("axes", Attr::sizes(&axes)), ("keepdims", Attr::Flag)];
+    let x = build.cast(x, elem)?;
+    let mean = build.op_with(OpKind::ReduceMean, &[x], over_axes.clone())?;
+    let centered = build.op(OpKind::Sub, &[x, mean])?;
+    let squares = build.op(OpKind::Mul, &[centered, centered])?;
+    let variance = build.op_with(OpKind::ReduceMean, &[squares], over_axes)?;
+    let epsilon = build.scalar(elem, f64::from(node.float("epsilon")?.unwrap_or(1e-5)))?;
+    let variance = build.op(OpKind::Add, &[variance, epsilon])?;
+    let quotient = [build.scalar(elem, 1)?, build.op(OpKind::Sqrt, &[variance])?];
+    Ok(vec![normalized, mean, build.op(OpKind::Div, &quotient)?])
+}

@@ -1,0 +1,153 @@
+//! A node as a rule sees it: its operands looked up, its attributes typed, and its opset.
+
+use super::builder::Builder;
+use crate::base::Diagnostic;
+use crate::ir::{Placement, ValueId};
+use crate::onnx::proto::{self, Attribute};
+use crate::onnx::{IPU_ATTRIBUTE, STAGE_ATTRIBUTE};
+
+/// Why a rule made nothing of a node.
+pub(super) enum Refusal {
+    /// The node is wrong, or has a meaning that we cannot keep.
+    Error(Diagnostic),
+    /// Our ops cannot say this, for the reason given, but an `opaque` can stand for it.
+    NoEquivalent(String),
+    /// A node of a graph inside it failed, and the error names that one.
+    Inner(Diagnostic),
+}
+
+pub(super) type Outcome<T> = Result<T, Refusal>;
+
+impl From<Diagnostic> for Refusal {
+    fn from(error: Diagnostic) -> Self {
+        Self::Error(error)
+    }
+}
+
+impl From<String> for Refusal {
+    fn from(message: String) -> Self {
+        Self::Error(Diagnostic::error(message))
+    }
+}
+
+pub(super) fn invalid<T>(message: impl Into<String>) -> Outcome<T> {
+    Err(message.into().into())
+}
+
+pub(super) fn no_equivalent<T>(reason: impl Into<String>) -> Outcome<T> {
+    Err(Refusal::NoEquivalent(reason.into()))
+}
+
+pub(super) struct Node<'a> {
+    pub proto: &'a proto::Node,
+    /// The version of its domain.
+    pub opset: i64,
+    pub inputs: Vec<Option<ValueId>>,
+}
+
+impl<'a> Node<'a> {
+    pub fn optional_input(&self, index: usize) -> Option<ValueId> {
+        *self.inputs.get(index)?
+    }
+
+    pub fn input(&self, index: usize) -> Outcome<ValueId> {
+        self.optional_input(index).map_or_else(|| invalid(format!("input {index} is missing")), Ok)
+    }
+
+    /// The inputs from `first` on, of which none may be missing.
+    pub fn inputs_from(&self, first: usize) -> Outcome<Vec<ValueId>> {
+        (first..self.inputs.len()).map(|index| self.input(index)).collect()
+    }
+
+    pub fn has_outputs_after_first(&self) -> bool {
+        self.proto.output.iter().skip(1).any(|name| !name.is_empty())
+    }
+
+    /// An attribute, which must be of `kind` if it is there.
+    pub fn attribute(&self, name: &str, kind: i32) -> Outcome<Option<&'a Attribute>> {
+        match self.proto.attribute.iter().find(|attribute| attribute.name == name) {
+            Some(attribute) if attribute.kind != kind => {
+                invalid(format!("the attribute `{name}` has the wrong type"))
+            }
+            found => Ok(found),
+        }
+    }
+
+    pub fn int(&self, name: &str) -> Outcome<Option<i64>> {
+        Ok(self.attribute(name, Attribute::INT)?.map(Attribute::i))
+    }
+
+    pub fn flag(&self, name: &str) -> Outcome<bool> {
+        Ok(self.int(name)?.is_some_and(|value| value != 0))
+    }
+
+    pub fn float(&self, name: &str) -> Outcome<Option<f32>> {
+        Ok(self.attribute(name, Attribute::FLOAT)?.map(Attribute::f))
+    }
+
+    pub fn ints(&self, name: &str) -> Outcome<Option<Vec<i64>>> {
+        Ok(self.attribute(name, Attribute::INTS)?.map(|attribute| attribute.ints.clone()))
+    }
+
+    pub fn string(&self, name: &str) -> Outcome<Option<&'a [u8]>> {
+        Ok(self.attribute(name, Attribute::STRING)?.map(Attribute::s))
+    }
+
+    pub fn graph(&self, name: &str) -> Outcome<&'a proto::Graph> {
+        required(name, self.attribute(name, Attribute::GRAPH)?.and_then(|a| a.g.as_deref()))
+    }
+
+    /// The attribute `axis`, counted from the start.
+    pub fn axis(&self, rank: usize, default: i64) -> Outcome<usize> {
+        resolve_axis(self.int("axis")?.unwrap_or(default), rank)
+    }
+
+    /// A list that is the attribute `name` before the opset `since`, and input `index` from then on.
+    pub fn list(
+        &self,
+        build: &Builder<'_, '_>,
+        name: &str,
+        (since, index): (i64, usize),
+    ) -> Outcome<Option<Vec<i64>>> {
+        let (as_attribute, as_input) = (self.ints(name)?, self.optional_input(index));
+        match (as_attribute, as_input) {
+            (list, None) if self.opset < since || list.is_none() => Ok(list),
+            (None, Some(value)) if self.opset >= since => match build.known(value) {
+                Some(list) if list.elem().is_integer() => {
+                    Ok(Some(list.numbers::<i128>().map(|entry| entry as i64).collect()))
+                }
+                Some(_) => invalid(format!("`{name}` must hold integers")),
+                None => no_equivalent(format!("its input `{name}` is not a constant")),
+            },
+            _ => invalid(format!("opset {} does not take `{name}` in this form", self.opset)),
+        }
+    }
+
+    pub fn placement(&self) -> Outcome<Placement> {
+        let read = |name| match self.int(name)?.map(u16::try_from).transpose() {
+            Ok(number) => Ok(number),
+            Err(_) => invalid(format!("`{name}` must be from 0 to {}", u16::MAX)),
+        };
+        Ok(Placement { ipu: read(IPU_ATTRIBUTE)?, stage: read(STAGE_ATTRIBUTE)? })
+    }
+}
+
+pub(super) fn required<T>(name: &str, value: Option<T>) -> Outcome<T> {
+    value.map_or_else(|| invalid(format!("`{name}` is missing")), Ok)
+}
+
+pub(super) fn resolve_axis(axis: i64, rank: usize) -> Outcome<usize> {
+    Ok(crate::dialect::resolve_axis(axis, rank)?)
+}
+
+/// Axes counted from the start, of which none may repeat.
+pub(super) fn resolve_axes(axes: &[i64], rank: usize) -> Outcome<Vec<usize>> {
+    let mut is_listed = vec![false; rank];
+    let resolve = |&axis: &i64| match resolve_axis(axis, rank)? {
+        axis if std::mem::replace(&mut is_listed[axis], true) => {
+            invalid(format!("axis {axis} is listed twice"))
+        }
+        axis => Ok(axis),
+    };
+    axes.iter().map(resolve).collect()
+}
