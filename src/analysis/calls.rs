@@ -13,7 +13,7 @@ use super::alias::Access;
 use super::infer::Inference;
 use super::roots::{Origin, RootInfo};
 use crate::base::Table;
-use crate::elements::{Elements, Root};
+use crate::elements::{Elements, Root, Run};
 use crate::ir::{Def, FuncId, Module, OpId, OpKind, ValueId};
 
 /// Past this many views of one argument, a summary keeps only their union.
@@ -64,17 +64,17 @@ impl Inference<'_> {
     pub fn call(&mut self, call: OpId) {
         let module = self.module;
         let Some(callee) = module.callee(call) else { return };
-        let mut copies = FxHashMap::default();
+        let (mut copies, mut run) = (FxHashMap::default(), Run::default());
         for (&result, &returned) in
             module.results(call).iter().zip(module.yielded(module.body(callee)))
         {
-            let inner = self.analysis.elements(returned).clone();
+            let inner = self.analysis.elements(returned).in_run(&mut run);
             let outer = self.seen_from(call, &inner, Some(result), &mut copies);
             self.analysis.elements[result] = Some(outer);
         }
         let mut accesses = self.summaries[callee].clone();
         for view in accesses.reads.iter_mut().chain(&mut accesses.writes) {
-            *view = self.seen_from(call, view, None, &mut copies);
+            *view = self.seen_from(call, &view.in_run(&mut run), None, &mut copies);
         }
         self.analysis.calls.insert(call, accesses);
         self.copy_tangles(call, callee, &copies);

@@ -10,12 +10,6 @@ pub(super) struct Extent {
     pub last: u32,
 }
 
-impl Extent {
-    pub fn contains(self, position: u32) -> bool {
-        (self.first..=self.last).contains(&position)
-    }
-}
-
 /// The ops of one function have consecutive numbers.
 #[derive(Default, Debug)]
 pub(super) struct Positions {
@@ -51,6 +45,11 @@ impl Positions {
         self.extents[op]
     }
 
+    /// Whether `inner` is `outer`, or is nested in it.
+    pub fn holds(&self, outer: OpId, inner: OpId) -> bool {
+        (self.of(outer).first..=self.of(outer).last).contains(&self.of(inner).first)
+    }
+
     /// The outermost loop around `op` that starts after `position`.
     pub fn outermost_loop_after(&self, module: &Module, op: OpId, position: u32) -> Option<Extent> {
         let around = module.ancestors(op).skip(1).filter(|&op| module.kind(op) == OpKind::Loop);
@@ -63,8 +62,7 @@ impl Positions {
         if module.region_of(a) == module.region_of(b) {
             return (a != b).then_some((a, b));
         }
-        let b =
-            module.ancestors(b).take_while(|&op| !self.of(op).contains(self.of(a).first)).last()?;
+        let b = module.ancestors(b).take_while(|&op| !self.holds(op, a)).last()?;
         Some((module.ancestor_in(a, module.region_of(b))?, b))
     }
 }

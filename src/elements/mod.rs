@@ -20,7 +20,7 @@ use smallvec::SmallVec;
 pub(crate) use index::{SetId, SetIndex};
 use piece::{Piece, Pieces};
 pub(crate) use strided::Strided;
-pub(crate) use views::Stretch;
+pub(crate) use views::{Run, Stretch};
 
 use crate::base::define_id;
 

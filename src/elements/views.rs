@@ -3,10 +3,13 @@
 //! Each is written as a piece over its operand's row-major positions, which is then composed with
 //! the operand. A reshape needs no method: it shows the same elements in the same order.
 
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::piece::{Digit, Digits, Piece, Pieces};
-use super::{Elements, Layout, MOST_CHOICES, MOST_PIECES, Root, Sets, Strided};
+use super::{Decision, Elements, Layout, MOST_CHOICES, MOST_PIECES, Root, Sets, Strided};
 use super::{any_two_overlap, locate};
 use crate::base::Id;
 
@@ -20,6 +23,10 @@ pub(crate) struct Stretch {
     pub count: usize,
     pub step: usize,
 }
+
+/// The decisions of one run of some code, by the addresses of those that they stand for.
+#[derive(Default)]
+pub(crate) struct Run(FxHashMap<usize, Decision>);
 
 /// An axis of a result: its size, and how far one step along it moves in the operand.
 type Axis = (usize, i64);
@@ -178,7 +185,28 @@ impl Elements {
                 Self::loose(sets, shows_all, repeats || choice.may_repeat())
             })
         });
-        Self::either(&substituted.collect::<SmallVec<[Self; 1]>>())
+        let substituted: SmallVec<[Self; 1]> = substituted.collect();
+        match self.decision() {
+            Some(decision) if substituted.iter().all(|choice| choice.decision().is_none()) => {
+                Self::other(Layout::Choice(decision.clone(), substituted.into_vec()))
+            }
+            _ => Self::either(&substituted),
+        }
+    }
+
+    /// The same view in another run of the code that made it, where each choice is made afresh.
+    pub fn in_run(&self, run: &mut Run) -> Self {
+        let Some(decision) = self.decision() else { return self.clone() };
+        let anew = run.0.entry(Arc::as_ptr(&decision.0).addr()).or_default();
+        Self::other(Layout::Choice(anew.clone(), self.choices().to_vec()))
+    }
+
+    /// What `piece` shows if this is its root, when that takes no search.
+    fn at_once(&self, piece: &Piece) -> Option<Piece> {
+        match self.as_whole() {
+            Some(root) => Some(Piece { root, ..piece.clone() }),
+            None => piece.composed_without_carry(self.only_piece()?),
+        }
     }
 
     /// What `piece` shows if this is its root, when that takes no search.

@@ -51,11 +51,33 @@ impl Sharing {
             if reader == demands.candidate {
                 continue;
             }
+            self.check_not_repeated(module, reader, writer, demands.candidate)?;
             if reader == writer {
                 self.check_reader_that_writes(module, writer, demands)?;
             } else if let Some(order) = self.order_needed(module, reader, writer, demands)? {
                 demands.list.push(Demand { order, reader });
             }
+        }
+        Ok(())
+    }
+
+    /// In a loop that does not make the view anew, the next iteration reads what this one wrote,
+    /// even when the reader is the writer.
+    fn check_not_repeated(
+        &self,
+        module: &Module,
+        reader: OpId,
+        writer: OpId,
+        candidate: OpId,
+    ) -> Result<(), Refusal> {
+        let positions = &self.aliases.positions;
+        let repeats_both = |op| {
+            module.kind(op) == OpKind::Loop
+                && positions.holds(op, writer)
+                && !positions.holds(op, candidate)
+        };
+        if module.ancestors(reader).skip(1).any(repeats_both) {
+            return Err(Reason::Inseparable.at(reader));
         }
         Ok(())
     }
@@ -69,17 +91,10 @@ impl Sharing {
         demands: &Demands,
     ) -> Result<Option<Precedence>, Refusal> {
         let positions = &self.aliases.positions;
-        let holds =
-            |outer: OpId, inner: OpId| positions.of(outer).contains(positions.of(inner).first);
-        let repeats_both = |op: OpId| {
-            module.kind(op) == OpKind::Loop && holds(op, writer) && !holds(op, demands.candidate)
-        };
-        if module.ancestors(reader).skip(1).any(repeats_both) {
-            return Err(Reason::Inseparable.at(reader));
-        }
+
         let Some((earlier, later)) = positions.siblings(module, reader, writer) else {
             // A loop or a branch reads its own operands before its body runs.
-            return if holds(reader, writer) {
+            return if positions.holds(reader, writer) {
                 Ok(None)
             } else {
                 Err(Reason::Inseparable.at(reader))
