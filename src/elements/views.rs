@@ -209,14 +209,6 @@ impl Elements {
         }
     }
 
-    /// What `piece` shows if this is its root, when that takes no search.
-    fn at_once(&self, piece: &Piece) -> Option<Piece> {
-        match self.as_whole() {
-            Some(root) => Some(Piece { root, ..piece.clone() }),
-            None => piece.composed_without_carry(self.only_piece()?),
-        }
-    }
-
     /// The elements that it may show at the positions in `set`, and whether it shows them all.
     pub fn sets_at(&self, set: &Strided) -> (Sets, bool) {
         if let Some(root) = self.as_whole() {
