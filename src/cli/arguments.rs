@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::io::Write;
 
-use clap::{Arg, Command, Parser, value_parser};
+use clap::{Arg, ColorChoice, Command, Parser, ValueEnum, value_parser};
 use clap_complete::Shell;
 
 use crate::base::Diagnostic;
@@ -20,7 +20,7 @@ pub(super) fn parse<Flags: Parser>() -> Flags {
         .help("Print a completion script for bash, zsh, fish, elvish or powershell");
     let mut command = Flags::command().arg(completions).args_override_self(true);
     command.build();
-    let arguments = with_double_dashes(&command, std::env::args_os());
+    let arguments = with_color_settled(with_double_dashes(&command, std::env::args_os()));
     let matches = command.clone().get_matches_from(arguments);
     if let Some(&shell) = matches.get_one::<Shell>("completions") {
         let name = command.get_name().to_owned();
@@ -38,6 +38,18 @@ pub(super) fn pipeline(lists: &[String], known: &[&'static Pass]) -> Result<Pipe
         inside.and_then(|rest| rest.strip_suffix(')')).unwrap_or(list)
     });
     Pipeline::parse(&unwrapped.collect::<Vec<_>>().join(","), known)
+}
+
+/// Makes a bare `--color` mean `always`, so that it does not take the file after it for its value.
+fn with_color_settled(mut arguments: Vec<OsString>) -> Vec<OsString> {
+    let flag_count = arguments.iter().take_while(|argument| *argument != "--").count();
+    for at in 0..flag_count {
+        let next = arguments.get(at + 1).and_then(|next| next.to_str()).unwrap_or_default();
+        if arguments[at] == "--color" && ColorChoice::from_str(next, false).is_err() {
+            arguments[at] = "--color=always".into();
+        }
+    }
+    arguments
 }
 
 /// Rewrites `-split-input-file` as `--split-input-file`, since LLVM's tools take either.

@@ -18,6 +18,8 @@ mod size;
 mod strategy;
 mod surgery;
 mod symptom;
+#[cfg(test)]
+mod tests;
 
 use std::hash::BuildHasher;
 use std::ops::Range;

@@ -36,7 +36,7 @@ pub(super) fn remove(rewriter: &mut Rewriter<'_>, ops: &[OpId]) {
             rewriter.erase(op);
         }
     }
-    for function in uncalled_functions(rewriter) {
+    for function in functions_without_calls(rewriter) {
         let returned = rewriter.yielded(rewriter.body(function)).iter().enumerate();
         let is_gone = |value| rewriter.producer(value).is_some_and(|op| rewriter.is_erased(op));
         let gone = returned.filter(|&(_, &value)| is_gone(value)).map(|(index, _)| index).collect();
@@ -45,7 +45,7 @@ pub(super) fn remove(rewriter: &mut Rewriter<'_>, ops: &[OpId]) {
     orphans.into_iter().for_each(|(function, value)| turn_into_argument(rewriter, function, value));
 }
 
-fn uncalled_functions(module: &Module) -> Vec<FuncId> {
+fn functions_without_calls(module: &Module) -> Vec<FuncId> {
     let calls = calls_by_callee(module);
     module.functions().filter(|function| !calls.contains_key(function)).collect()
 }
@@ -53,7 +53,7 @@ fn uncalled_functions(module: &Module) -> Vec<FuncId> {
 fn cut(rewriter: &mut Rewriter<'_>, ops: &[OpId]) {
     let used_before = use_counts(rewriter);
     remove(rewriter, ops);
-    for function in uncalled_functions(rewriter) {
+    for function in functions_without_calls(rewriter) {
         let body = rewriter.body(function);
         let computed = rewriter.ops(body).filter(|&op| rewriter.kind(op) != OpKind::Constant);
         let stranded = computed

@@ -33,7 +33,8 @@ struct Expectation {
 enum Target {
     Offset(isize),
     /// The nearest line in that direction that holds no expectation.
-    Nearest(isize),
+    Above,
+    Below,
     Unknown,
 }
 
@@ -64,14 +65,13 @@ impl Expectations {
         }
         let mut own_lines: Vec<usize> = found.iter().map(|(line, ..)| *line).collect();
         own_lines.dedup();
+        let runs: Vec<&[usize]> = own_lines.chunk_by(|a, b| a + 1 == *b).collect();
+        let run_around = |line| runs[runs.partition_point(|run| run[0] <= line) - 1];
         for (line, target, expectation) in found {
             let line = match target {
                 Target::Offset(offset) => Some(line.saturating_add_signed(offset)),
-                Target::Nearest(step) => {
-                    let mut lines =
-                        std::iter::successors(Some(line), |line| line.checked_add_signed(step));
-                    lines.find(|line| own_lines.binary_search(line).is_err())
-                }
+                Target::Above => run_around(line)[0].checked_sub(1),
+                Target::Below => run_around(line).last().map(|last| last + 1),
                 Target::Unknown => None,
             };
             expectations.by_line.entry(line).or_default().push(expectation);
@@ -125,15 +125,12 @@ impl Expectations {
 /// The comment on a line. An unclosed string does not hide it, since a test may be about just that.
 fn comment_of(text: &str, line: Range<usize>) -> Option<Range<usize>> {
     let code = &text[line.clone()];
-    let is_outside_string = |&(at, _): &(usize, &str)| {
-        code[..at].replace("\\\\", "").replace("\\\"", "").matches('"').count() % 2 == 0
-    };
-    let start = code
-        .match_indices("//")
-        .take(100)
-        .find(is_outside_string)
-        .map(|(at, _)| at)
-        .or_else(|| code.find("// expected-"))?;
+    let ends_in_string =
+        |text: &str| text.replace("\\\\", "").replace("\\\"", "").matches('"').count() % 2 == 1;
+    let mut slashes = code.match_indices("//").take(100).map(|(at, _)| at);
+    let start = slashes
+        .find(|&at| !ends_in_string(&code[..at]))
+        .or_else(|| code.find("// expected-").filter(|_| ends_in_string(code)))?;
     (!DIRECTIVE.is_match(&code[start..])).then_some(line.start + start..line.end)
 }
 
@@ -206,8 +203,8 @@ fn intended_kind(
 fn target(designator: &str) -> Result<Target, String> {
     Ok(match designator {
         "" => Target::Offset(0),
-        "@above" => Target::Nearest(-1),
-        "@below" => Target::Nearest(1),
+        "@above" => Target::Above,
+        "@below" => Target::Below,
         "@unknown" => Target::Unknown,
         _ => match designator[1..].parse() {
             Ok(offset) if designator[1..].starts_with(['+', '-']) => Target::Offset(offset),

@@ -100,7 +100,7 @@ pub(super) struct Flags {
     pub timing: bool,
 
     /// When to use colour
-    #[arg(long, value_name = "WHEN", default_value = "auto", num_args = 0..=1, default_missing_value = "always")]
+    #[arg(long, value_name = "WHEN", default_value = "auto")]
     pub color: ColorChoice,
     /// How many errors to show; 0 shows all
     #[arg(long, value_name = "N")]
@@ -111,6 +111,9 @@ pub(super) struct Flags {
 
     #[arg(long, hide = true)]
     mlir_print_op_generic: bool,
+    /// Flags that RUN lines written for mlir-opt often have, and that ask for what is always so
+    #[arg(long, hide = true, aliases = ["mlir-disable-threading", "verify-each"])]
+    allow_unregistered_dialect: bool,
 }
 
 impl Flags {

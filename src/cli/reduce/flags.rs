@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use clap::{ArgGroup, ColorChoice, Parser};
 
+use crate::base::Diagnostic;
 use crate::cli::input::InputFlags;
 
 const EXAMPLES: &str = "\
@@ -19,7 +20,7 @@ Examples:
 #[command(name = "graph-reduce", version, after_help = EXAMPLES)]
 #[command(override_usage = "graph-reduce FILE --test SCRIPT [OPTIONS]\n       \
     graph-reduce FILE -p PASS,... (--error TEXT | --miscompile) [OPTIONS]")]
-#[command(group = ArgGroup::new("goal").required(true).args(["test", "error", "miscompile"]))]
+#[command(group = ArgGroup::new("goal").args(["test", "error", "miscompile"]))]
 pub(super) struct Flags {
     /// The program; `-` is standard input
     #[arg(default_value = "-", hide_default_value = true)]
@@ -59,6 +60,17 @@ pub(super) struct Flags {
     /// When to use colour
     #[arg(long, value_name = "WHEN", default_value = "auto")]
     pub color: ColorChoice,
+}
+
+impl Flags {
+    /// clap could require one of the three, but would then want it even with `--completions`.
+    pub fn check_goal(&self) -> Result<(), Diagnostic> {
+        if self.test.is_some() || self.error.is_some() || self.miscompile {
+            return Ok(());
+        }
+        let help = "give `--test SCRIPT`, or `-p PASSES` with `--error TEXT` or `--miscompile`";
+        Err(Diagnostic::error("nothing says which failure to keep").with_help(help))
+    }
 }
 
 fn seconds(text: &str) -> Result<Duration, String> {

@@ -55,7 +55,8 @@ fn not_interesting(why: &str) -> Diagnostic {
 
 fn run(flags: &Flags, known: &[&'static Pass]) -> Result<(), Failure> {
     let terminal = Terminal::new(flags.color);
-    let pipeline = arguments::pipeline(&flags.pass, known).map_err(|error| {
+    let pipeline = flags.check_goal().and_then(|()| arguments::pipeline(&flags.pass, known));
+    let pipeline = pipeline.map_err(|error| {
         terminal.fail(&error);
         Failure::Usage
     })?;

@@ -1,0 +1,72 @@
+//! graph-opt with a pass of your own: `pow-to-mul`, which turns small whole powers into products.
+//!
+//! ```sh
+//! cargo run --example my-opt -- model.gir -p 'pow-to-mul{max-exponent=3},dce' --remarks
+//! ```
+//!
+//! Every flag of graph-opt works, so `--verify-equivalence` checks this pass too.
+
+use std::process::ExitCode;
+
+use graph_opt::ir::{ConstantValue, OpId, OpKind, Point, Storage};
+use graph_opt::passes::{Context, Pass, PassOption};
+use graph_opt::{Diagnostic, Module, NewOp, Rewriter};
+
+const POW_TO_MUL: Pass =
+    Pass::new("pow-to-mul", "Turn small powers of integers into products", run).with_options(&[
+        PassOption::integer("max-exponent", "4", [2, 100], "The highest to expand"),
+    ]);
+
+pub(crate) fn main() -> ExitCode {
+    graph_opt::cli::opt::main_with(&[&POW_TO_MUL])
+}
+
+fn run(ir: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
+    let highest = context.option("max-exponent");
+    let powers: Vec<OpId> = ir.walk_all().filter(|&op| ir.kind(op) == OpKind::Pow).collect();
+    for op in powers {
+        match exponent_to_expand(ir, op, highest) {
+            Ok(exponent) => {
+                expand(ir, op, exponent);
+                context.count("powers expanded", 1);
+            }
+            Err(why) => context.remark(|| ir.remark(op, format!("not expanded: {why}"))),
+        }
+    }
+    Ok(())
+}
+
+/// The exponent of a `pow` that products can replace exactly, or why they cannot.
+fn exponent_to_expand(ir: &Module, op: OpId, highest: u8) -> Result<u8, &'static str> {
+    let (base, exponent) = (ir.operands(op)[0], ir.operands(op)[1]);
+    if ir.ty(base).elem().is_float() {
+        return Err("products of floats round differently");
+    }
+    if ir.storage(op) != Storage::Fresh || ir.ty(base) != ir.ty(ir.result(op)) {
+        return Err("it works in place or broadcasts its base");
+    }
+    // A constant whose elements are all equal stores just one.
+    let stored = match ir.producer(exponent).and_then(|maker| ir.constant(maker)) {
+        Some(ConstantValue::Dense(dense)) if dense.stored().ty().rank() == 0 => dense.stored(),
+        _ => return Err("the exponent is not one constant"),
+    };
+    match *stored.bytes() {
+        [low, ref high @ ..] if (2..=highest).contains(&low) && high.iter().all(|&b| b == 0) => {
+            Ok(low)
+        }
+        _ => Err("the exponent is not from 2 to `max-exponent`"),
+    }
+}
+
+fn expand(ir: &mut Rewriter<'_>, op: OpId, exponent: u8) {
+    let base = ir.operands(op)[0];
+    let (mut product, mut steps) = (base, Vec::new());
+    for _ in 1..exponent {
+        // `like` gives the new op the placement and the source location of the old one.
+        let step = ir.insert(Point::Before(op), NewOp::new(OpKind::Mul, &[product, base]).like(op));
+        product = ir.result(step);
+        steps.push(step);
+    }
+    // This hands on the old op's uses, its name and its order constraints.
+    ir.replace(op, &steps, &[product]);
+}
