@@ -94,10 +94,9 @@ struct Findings {
 }
 
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
-    let ops_before = module.op_count();
     let analyses = analyse(module, context);
     let mut found = search(module, &analyses, Order::Canonical, context);
-    if found.listing.is_reordered && ops_before <= MOST_OPS_SEARCHED_TWICE {
+    if found.listing.is_reordered && found.listing.ops.len() <= MOST_OPS_SEARCHED_TWICE {
         let in_text = search(module, &analyses, Order::Text, context);
         let merit = |found: &Findings| (found.choice.saving, !found.choice.repeats.is_empty());
         if merit(&in_text) >= merit(&found) {
@@ -113,8 +112,6 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
     }
     context.count("bodies made", repeats.len());
     context.count("calls made", repeats.iter().map(|repeat| repeat.instances.len()).sum());
-    context.count("ops before", ops_before);
-    context.count("ops after", module.op_count());
     Ok(())
 }
 
