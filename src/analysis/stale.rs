@@ -35,25 +35,26 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
+    /// Passing an overwritten value on by reference does no harm, since it may never be read, or
+    /// only in a part that was not overwritten. What it becomes is then as old as it is.
     fn visit(&mut self, op: OpId) -> Result<(), Overwritten> {
-        let (module, aliases) = (self.module, self.aliases);
-        let extent = aliases.positions.of(op);
-        let check = |value: ValueId| {
-            let elements = aliases.sliced[op].as_ref().unwrap_or(aliases.elements(value));
-            match self.writer(elements, self.since[&value], op) {
-                None => Ok(()),
-                writer => Err(Overwritten { value, writer }),
-            }
+        let (module, extent) = (self.module, self.aliases.positions.of(op));
+        read_operands(module, op).iter().try_for_each(|&value| self.check_read(op, value))?;
+        let operands = module.operands(op).iter();
+        let age = |this: &Self, value: ValueId| {
+            let since = this.since[&value];
+            this.writer(this.aliases.elements(value), since, op).map_or(u32::MAX, |_| since)
         };
         let mut defined = extent.last;
-        if module.storage(op) == Storage::View {
-            // A view may leave out the overwritten part, so its readers decide.
-            let stale = module.operands(op).iter().filter(|&&value| check(value).is_err());
-            defined = stale.map(|value| self.since[value]).fold(defined, u32::min);
-        } else if module.kind(op) == OpKind::Yield {
-            module.operands(op).iter().try_for_each(|&value| check(value))?;
-        } else {
-            read_operands(module, op).iter().try_for_each(|&value| check(value))?;
+        if module.storage(op) == Storage::View || module.kind(op) == OpKind::Call {
+            defined = operands.map(|&value| age(self, value)).fold(defined, u32::min);
+        } else if let Some(branch) = module
+            .parent(op)
+            .filter(|&parent| module.kind(op) == OpKind::Yield && module.kind(parent) == OpKind::If)
+        {
+            for (&value, &result) in operands.zip(module.results(branch)) {
+                self.since.insert(result, age(self, value).min(self.since[&result]));
+            }
         }
         self.since.extend(module.results(op).iter().map(|&result| (result, defined)));
         if let Some(parts) = module.as_loop(op) {
@@ -63,6 +64,18 @@ impl Search<'_> {
             }
         }
         Ok(())
+    }
+
+    fn check_read(&self, op: OpId, value: ValueId) -> Result<(), Overwritten> {
+        let (aliases, since) = (self.aliases, self.since[&value]);
+        let Some(writer) = self.writer(aliases.elements(value), since, op) else { return Ok(()) };
+        // A slice or a call may read only a part of it.
+        let mut is_seen = false;
+        aliases.for_each_access(self.module, op, |_, elements| {
+            is_seen |= aliases.roots.may_alias(elements, aliases.elements(value))
+                && self.writer(elements, since, op).is_some();
+        });
+        if is_seen { Err(Overwritten { value, writer: Some(writer) }) } else { Ok(()) }
     }
 
     /// An op that may overwrite `elements` after the position `since` and before `reader` runs.

@@ -19,7 +19,7 @@ pub(super) struct DataFolders {
     /// Canonical, with the input's own first.
     folders: Vec<PathBuf>,
     /// The user chose it, so it may be read even if it is a link to another folder.
-    input: PathBuf,
+    input: Option<PathBuf>,
 }
 
 impl DataFolders {
@@ -37,7 +37,8 @@ impl DataFolders {
             };
             folders.push(folder.canonicalize().map_err(failed)?);
         }
-        Ok(Self { folders, input: input.canonicalize().unwrap_or_default() })
+        let input = input.canonicalize().ok().filter(|_| !files::is_standard_stream(input));
+        Ok(Self { folders, input })
     }
 
     /// Whether a file is in the input's own folder.
@@ -63,7 +64,7 @@ impl DataFolders {
             ));
         }
         let is_inside = |path: &Path| self.folders.iter().any(|folder| path.starts_with(folder));
-        match candidates.find(|path| is_inside(path) || *path == self.input) {
+        match candidates.find(|path| is_inside(path) || Some(path) == self.input.as_ref()) {
             Some(path) if path.is_file() => Ok(path),
             Some(_) => Err(format!("cannot read `{name}`: it is not a regular file")),
             None => Err(format!(

@@ -8,6 +8,8 @@ mod import;
 mod opaque;
 mod proto;
 mod tensors;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use export::export;
 pub(crate) use import::{ImportOptions, import, is_large};

@@ -101,7 +101,12 @@ impl Emitter {
             return pooled(self, x, slides, f64::NEG_INFINITY);
         }
         let counted = slides.iter().map(|&slide| match op.attrs.has("count_padding") {
-            true => Slide { size: slide.low + slide.size + slide.high, low: 0, high: 0, ..slide },
+            true => Slide {
+                size: reach(&slide).min(slide.low + slide.size + slide.high),
+                low: 0,
+                high: 0,
+                ..slide
+            },
             false => slide,
         });
         let counted: Vec<Slide> = counted.collect();
