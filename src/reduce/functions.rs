@@ -105,9 +105,9 @@ fn drop_spare_results(rewriter: &mut Rewriter<'_>, sites: &[(FuncId, usize)]) {
 
 fn drop_call_results(rewriter: &mut Rewriter<'_>, call: OpId, positions: &FxHashSet<usize>) {
     let caller = rewriter.function_of(rewriter.region_of(call));
-    let results = rewriter.results(call).to_vec();
+    let (operands, results) = (rewriter.operands(call).to_vec(), rewriter.results(call).to_vec());
     for position in (0..results.len()).filter(|position| positions.contains(position)) {
         turn_into_argument(rewriter, caller, results[position]);
     }
-    rewriter.set_values(call, &rewriter.operands(call).to_vec(), &without(&results, positions));
+    rewriter.set_values(call, &operands, &without(&results, positions));
 }

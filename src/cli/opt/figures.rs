@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::time::{Duration, Instant};
 
+type Totals<T> = Vec<(&'static str, T)>;
+
 /// Totals over all the parts of a split input.
 #[derive(Default)]
 pub(super) struct Figures {
-    times: Vec<(&'static str, Duration)>,
+    times: Totals<Duration>,
     /// By the position of the pass in the pipeline.
-    counts: BTreeMap<usize, (&'static str, Vec<(&'static str, usize)>)>,
+    counts: BTreeMap<usize, (&'static str, Totals<usize>)>,
 }
 
 impl Figures {
@@ -50,7 +52,7 @@ impl Figures {
     }
 }
 
-fn add<T: std::ops::AddAssign>(totals: &mut Vec<(&'static str, T)>, what: &'static str, amount: T) {
+fn add<T: std::ops::AddAssign>(totals: &mut Totals<T>, what: &'static str, amount: T) {
     match totals.iter_mut().find(|(name, _)| *name == what) {
         Some((_, total)) => *total += amount,
         None => totals.push((what, amount)),

@@ -13,7 +13,6 @@ use tempfile::TempDir;
 
 use super::Test;
 use super::watch::{self, NoVerdict};
-use crate::base::Diagnostic;
 use crate::cli::weights::{DataFolders, file_constants};
 use crate::ir::Attr;
 use crate::reduce::Case;
