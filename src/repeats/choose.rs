@@ -48,6 +48,8 @@ struct Offer {
 struct Search<'a, 'r> {
     sequence: &'a Sequence,
     rules: Rules<'r>,
+    /// The worth of all tokens before each position.
+    worth_before: Vec<u64>,
     families: Families,
     nest: Nest<'a>,
     queue: BinaryHeap<Candidate>,
@@ -62,6 +64,7 @@ pub(crate) fn choose(sequence: &Sequence, rules: Rules<'_>) -> Choice {
     let mut search = Search {
         sequence,
         rules,
+        worth_before: running_worth(sequence),
         families: Families::of(sequence),
         nest: Nest::new(sequence),
         queue: BinaryHeap::new(),
@@ -82,18 +85,12 @@ pub(crate) fn choose(sequence: &Sequence, rules: Rules<'_>) -> Choice {
 impl Search<'_, '_> {
     /// Gives the candidates that are worth too little, if any are to be listed.
     fn fill_queue(&mut self) -> BinaryHeap<Candidate> {
-        let mut worth_before = vec![0];
-        worth_before.extend(self.sequence.tokens.iter().scan(0, |sum, token| {
-            *sum += u64::from(token.worth);
-            Some(*sum)
-        }));
         let (mut worthy, mut slighted) = (Vec::new(), Vec::new());
         for (family, (first, last)) in (0..).zip(self.families.extremes()) {
             let Family { ref ranks, longest, .. } = self.families.families[family as usize];
             let candidate = self.candidate(family, longest, ranks.len() as u32, first..last);
             let Some(candidate) = candidate else { continue };
-            let end = first + candidate.longest;
-            if worth_before[end as usize] - worth_before[first as usize] >= self.rules.least_worth {
+            if self.is_worth_enough(first, candidate.longest) {
                 worthy.push(candidate);
             } else if self.rules.most_slighted > 0 {
                 slighted.push(candidate);
@@ -101,6 +98,12 @@ impl Search<'_, '_> {
         }
         self.queue = worthy.into();
         slighted.into()
+    }
+
+    /// Whether a window would be, with no body nested in it.
+    fn is_worth_enough(&self, start: u32, length: u32) -> bool {
+        let before = |position: u32| self.worth_before[position as usize];
+        before(start + length) - before(start) >= self.rules.least_worth
     }
 
     /// A family with the most that it could save, given `count` starts from one end of `starts` to
@@ -115,7 +118,8 @@ impl Search<'_, '_> {
         let shortest = self.families.families[family as usize].shortest.max(2);
         let spread = starts.end - starts.start;
         // Such windows overlap so much that they are periodic, and half of one would save more.
-        let is_overlong = shortest / 2 > (spread / (count - 1)).max(spread.isqrt());
+        let is_overlong = shortest / 2 > (spread / (count - 1)).max(spread.isqrt())
+            && self.is_worth_enough(starts.start, shortest / 2);
         if longest.min(spread) < shortest || is_overlong {
             return None;
         }
@@ -304,13 +308,21 @@ impl Search<'_, '_> {
     }
 }
 
+fn running_worth(sequence: &Sequence) -> Vec<u64> {
+    let sums = sequence.tokens.iter().scan(0, |sum, token| {
+        *sum += u64::from(token.worth);
+        Some(*sum)
+    });
+    std::iter::once(0).chain(sums).collect()
+}
+
 /// Tokens removed, less calls added.
 fn saving(instances: u32, length: u32) -> i64 {
     (i64::from(instances) - 1) * i64::from(length) - i64::from(instances)
 }
 
 /// As many of the sorted `starts` as have windows that do not overlap.
-fn disjoint(starts: &[u32], length: u32) -> impl Iterator<Item = u32> {
+pub(super) fn disjoint(starts: &[u32], length: u32) -> impl Iterator<Item = u32> {
     let mut free_from = 0;
     starts.iter().copied().filter(move |&start| {
         let is_free = start >= free_from;

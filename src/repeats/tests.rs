@@ -86,6 +86,11 @@ fn a_long_run_becomes_about_its_square_root() {
     assert!(found.saving > 40_000 - 260 && !found.is_cut_short, "{}", found.saving);
 }
 
+#[test]
+fn a_short_run_is_cut_into_pieces_that_are_worth_enough() {
+    assert_eq!(repeats(&sequence(&"a".repeat(24)), 11), [(12, vec![0, 12])]);
+}
+
 /// Pieces of a few random words, with a few links.
 fn random_sequence(seed: u64) -> Sequence {
     let mut random = fastrand::Rng::with_seed(seed);
@@ -166,6 +171,31 @@ fn instances_match_and_nest_and_each_body_is_worth_enough() {
                 |at: &u32| !windows.iter().any(|inner| holds(&model, inner) && inner.contains(at));
             let worth: u32 = model.clone().filter(is_own).map(|at| sequence.token(at).worth).sum();
             assert!(u64::from(worth) >= least_worth, "seed {seed}");
+        }
+    }
+}
+
+#[test]
+fn no_single_repeat_saves_more_than_what_is_chosen() {
+    for seed in seeds(200) {
+        let (sequence, least_worth) = (random_sequence(seed), [1, 4, 11][seed as usize % 3]);
+        let (count, chosen) = (sequence.tokens.len() as u32, choice(&sequence, least_worth));
+        for length in 2..=count / 2 {
+            let mut groups = BTreeMap::<_, Vec<u32>>::new();
+            for at in (0..count - length).filter(|&at| sequence.whole_length(at, length) == length)
+            {
+                groups.entry(signature(&sequence, at..at + length)).or_default().push(at);
+            }
+            for starts in groups.values() {
+                let window = starts[0]..starts[0] + length;
+                let size = window.clone().filter(|&at| !sequence.is_closer(at)).count() as i64;
+                let worth: u64 = window.map(|at| u64::from(sequence.token(at).worth)).sum();
+                let instances = super::choose::disjoint(starts, length).count() as i64;
+                if instances > 1 && size > 1 && worth >= least_worth {
+                    let saving = (instances - 1) * size - instances;
+                    assert!(!chosen.repeats.is_empty() && chosen.saving >= saving, "seed {seed}");
+                }
+            }
         }
     }
 }

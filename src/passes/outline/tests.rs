@@ -130,7 +130,7 @@ fn keeps_passing(check: &str, prepare: &str, mix: &Mix) {
 
 #[test]
 fn verify_alias_still_passes() {
-    keeps_passing("verify-alias", "print-memory", &Mix::EVERYTHING);
+    keeps_passing("verify-alias", "verify-alias", &Mix::EVERYTHING);
     keeps_passing("verify-alias", "inplace", &Mix::EVERYTHING);
 }
 
