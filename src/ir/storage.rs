@@ -212,6 +212,17 @@ impl Module {
         self.values.len()
     }
 
+    /// For a sweep over ops in order: now and then brings the values that the next few use into the
+    /// cache together. After parsing, ops and their lists are in the order of the text.
+    #[inline]
+    pub(crate) fn warm_operands_near(&self, op: OpId) {
+        const OPS: usize = 64;
+        if op.index().is_multiple_of(OPS) {
+            let values = self.lists[self.ops[op].operand_slots().start..].iter().take(3 * OPS);
+            std::hint::black_box(values.fold(0, |sum, &value| sum ^ self.values[value].owner));
+        }
+    }
+
     /// Where an op's operands are among those of all ops: a key for tables of uses.
     #[inline]
     pub(crate) fn operand_slots(&self, op: OpId) -> Range<usize> {

@@ -1,32 +1,115 @@
-//! What the printers of both forms write through.
+//! What the printers of both forms write through. A large module is printed on two threads.
 
 use std::fmt::{self, Write as _};
 use std::io::{self, Write};
 
+use std::sync::mpsc;
+
+use rustc_hash::FxHashMap;
+
 use crate::base::Table;
-use crate::ir::{Module, OpId, TypeId, ValueId};
+use crate::ir::{AttrsId, FuncId, Module, OpId, OpKind, Placement, Storage, TypeId, ValueId};
+
+/// A part of the text that can be printed without the others.
+#[derive(Clone, Copy)]
+pub(super) enum Piece {
+    Opening(FuncId),
+    /// An op of a function's own region, with all inside it.
+    Op(OpId),
+    Closing,
+}
+
+type PrintPiece = fn(&Module, &mut Output<'_>, Piece) -> io::Result<()>;
+
+/// Every piece of the module in order, in runs of a few thousand.
+fn runs(module: &Module) -> impl Iterator<Item = Vec<Piece>> {
+    const RUN: usize = 2048;
+    let mut pieces = module.functions().flat_map(|function| {
+        let ops = module.ops(module.body(function)).map(Piece::Op);
+        std::iter::once(Piece::Opening(function)).chain(ops).chain([Piece::Closing])
+    });
+    std::iter::from_fn(move || {
+        Some(pieces.by_ref().take(RUN).collect::<Vec<_>>()).filter(|run| !run.is_empty())
+    })
+}
+
+/// Prints every function. A second thread takes every other run, if the module is worth it.
+pub(super) fn print_functions(
+    module: &Module,
+    sink: &mut dyn Write,
+    print: PrintPiece,
+) -> io::Result<()> {
+    const WORTH_A_THREAD: usize = 10_000;
+    std::thread::scope(|scope| {
+        let (sender, receiver) = mpsc::sync_channel(4);
+        let print_odd_runs = move || {
+            let mut out = Output::new(None);
+            for run in runs(module).skip(1).step_by(2) {
+                let spare = String::with_capacity(out.text.capacity());
+                if out.run(module, run, print).is_err()
+                    || sender.send(std::mem::replace(&mut out.text, spare)).is_err()
+                {
+                    break;
+                }
+            }
+        };
+        let has_help = module.value_count() >= WORTH_A_THREAD
+            && std::thread::Builder::new().spawn_scoped(scope, print_odd_runs).is_ok();
+        let mut out = Output::new(Some(sink));
+        for (index, run) in runs(module).enumerate() {
+            if has_help && index % 2 == 1 {
+                out.text = receiver.recv().map_err(io::Error::other)?;
+            } else {
+                out.run(module, run, print)?;
+            }
+            out.flush()?;
+        }
+        Ok(())
+    })
+}
 
 /// A buffer in front of the sink, with the small pieces that both forms write.
 pub(super) struct Output<'a> {
     pub text: String,
-    sink: &'a mut dyn Write,
+    sink: Option<&'a mut dyn Write>,
     type_texts: Table<TypeId, String>,
+    attr_texts: FxHashMap<(OpKind, AttrsId, Storage, Placement), String>,
     /// Runs ahead of the printer, by `ops_warmed` ops.
-    coming_ops: Box<dyn Iterator<Item = OpId> + 'a>,
+    coming_ops: std::vec::IntoIter<OpId>,
     ops_warmed: usize,
     coming_operands: Vec<ValueId>,
 }
 
 impl<'a> Output<'a> {
-    pub fn new(module: &'a Module, sink: &'a mut dyn Write) -> Self {
-        let (text, type_texts, coming_operands) = Default::default();
-        Self {
-            text,
-            sink,
-            type_texts,
-            coming_ops: Box::new(module.walk_all()),
-            ops_warmed: 0,
-            coming_operands,
+    fn new(sink: Option<&'a mut dyn Write>) -> Self {
+        let (text, type_texts, attr_texts, coming_ops, coming_operands) = Default::default();
+        Self { text, sink, type_texts, attr_texts, coming_ops, ops_warmed: 0, coming_operands }
+    }
+
+    fn run(&mut self, module: &Module, run: Vec<Piece>, print: PrintPiece) -> io::Result<()> {
+        let ops =
+            run.iter().filter_map(|piece| if let Piece::Op(op) = *piece { Some(op) } else { None });
+        self.coming_ops = ops.flat_map(|op| module.walk_from(op)).collect::<Vec<_>>().into_iter();
+        self.ops_warmed = 0;
+        run.into_iter().try_for_each(|piece| print(module, self, piece))
+    }
+
+    /// Writes what `text_of` makes of an op's attributes, storage and placement, which ops repeat.
+    #[inline]
+    pub fn attrs_of(&mut self, module: &Module, op: OpId, text_of: fn(&Module, OpId) -> String) {
+        const MOST_KEPT: usize = 1 << 16;
+        let header = module.header(op);
+        let key = (header.kind, header.attrs, header.storage, header.placement);
+        if key == (header.kind, AttrsId::none(), Storage::Fresh, Placement::NONE) {
+            return;
+        }
+        if let Some(text) = self.attr_texts.get(&key) {
+            return self.text.push_str(text);
+        }
+        let text = text_of(module, op);
+        self.push(&text);
+        if self.attr_texts.len() < MOST_KEPT {
+            self.attr_texts.insert(key, text);
         }
     }
 
@@ -63,14 +146,16 @@ impl<'a> Output<'a> {
 
     #[inline]
     pub fn end_line(&mut self) -> io::Result<()> {
-        const FULL: usize = 1 << 17;
+        const FULL: usize = 1 << 19;
         self.text.push('\n');
         if self.text.len() >= FULL { self.flush() } else { Ok(()) }
     }
 
-    pub fn flush(&mut self) -> io::Result<()> {
-        self.sink.write_all(self.text.as_bytes())?;
-        self.text.clear();
+    fn flush(&mut self) -> io::Result<()> {
+        if let Some(sink) = &mut self.sink {
+            sink.write_all(self.text.as_bytes())?;
+            self.text.clear();
+        }
         Ok(())
     }
 

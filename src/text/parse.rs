@@ -130,11 +130,13 @@ fn parse_beside_lexer(
     lexer: &mut Lexer<'_>,
 ) -> Option<Result<(), SyntaxError>> {
     const BATCHES_AHEAD: usize = 32;
-    let (sender, receiver) = mpsc::sync_channel(BATCHES_AHEAD);
+    let (sender, receiver) = mpsc::sync_channel::<Vec<Lexeme>>(BATCHES_AHEAD);
     std::thread::scope(move |scope| {
         let lex = move || while lexer.batch().is_some_and(|batch| sender.send(batch).is_ok()) {};
         std::thread::Builder::new().spawn_scoped(scope, lex).ok()?;
-        Some(Batches::new(&mut move || receiver.recv().ok()).parse(builder))
+        let bindings = builder.bindings();
+        let next_batch = &mut move || receiver.recv().ok().inspect(|batch| bindings.warm(batch));
+        Some(Batches::new(next_batch).parse(builder))
     })
 }
 

@@ -3,21 +3,22 @@
 use std::fmt::{self, Write as _};
 use std::io::{self, Write};
 
-use rustc_hash::FxHashMap;
-
-use super::output::Output;
+use super::output::{Output, Piece, print_functions};
 use crate::dialect::write_string;
 use crate::ir::{
-    Attr, Attrs, AttrsId, ConstantValue, FuncId, Module, OpId, OpKind, Placement, RegionId,
-    Storage, Trips,
+    Attr, Attrs, ConstantValue, FuncId, Module, OpId, OpKind, Placement, RegionId, Storage, Trips,
 };
 use crate::verify::ARGUMENT_ATTRS;
 
 pub(crate) fn print(module: &Module, sink: &mut dyn Write) -> io::Result<()> {
-    let mut printer =
-        Printer { module, out: Output::new(module, sink), attr_texts: FxHashMap::default() };
-    printer.module()?;
-    printer.out.flush()
+    if module.module_attrs().is_empty() {
+        return print_functions(module, sink, |module, out, piece| {
+            Printer { module, out }.piece(piece, 0)
+        });
+    }
+    writeln!(sink, "module attributes{} {{", plain_attrs(module.module_attrs()))?;
+    print_functions(module, sink, |module, out, piece| Printer { module, out }.piece(piece, 1))?;
+    writeln!(sink, "}}")
 }
 
 impl fmt::Display for Module {
@@ -61,27 +62,26 @@ fn in_order<'a>(
     )
 }
 
-struct Printer<'a> {
+struct Printer<'a, 'o> {
     module: &'a Module,
-    out: Output<'a>,
-    attr_texts: FxHashMap<(OpKind, AttrsId, Storage, Placement), String>,
+    out: &'a mut Output<'o>,
 }
 
-impl Printer<'_> {
-    fn module(&mut self) -> io::Result<()> {
-        let module = self.module;
-        let is_wrapped = !module.module_attrs().is_empty();
-        if is_wrapped {
-            self.out.push("module attributes");
-            plain_attrs(&mut self.out, module.module_attrs());
-            self.out.push(" {\n");
+impl Printer<'_, '_> {
+    #[inline]
+    fn piece(&mut self, piece: Piece, depth: usize) -> io::Result<()> {
+        match piece {
+            Piece::Op(op) => return self.op(op, depth + 1),
+            Piece::Opening(function) => self.signature(function, depth),
+            Piece::Closing => {
+                self.out.indent(depth);
+                self.out.push("}");
+            }
         }
-        module.functions().try_for_each(|function| self.function(function, is_wrapped.into()))?;
-        self.out.push(if is_wrapped { "}\n" } else { "" });
-        Ok(())
+        self.out.end_line()
     }
 
-    fn function(&mut self, function: FuncId, depth: usize) -> io::Result<()> {
+    fn signature(&mut self, function: FuncId, depth: usize) {
         let (module, body) = (self.module, self.module.body(function));
         self.out.indent(depth);
         self.out.push(if module.is_private(function) { "func private " } else { "func " });
@@ -91,23 +91,22 @@ impl Printer<'_> {
             out.value(module, argument);
             out.push(": ");
             out.type_of(module, argument);
-            plain_attrs(out, module.argument_attrs(argument));
+            out.push(&plain_attrs(module.argument_attrs(argument)));
         });
         self.out.push(")");
         if !module.yielded(body).is_empty() {
             self.out.push(" -> (");
             self.out.list(module.yielded(body).iter().enumerate(), |out, (index, &result)| {
                 out.type_of(module, result);
-                plain_attrs(out, module.result_attrs(function, index));
+                out.push(&plain_attrs(module.result_attrs(function, index)));
             });
             self.out.push(")");
         }
         if !module.function_attrs(function).is_empty() {
             self.out.push(" attributes");
-            plain_attrs(&mut self.out, module.function_attrs(function));
+            self.out.push(&plain_attrs(module.function_attrs(function)));
         }
-        self.region(body, depth)?;
-        self.out.end_line()
+        self.out.push(" {");
     }
 
     fn region(&mut self, region: RegionId, depth: usize) -> io::Result<()> {
@@ -143,7 +142,7 @@ impl Printer<'_> {
                 self.out.push(")");
             }
         }
-        self.op_attrs(op);
+        self.out.attrs_of(module, op, op_attrs_text);
         if module.has_constraints() {
             self.clause(" after(", module.after(op), |out, constraint| {
                 out.push(if constraint.tied { "tied " } else { "" });
@@ -228,24 +227,6 @@ impl Printer<'_> {
         self.clause(" scan(", scans, |out, &value| out.value(module, value));
         self.clause(" while(", condition, |out, &value| out.value(module, value));
     }
-
-    #[inline]
-    fn op_attrs(&mut self, op: OpId) {
-        const MOST_KEPT: usize = 1 << 16;
-        let header = self.module.header(op);
-        let key = (header.kind, header.attrs, header.storage, header.placement);
-        if key == (header.kind, AttrsId::none(), Storage::Fresh, Placement::NONE) {
-            return;
-        }
-        if let Some(text) = self.attr_texts.get(&key) {
-            return self.out.push(text);
-        }
-        let text = braced(op_attrs_text(self.module, op));
-        self.out.push(&text);
-        if self.attr_texts.len() < MOST_KEPT {
-            self.attr_texts.insert(key, text);
-        }
-    }
 }
 
 /// The op's own attributes, its storage, hints and the user's attributes, and then its placement.
@@ -272,7 +253,7 @@ fn op_attrs_text(module: &Module, op: OpId) -> String {
     let Placement { ipu, stage } = module.placement(op);
     text.extend(ipu.map(|ipu| format!("ipu = {ipu}, ")));
     text.extend(stage.map(|stage| format!("stage = {stage}, ")));
-    text
+    braced(text)
 }
 
 /// ` {a = 1, b}` from `a = 1, b, `; nothing from nothing.
@@ -281,9 +262,10 @@ fn braced(entries: String) -> String {
 }
 
 /// The attributes of anything but an op.
-fn plain_attrs(out: &mut Output<'_>, attrs: &Attrs) {
-    if !attrs.is_empty() {
-        let declared = ARGUMENT_ATTRS.iter().map(|attr| attr.name).chain(["replicas"]);
-        out.push(&braced(entries_text(in_order(attrs, declared))));
+fn plain_attrs(attrs: &Attrs) -> String {
+    if attrs.is_empty() {
+        return String::new();
     }
+    let declared = ARGUMENT_ATTRS.iter().map(|attr| attr.name).chain(["replicas"]);
+    braced(entries_text(in_order(attrs, declared)))
 }

@@ -3,7 +3,7 @@
 use std::fmt::Write as _;
 use std::io::{self, Write};
 
-use super::output::Output;
+use super::output::{Output, Piece, print_functions};
 use super::print::write_attr_name;
 use crate::ir::{
     Attr, Attrs, Dense, ElemType, FuncId, Module, OpId, OpKind, Placement, RegionId, Storage,
@@ -12,25 +12,28 @@ use crate::ir::{
 use crate::tensor::{Number, write_element};
 
 pub(crate) fn print_generic(module: &Module, sink: &mut dyn Write) -> io::Result<()> {
-    let mut printer = Printer { module, out: Output::new(module, sink) };
-    printer.out.push("module");
-    if !module.module_attrs().is_empty() {
-        printer.out.push(" attributes");
-        prefixed_attrs(&mut printer.out, module.module_attrs());
-    }
-    printer.out.push(" {\n");
-    module.functions().try_for_each(|function| printer.function(function))?;
-    printer.out.push("}\n");
-    printer.out.flush()
+    let attrs = prefixed_attrs(module.module_attrs());
+    writeln!(sink, "module{}{attrs} {{", if attrs.is_empty() { "" } else { " attributes" })?;
+    print_functions(module, sink, |module, out, piece| Printer { module, out }.piece(piece))?;
+    writeln!(sink, "}}")
 }
 
-struct Printer<'a> {
+struct Printer<'a, 'o> {
     module: &'a Module,
-    out: Output<'a>,
+    out: &'a mut Output<'o>,
 }
 
-impl Printer<'_> {
-    fn function(&mut self, function: FuncId) -> io::Result<()> {
+impl Printer<'_, '_> {
+    fn piece(&mut self, piece: Piece) -> io::Result<()> {
+        match piece {
+            Piece::Op(op) => return self.op(op, 2),
+            Piece::Opening(function) => self.signature(function),
+            Piece::Closing => self.out.push("  }"),
+        }
+        self.out.end_line()
+    }
+
+    fn signature(&mut self, function: FuncId) {
         let (module, body) = (self.module, self.module.body(function));
         self.out.push(if module.is_private(function) {
             "  func.func private "
@@ -42,17 +45,14 @@ impl Printer<'_> {
         self.out.push(" -> (");
         self.out.list(module.yielded(body).iter().enumerate(), |out, (index, &result)| {
             out.type_of(module, result);
-            prefixed_attrs(out, module.result_attrs(function, index));
+            out.push(&prefixed_attrs(module.result_attrs(function, index)));
         });
         self.out.push(")");
         if !module.function_attrs(function).is_empty() {
             self.out.push(" attributes");
-            prefixed_attrs(&mut self.out, module.function_attrs(function));
+            self.out.push(&prefixed_attrs(module.function_attrs(function)));
         }
-        self.out.push(" {\n");
-        module.ops(body).try_for_each(|op| self.op(op, 2))?;
-        self.out.push("  }");
-        self.out.end_line()
+        self.out.push(" {");
     }
 
     fn arguments(&mut self, region: RegionId) {
@@ -62,7 +62,7 @@ impl Printer<'_> {
             write_value(out, module, argument);
             out.push(": ");
             out.type_of(module, argument);
-            prefixed_attrs(out, module.argument_attrs(argument));
+            out.push(&prefixed_attrs(module.argument_attrs(argument)));
         });
         self.out.push(")");
     }
@@ -89,7 +89,11 @@ impl Printer<'_> {
             self.region(region, depth)?;
         }
         self.out.push(if module.regions(op).is_empty() { "" } else { ")" });
-        self.op_attrs(op);
+        if module.after(op).is_empty() && !matches!(kind, OpKind::Loop | OpKind::Yield) {
+            self.out.attrs_of(module, op, op_attrs_text);
+        } else {
+            self.out.push(&op_attrs_text(module, op));
+        }
         self.out.push(" : (");
         self.out.list(operands(), |out, operand| out.type_of(module, operand));
         self.out.push(if results.len() == 1 { ") -> " } else { ") -> (" });
@@ -111,39 +115,29 @@ impl Printer<'_> {
         self.out.push("}");
         Ok(())
     }
+}
 
-    fn op_attrs(&mut self, op: OpId) {
-        let module = self.module;
-        let is_bare = module.attrs(op).is_empty()
-            && module.storage(op) == Storage::Fresh
-            && module.placement(op) == Placement::NONE;
-        if is_bare
-            && module.after(op).is_empty()
-            && !matches!(module.kind(op), OpKind::Loop | OpKind::Yield)
-        {
-            return;
-        }
-        // An opaque op's own `after` makes way for ours.
-        let own = module
-            .attrs(op)
-            .iter()
-            .map(|(name, value)| entry(if name == "after" { "graph.after" } else { name }, value));
-        let mut entries: Vec<String> = own.collect();
-        match module.storage(op) {
-            Storage::Fresh => {}
-            Storage::View => entries.push("view".to_owned()),
-            Storage::InPlace(operand) => entries.push(entry("inplace", &Attr::Int(operand.into()))),
-        }
-        entries.extend(module.placement(op).ipu.map(|ipu| entry("ipu", &Attr::Int(ipu.into()))));
-        entries.extend(
-            module.placement(op).stage.map(|stage| entry("stage", &Attr::Int(stage.into()))),
-        );
-        entries.extend(structure(module, op));
-        if !module.after(op).is_empty() {
-            entries.push(array("after", module.after(op).iter().map(|entry| entry.tied.into())));
-        }
-        write_entries(&mut self.out, &entries);
+/// With an `after` or a loop's clauses in it, this is more than a function of the op's header.
+fn op_attrs_text(module: &Module, op: OpId) -> String {
+    // An opaque op's own `after` makes way for ours.
+    let own = module
+        .attrs(op)
+        .iter()
+        .map(|(name, value)| entry(if name == "after" { "graph.after" } else { name }, value));
+    let mut entries: Vec<String> = own.collect();
+    match module.storage(op) {
+        Storage::Fresh => {}
+        Storage::View => entries.push("view".to_owned()),
+        Storage::InPlace(operand) => entries.push(entry("inplace", &Attr::Int(operand.into()))),
     }
+    let Placement { ipu, stage } = module.placement(op);
+    entries.extend(ipu.map(|ipu| entry("ipu", &Attr::Int(ipu.into()))));
+    entries.extend(stage.map(|stage| entry("stage", &Attr::Int(stage.into()))));
+    entries.extend(structure(module, op));
+    if !module.after(op).is_empty() {
+        entries.push(array("after", module.after(op).iter().map(|entry| entry.tied.into())));
+    }
+    braced(&entries)
 }
 
 /// The attributes that stand for a loop's clauses, or its `yield`'s.
@@ -187,17 +181,15 @@ fn write_value(out: &mut Output<'_>, module: &Module, value: ValueId) {
 }
 
 /// The attributes of a module, an argument or a result, which MLIR wants to have a dialect's prefix.
-fn prefixed_attrs(out: &mut Output<'_>, attrs: &Attrs) {
+fn prefixed_attrs(attrs: &Attrs) -> String {
     let prefixed = |(name, value): (&str, _)| {
         entry(&format!("{}{name}", if name.contains('.') { "" } else { "graph." }), value)
     };
-    write_entries(out, &attrs.iter().map(prefixed).collect::<Vec<_>>());
+    braced(&attrs.iter().map(prefixed).collect::<Vec<_>>())
 }
 
-fn write_entries(out: &mut Output<'_>, entries: &[String]) {
-    if !entries.is_empty() {
-        out.display(format_args!(" {{{}}}", entries.join(", ")));
-    }
+fn braced(entries: &[String]) -> String {
+    if entries.is_empty() { String::new() } else { format!(" {{{}}}", entries.join(", ")) }
 }
 
 fn entry(name: &str, value: &Attr) -> String {

@@ -1,6 +1,8 @@
 //! Which value each name stands for.
 
+use std::cell::RefCell;
 use std::ops::Range;
+use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -17,8 +19,33 @@ pub(super) struct ResultName {
     pub size: u32,
 }
 
+/// The value of each visible name. The source of lexemes has a handle too, to read ahead with.
+#[derive(Clone, Default)]
+pub(in crate::text) struct Bindings(Rc<RefCell<Table<NameId, Option<ValueId>>>>);
+
+impl Bindings {
+    /// Brings what these lexemes will look up into the cache, together.
+    pub fn warm(&self, lexemes: &[Lexeme]) {
+        let table = self.0.borrow();
+        std::hint::black_box(
+            lexemes.iter().filter(|&&lexeme| table[name_of(lexeme)].is_some()).count(),
+        );
+    }
+
+    #[inline]
+    fn get(&self, name: NameId) -> Option<ValueId> {
+        self.0.borrow()[name]
+    }
+
+    /// Gives what the name stood for.
+    #[inline]
+    fn set(&self, name: NameId, value: Option<ValueId>) -> Option<ValueId> {
+        std::mem::replace(&mut self.0.borrow_mut()[name], value)
+    }
+}
+
 pub(super) struct Scopes {
-    bindings: Table<NameId, Option<ValueId>>,
+    bindings: Bindings,
     /// The bound names, innermost last.
     bound: Vec<NameId>,
     group_sizes: FxHashMap<ValueId, u32>,
@@ -45,7 +72,7 @@ fn name_of(lexeme: Lexeme) -> NameId {
 impl Scopes {
     pub fn new(poison: ValueId) -> Self {
         Self {
-            bindings: Table::default(),
+            bindings: Bindings::default(),
             bound: Vec::new(),
             group_sizes: FxHashMap::default(),
             poison,
@@ -62,7 +89,7 @@ impl Scopes {
     }
 
     pub fn leave(&mut self, mark: usize) {
-        self.bound.drain(mark..).for_each(|name| self.bindings[name] = None);
+        self.bound.drain(mark..).for_each(|name| _ = self.bindings.set(name, None));
     }
 
     pub fn end_function(&mut self, value_count: usize) {
@@ -74,6 +101,10 @@ impl Scopes {
 }
 
 impl Builder<'_> {
+    pub fn bindings(&self) -> Bindings {
+        self.scopes.bindings.clone()
+    }
+
     /// Gives how many names there are: always one.
     #[inline]
     pub fn result_name(&mut self, name: Lexeme, size: Option<Lexeme>) -> u32 {
@@ -102,7 +133,7 @@ impl Builder<'_> {
             self.scopes.group_sizes.insert(first, size);
             self.scopes.needs_names = true;
         }
-        match self.scopes.bindings[name_of(name)].replace(first) {
+        match self.scopes.bindings.set(name_of(name), Some(first)) {
             None => self.scopes.bound.push(name_of(name)),
             Some(earlier) => self.redefinition(name, earlier),
         }
@@ -112,7 +143,7 @@ impl Builder<'_> {
     #[cold]
     fn redefinition(&mut self, name: Lexeme, earlier: ValueId) {
         // Later uses could mean either.
-        self.scopes.bindings[name_of(name)] = Some(self.scopes.poison);
+        self.scopes.bindings.set(name_of(name), Some(self.scopes.poison));
         let text = name.text(self.text);
         let mut error = Diagnostic::error(format!("`{text}` is defined twice")).at(name.span);
         if earlier != self.scopes.poison
@@ -138,8 +169,7 @@ impl Builder<'_> {
 
     #[inline]
     fn resolve(&mut self, name: Lexeme, index: Option<Lexeme>) -> ValueId {
-        let bindings = &self.scopes.bindings;
-        match (bindings[name_of(name)], index) {
+        match (self.scopes.bindings.get(name_of(name)), index) {
             (Some(value), None) => value,
             (Some(first), Some(index)) => self.group_member(name, first, index),
             (None, _) => self.unresolved(name),
