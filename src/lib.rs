@@ -9,6 +9,8 @@ mod elements;
 mod interp;
 pub mod ir;
 mod onnx;
+#[cfg(test)]
+mod manual;
 pub mod passes;
 #[cfg(test)]
 mod random;
