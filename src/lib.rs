@@ -6,11 +6,13 @@ mod check;
 pub mod cli;
 mod dialect;
 mod elements;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod interp;
 pub mod ir;
-mod onnx;
 #[cfg(test)]
 mod manual;
+mod onnx;
 pub mod passes;
 #[cfg(test)]
 mod random;

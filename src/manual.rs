@@ -15,7 +15,8 @@ fn assert_current(name: &str, wanted: &str) {
     if std::env::var_os("BLESS").is_some() {
         std::fs::write(&path, wanted).unwrap();
     }
-    let diff = unified_diff(&std::fs::read_to_string(&path).unwrap(), wanted, name, "the definitions");
+    let diff =
+        unified_diff(&std::fs::read_to_string(&path).unwrap(), wanted, name, "the definitions");
     assert!(diff.is_empty(), "run `BLESS=1 cargo test manual`:\n{diff}");
 }
 
@@ -31,7 +32,8 @@ fn the_op_reference_is_current() {
         let def = kind.def();
         // These have syntax of their own in place of operands and attributes.
         let is_plain = !kind.has_body() && !kind.is_terminator() && kind != OpKind::Constant;
-        let operands = if is_plain { format!("({})", def.operands.join(", ")) } else { String::new() };
+        let operands =
+            if is_plain { format!("({})", def.operands.join(", ")) } else { String::new() };
         let attrs = def.attrs.iter().filter(|_| is_plain).map(|attr| match attr.is_required {
             true => format!("`{}`: {}", attr.name, attr.kind.describe()),
             false => format!("[`{}`: {}]", attr.name, attr.kind.describe()),
@@ -42,9 +44,11 @@ fn the_op_reference_is_current() {
             (def.effect == Effect::Host, "side effect"),
             (def.effect == Effect::Collective, "collective"),
         ];
-        let facts: Vec<&str> = facts.into_iter().filter(|(holds, _)| *holds).map(|(_, fact)| fact).collect();
+        let facts: Vec<&str> =
+            facts.into_iter().filter(|(holds, _)| *holds).map(|(_, fact)| fact).collect();
         let attrs = attrs.collect::<Vec<_>>().join("<br>");
-        writeln!(page, "| `{kind}{operands}` | {attrs} | {} | {} |", def.summary, facts.join(", ")).unwrap();
+        writeln!(page, "| `{kind}{operands}` | {attrs} | {} | {} |", def.summary, facts.join(", "))
+            .unwrap();
     }
     assert_current("ops.md", &page);
 }
@@ -58,7 +62,9 @@ fn the_pass_reference_is_current() {
          says why. Reports are printed as comments\nahead of the IR, which they leave unchanged.\n\n\
          | Pass | What it does |\n|---|---|\n"
     );
-    ALL.iter().for_each(|pass| writeln!(page, "| [`{0}`](#{0}) | {1} |", pass.name, pass.summary).unwrap());
+    ALL.iter().for_each(|pass| {
+        writeln!(page, "| [`{0}`](#{0}) | {1} |", pass.name, pass.summary).unwrap()
+    });
     ALL.iter().for_each(|pass| page += &pass_section(pass));
     assert_current("passes.md", &page);
 }
@@ -72,14 +78,26 @@ fn pass_section(pass: &Pass) -> String {
         let default = if option.is_required { "required" } else { option.example };
         writeln!(section, "| `{}` | {default} | {} |", option.name, option.help).unwrap();
     }
-    let mut module: Module = pass.example.parse().unwrap_or_else(|error| panic!("the example of {}: {error}", pass.name));
-    let (before, mut remarks, spelling) = (module.to_string(), String::new(), pass.example_spelling());
+    let mut module: Module = pass
+        .example
+        .parse()
+        .unwrap_or_else(|error| panic!("the example of {}: {error}", pass.name));
+    let (before, mut remarks, spelling) =
+        (module.to_string(), String::new(), pass.example_spelling());
     for step in Pipeline::parse(&spelling, ALL).unwrap().steps() {
         let report = step.run(&mut module, false);
         remarks += &report.comments;
-        report.diagnostics.iter().for_each(|diagnostic| writeln!(remarks, "// {diagnostic}").unwrap());
+        report
+            .diagnostics
+            .iter()
+            .for_each(|diagnostic| writeln!(remarks, "// {diagnostic}").unwrap());
     }
-    let after = remarks + &Some(module.to_string()).filter(|after| *after != before).unwrap_or_default();
+    let after =
+        remarks + &Some(module.to_string()).filter(|after| *after != before).unwrap_or_default();
     assert!(!after.is_empty(), "{} does nothing to its example", pass.name);
-    section + &format!("\n```mlir\n{}\n```\n\nWith `-p '{spelling}'`:\n\n```mlir\n{after}```\n", pass.example.trim())
+    section
+        + &format!(
+            "\n```mlir\n{}\n```\n\nWith `-p '{spelling}'`:\n\n```mlir\n{after}```\n",
+            pass.example.trim()
+        )
 }

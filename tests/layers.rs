@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 const LAYERS: &[&[&str]] = &[
     &["base"],
-    &["tensor", "elements"],
+    &["tensor", "elements", "repeats"],
     &["dialect"],
     &["ir"],
     &["verify"],
@@ -35,13 +35,19 @@ fn code_of(path: &Path) -> String {
 fn modules_import_only_from_the_layers_above() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     for (depth, layer) in LAYERS.iter().enumerate() {
-        let mut forbidden: Vec<String> = LAYERS[depth + 1..].concat().iter().map(|name| format!("crate::{name}::")).collect();
+        let mut forbidden: Vec<String> =
+            LAYERS[depth + 1..].concat().iter().map(|name| format!("crate::{name}::")).collect();
         if *layer != ["cli"] {
             forbidden.extend(["std::fs", "std::process", "std::env", "println!"].map(String::from));
         }
         for path in layer.iter().flat_map(|name| sources(&root.join(name))) {
             let code = code_of(&path);
-            assert_eq!(forbidden.iter().find(|name| code.contains(*name)), None, "{}", path.display());
+            assert_eq!(
+                forbidden.iter().find(|name| code.contains(*name)),
+                None,
+                "{}",
+                path.display()
+            );
         }
     }
 }

@@ -1,0 +1,113 @@
+//! What the fuzz targets run. It exists only in their builds, and is no part of the API.
+
+use std::hash::BuildHasher;
+
+use crate::base::Source;
+use crate::interp::{Baseline, Limits};
+use crate::ir::Module;
+use crate::passes::{ALL, Pipeline};
+use crate::text::print_generic;
+
+fn source(bytes: &[u8]) -> Option<Source> {
+    Source::from_bytes("fuzz", bytes.to_vec()).ok()
+}
+
+fn parse(bytes: &[u8]) -> Option<Module> {
+    let source = std::sync::Arc::new(source(bytes)?);
+    let in_bounds = |span: crate::Span| source.text().get(span.range()).is_some();
+    let located = |errors: &Vec<crate::Diagnostic>| {
+        assert!(errors[0].span.is_some(), "{} has no location", errors[0]);
+        assert!(errors.iter().all(|error| error.span.is_none_or(in_bounds)));
+    };
+    Module::parse(source.clone()).inspect_err(located).ok()
+}
+
+fn assert_round_trip(module: &Module) {
+    let text = module.to_string();
+    assert_eq!(text.parse::<Module>().expect("printed text parses").to_string(), text);
+}
+
+/// Runs a few passes that the input chooses, and checks that they keep its results.
+fn run_passes(mut module: Module, bytes: &[u8]) {
+    let mut random = fastrand::Rng::with_seed(rustc_hash::FxBuildHasher.hash_one(bytes));
+    let passes = [(); 3].map(|()| ALL[random.usize(..ALL.len())].example_spelling()).join(",");
+    let limits = Limits { steps: 2000, memory: 1 << 16 };
+    let baseline = (module.replicas() <= 8)
+        .then(|| Baseline::record_within(&module, 0, limits).ok())
+        .flatten();
+    for step in Pipeline::parse(&passes, ALL).expect("the examples parse").steps() {
+        if step.run(&mut module, true).failed {
+            return;
+        }
+        module
+            .verify()
+            .unwrap_or_else(|errors| panic!("-p '{passes}': {step} broke the IR: {}", errors[0]));
+        if let Some(Err(difference)) = baseline.as_ref().map(|baseline| baseline.compare(&module)) {
+            assert!(
+                difference.message.contains("out of memory"),
+                "-p '{passes}': {step}: {difference}"
+            );
+        }
+    }
+    assert_round_trip(&module);
+    let _ = crate::onnx::export(&module);
+}
+
+/// Text in the usual form.
+pub fn gir(bytes: &[u8]) {
+    if let Some(module) = parse(bytes) {
+        assert_round_trip(&module);
+        run_passes(module, bytes);
+    }
+}
+
+/// Text in the generic form.
+pub fn generic(bytes: &[u8]) {
+    let Some(module) = parse(bytes) else { return };
+    let mut printed = Vec::new();
+    print_generic(&module, &mut printed).expect("a vector takes any bytes");
+    assert_eq!(parse(&printed).expect("printed text parses").op_count(), module.op_count());
+    run_passes(module, bytes);
+}
+
+/// What `-p` takes.
+pub fn pipeline(bytes: &[u8]) {
+    let Ok(pipeline) = Pipeline::parse(&String::from_utf8_lossy(bytes), ALL) else { return };
+    let spelling = pipeline.to_string();
+    assert_eq!(
+        Pipeline::parse(&spelling, ALL).expect("a printed pipeline parses").to_string(),
+        spelling
+    );
+    let mut module: Module =
+        include_str!("../test-files/syntax/tour.gir").parse().expect("the tour parses");
+    let _ = pipeline.run(&mut module);
+}
+
+/// A check file, and after a NUL its input. With no NUL, the file is its own input.
+pub fn check(bytes: &[u8]) {
+    let (checks, input) =
+        memchr::memchr(0, bytes).map_or((bytes, bytes), |at| (&bytes[..at], &bytes[at + 1..]));
+    let options = crate::check::Options {
+        prefixes: vec!["CHECK".to_owned()],
+        comment_prefixes: vec!["COM".to_owned(), "RUN".to_owned()],
+        implicit_check_not: Vec::new(),
+        definitions: Vec::new(),
+        match_full_lines: bytes.len() % 4 == 1,
+        strict_whitespace: bytes.len() % 8 < 2,
+        allow_empty: true,
+        allow_unused_prefixes: false,
+        enable_var_scope: bytes.len() % 2 == 1,
+    };
+    if let Some((checks, input)) = source(checks).zip(source(input)) {
+        let _ = crate::check::check(&checks, &input, &options);
+    }
+}
+
+/// An ONNX model.
+pub fn onnx(bytes: &[u8]) {
+    let options = crate::onnx::ImportOptions { dims: &[], file_name: None, files: None };
+    if let Ok(module) = crate::onnx::import(bytes.to_vec().into(), &options) {
+        assert_round_trip(&module);
+        run_passes(module, bytes);
+    }
+}
