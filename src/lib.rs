@@ -1,4 +1,28 @@
 //! An MLIR-like toolchain for tensor graphs that are split and pipelined across IPUs.
+//!
+//! ```
+//! use graph_opt::Module;
+//! use graph_opt::passes::{self, Pipeline};
+//!
+//! let mut module: Module = "
+//!     func @main(%x: tensor<2x3xf32>) {
+//!       %t = transpose(%x)
+//!       %y = transpose(%t)
+//!       return %y
+//!     }"
+//! .parse()?;
+//! Pipeline::parse("transpose-to-identity", passes::ALL)?.run(&mut module).expect("it cannot fail");
+//! assert!(module.to_string().contains("%y = identity(%x)"));
+//! # Ok::<(), graph_opt::Diagnostic>(())
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | Parse, inspect and print a program | [`Module`], with the types in [`ir`] |
+//! | Change one | [`Module::rewrite`] and the [`Rewriter`] that it lends |
+//! | Ask about aliases and replicas | [`analysis`] |
+//! | Run passes, or define one | [`passes`] |
+//! | Put your passes in the standard driver | [`cli::opt::main_with`] |
 
 pub mod analysis;
 mod base;

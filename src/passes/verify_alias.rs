@@ -15,10 +15,10 @@ pub(super) const PASS: Pass = Pass::new("verify-alias", "Check that every write 
 - a write and an access to any of the same elements, when neither data nor `after` orders the two.
 
 A call, a loop or a branch counts as doing what its body does. An op without results cannot be \
-named, so it counts as ordered by the text. Without its `after`, the example below would fail.",
+named, so it counts as ordered by the text. The example below needs `after(%sum)` on the `relu`.",
     "func @main(%x: tensor<4xf32>) {
   %sum = reduce_sum(%x)
-  %y = relu(%x) {inplace = 0} after(%sum)
+  %y = relu(%x) {inplace = 0}
   return %sum, %y
 }",
 );

@@ -20,8 +20,7 @@ pub(super) const PASS: Pass = Pass::new("verify-pipeline", "Check that the progr
      need it before it is made.",
     "func @main(%x: tensor<4xf32>) {
   %a = exp(%x) {ipu = 0, stage = 0}
-  %a.on1 = ipu_copy(%a) {src = 0, dst = 1, stage = 0}
-  %b = relu(%a.on1) {ipu = 1, stage = 1}
+  %b = relu(%a) {ipu = 1, stage = 1}
   return %b
 }",
 );

@@ -64,7 +64,8 @@ fn check_pipeline(
             Err(Crash::Panicked(message)) => fail(format!("{step} panicked: {message}")),
             Err(Crash::BrokeTheIr(errors)) => fail(format!("{step} broke the IR: {}", errors[0])),
         };
-        if report.changed || report.failed || !report.comments.is_empty() {
+        let objected = report.failed && step.pass().name().starts_with("verify-");
+        if objected || !report.failed && (report.changed || !report.comments.is_empty()) {
             fired.insert(step.pass().name());
         }
         if let Some(error) =
