@@ -20,7 +20,7 @@ pub(crate) struct Moment {
 }
 
 impl Replica {
-    /// Shows the operands of an op that is about to run, and if it is first, its region's arguments.
+    /// Shows the operands of an op that is about to run, and the arguments of a region it opens.
     pub(super) fn show_start(&self, shared: &Shared<'_>, op: OpId) {
         let (module, Some(observer)) = (shared.module, shared.observer) else { return };
         if module.previous_op(op).is_none() {

@@ -17,7 +17,8 @@ use super::{Choice, Repeat, Rules, Sequence};
 
 /// For this many steps, a winner must beat every rival.
 const EXACT_STEPS: usize = 1 << 21;
-/// For this many more a token it must come within half of the best, and for as many again it need not.
+/// For this many more a token, it must save half as much as the best rival may. For as many again,
+/// the first to be tried wins.
 const STEPS_A_TOKEN: usize = 16;
 
 /// Greater is better.

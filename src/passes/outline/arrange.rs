@@ -109,7 +109,9 @@ impl Sorter<'_> {
         match unit {
             Unit::Op(op) => add(op),
             Unit::Instance { start, end } => {
-                self.listing.outermost(start..end).for_each(|position| add(self.listing.op(position)));
+                self.listing
+                    .outermost(start..end)
+                    .for_each(|position| add(self.listing.op(position)));
             }
         }
         tasks[first..].reverse();

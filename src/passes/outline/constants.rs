@@ -2,17 +2,17 @@
 //!
 //! A constant that anything else uses stays an argument, so this never adds an op.
 
+use super::listing::is_free_constant;
 use crate::base::Table;
 use crate::ir::{FuncId, Module, OpId, OpKind, Placement, Point, ValueId};
 use crate::rewrite::{Rewriter, ValueMap};
-
-use super::listing::is_free_constant;
 
 /// `functions` must list callees first.
 pub(super) fn move_into_bodies(module: &mut Rewriter<'_>, functions: &[FuncId]) {
     let mut calls = Table::<FuncId, Vec<OpId>>::default();
     let mut callee_of = Table::<OpId, Option<FuncId>>::default();
-    for op in module.op_ids().filter(|&op| module.kind(op) == OpKind::Call && !module.is_erased(op)) {
+    for op in module.op_ids().filter(|&op| module.kind(op) == OpKind::Call && !module.is_erased(op))
+    {
         callee_of[op] = module.callee(op);
         callee_of[op].into_iter().for_each(|callee| calls[callee].push(op));
     }
@@ -46,7 +46,9 @@ fn private_constants(
     constants.dedup();
     let is_private = |&constant: &OpId| {
         are_alike(module, constant, constants[0])
-            && module.uses(module.result(constant)).all(|each| each.index == index && is_own_call(each.op))
+            && module
+                .uses(module.result(constant))
+                .all(|each| each.index == index && is_own_call(each.op))
     };
     constants.iter().all(is_private).then_some(constants)
 }

@@ -59,7 +59,10 @@ impl<'a, 'm> Extractor<'a, 'm> {
     }
 
     fn outermost_ops(&self, window: Range<u32>) -> Vec<OpId> {
-        self.listing.outermost(window).filter_map(|position| self.standing[position as usize]).collect()
+        self.listing
+            .outermost(window)
+            .filter_map(|position| self.standing[position as usize])
+            .collect()
     }
 
     fn function(&mut self, repeat: &Repeat, interface: &Interface, has_one_ipu: bool) -> FuncId {
@@ -103,28 +106,41 @@ impl<'a, 'm> Extractor<'a, 'm> {
             let ipu = module.placement(op).ipu.or(inherited_ipu.filter(|_| op == copy));
             module.set_placement(op, Placement { ipu, stage: None });
         }
-        let is_inside = |each: &&After| module.defining_region(each.value) == module.region_of(copy);
+        let is_inside =
+            |each: &&After| module.defining_region(each.value) == module.region_of(copy);
         let inside: Vec<After> = module.after(copy).iter().filter(is_inside).copied().collect();
         module.set_after(copy, &inside);
     }
 
-    fn call(&mut self, window: Range<u32>, interface: &Interface, attrs: AttrsId, has_one_ipu: bool) {
+    fn call(
+        &mut self,
+        window: Range<u32>,
+        interface: &Interface,
+        attrs: AttrsId,
+        has_one_ipu: bool,
+    ) {
         let (listing, start) = (self.listing, window.start);
         let ops = self.outermost_ops(window.clone());
         ops.iter().for_each(|&op| self.redirect_constraints(op));
         let module = &mut *self.module;
-        let constraints: Vec<After> = ops.iter().flat_map(|&op| module.after(op)).copied().collect();
+        let constraints: Vec<After> =
+            ops.iter().flat_map(|&op| module.after(op)).copied().collect();
         let operands: Vec<ValueId> =
             interface.inputs.iter().map(|slot| slot.operand(module, listing, start)).collect();
         let results: Vec<ValueId> =
             interface.outputs.iter().map(|slot| slot.result(module, listing, start)).collect();
         let first = module.header(listing.op(start));
-        let placement = Placement { ipu: first.placement.ipu.filter(|_| has_one_ipu), ..first.placement };
-        let header = OpHeader { kind: OpKind::Call, attrs, storage: Storage::Fresh, placement, ..first };
+        let placement =
+            Placement { ipu: first.placement.ipu.filter(|_| has_one_ipu), ..first.placement };
+        let header =
+            OpHeader { kind: OpKind::Call, attrs, storage: Storage::Fresh, placement, ..first };
         let call = module.collapse(&ops, header, &operands, &results);
 
         for constraint in constraints {
-            if module.producer(constraint.value).is_some_and(|op| op != call && !module.is_erased(op)) {
+            if module
+                .producer(constraint.value)
+                .is_some_and(|op| op != call && !module.is_erased(op))
+            {
                 module.add_after(call, constraint);
             }
         }
@@ -155,7 +171,8 @@ impl<'a, 'm> Extractor<'a, 'm> {
         let count = self.namesakes.entry(stem.clone()).or_default();
         loop {
             *count += 1;
-            let name = if *count == 1 { format!("{stem}_body") } else { format!("{stem}_body_{count}") };
+            let name =
+                if *count == 1 { format!("{stem}_body") } else { format!("{stem}_body_{count}") };
             if self.module.function_named(&name).is_none() {
                 return name;
             }
@@ -169,7 +186,8 @@ fn stem(module: &Module, ops: &[OpId]) -> String {
     let Some(last) = names.next_back() else { return "outlined".to_owned() };
     let common = |name: &str| name.bytes().zip(last.bytes()).take_while(|(a, b)| a == b).count();
     let shared = &last[..names.map(common).min().unwrap_or(0)];
-    let words = shared.rfind(['.', '_']).map(|end| &shared[..end]).filter(|words| !words.is_empty());
+    let words =
+        shared.rfind(['.', '_']).map(|end| &shared[..end]).filter(|words| !words.is_empty());
     let stem = words.unwrap_or(last);
     if stem.starts_with(|c: char| c.is_ascii_alphabetic()) { stem } else { "outlined" }.to_owned()
 }

@@ -43,7 +43,8 @@ pub(super) fn inputs(module: &Module, listing: &Listing, window: Range<u32>) -> 
     let mut seen = FxHashSet::default();
     let mut inputs = Vec::new();
     for (offset, &op) in (0..).zip(listing.ops_in(window)) {
-        let unseen = module.operands(op).iter().enumerate().filter(|&(_, &value)| seen.insert(value));
+        let unseen =
+            module.operands(op).iter().enumerate().filter(|&(_, &value)| seen.insert(value));
         inputs.extend(unseen.map(|(index, _)| Slot { offset, index }));
         values_defined_by(module, op, |value| _ = seen.insert(value));
     }
@@ -88,7 +89,10 @@ impl<'a> Demands<'a> {
         if module.has_constraints() {
             for (position, &op) in (0..).zip(&listing.ops) {
                 demands.positions[op] = Some(position);
-                module.after(op).iter().for_each(|each| demands.last_follower[each.value] = position);
+                module
+                    .after(op)
+                    .iter()
+                    .for_each(|each| demands.last_follower[each.value] = position);
             }
         }
         demands
@@ -110,7 +114,8 @@ impl<'a> Demands<'a> {
             slots.into_iter().filter_map(|(slot, wanted)| wanted.then_some(slot)).collect()
         };
         let mut outputs = results_where(&|value, end| {
-            self.is_returned[value] || listing.mentions[value].is_some_and(|last| last.position >= end)
+            self.is_returned[value]
+                || listing.mentions[value].is_some_and(|last| last.position >= end)
         });
         if outputs.is_empty() {
             // Only a call with a result can be named in `after`.
@@ -131,7 +136,8 @@ impl<'a> Demands<'a> {
         for &start in repeat.instances.iter().filter(|&&start| start != repeat.model) {
             for (offset, &op) in (0..).zip(self.listing.ops_in(repeat.window(start))) {
                 inner.extend(module.after(op).iter().filter_map(|each| {
-                    let earlier = self.positions[module.producer(each.value)?]?.checked_sub(start)?;
+                    let earlier =
+                        self.positions[module.producer(each.value)?]?.checked_sub(start)?;
                     Some((offset, Slot { offset: earlier, index: 0 }, each.tied))
                 }));
             }
@@ -147,8 +153,8 @@ impl<'a> Demands<'a> {
     }
 }
 
-/// Takes from the model the user's attributes on which instances disagree. Each instance's own are
-/// named after the op that had them, to go on its call: `my.note` on the third becomes `op2.my.note`.
+/// Takes from the model the user's attributes on which instances disagree. Each instance's own go
+/// on its call, named after the op that had them: `my.note` on the third becomes `op2.my.note`.
 fn split_notes(
     module: &mut Rewriter<'_>,
     listing: &Listing,
@@ -156,8 +162,12 @@ fn split_notes(
 ) -> FxHashMap<u32, Attrs> {
     let mut uneven = Vec::new();
     for &start in &repeat.instances {
-        let pairs = listing.ops_in(repeat.window(start)).iter().zip(listing.ops_in(repeat.window(repeat.model)));
-        let differing = (0..).zip(pairs).filter(|&(_, (&a, &b))| module.attrs_id(a) != module.attrs_id(b));
+        let pairs = listing
+            .ops_in(repeat.window(start))
+            .iter()
+            .zip(listing.ops_in(repeat.window(repeat.model)));
+        let differing =
+            (0..).zip(pairs).filter(|&(_, (&a, &b))| module.attrs_id(a) != module.attrs_id(b));
         uneven.extend(differing.map(|(offset, _)| offset));
     }
     uneven.sort_unstable();
@@ -174,7 +184,10 @@ fn split_notes(
         for &start in &repeat.instances {
             for (name, value) in attrs_at(start).iter() {
                 if is_note(module.kind(model), name) && !shared.has(name) {
-                    notes.entry(start).or_default().push((format!("op{offset}.{name}"), value.clone()));
+                    notes
+                        .entry(start)
+                        .or_default()
+                        .push((format!("op{offset}.{name}"), value.clone()));
                 }
             }
         }

@@ -62,14 +62,22 @@ impl<'a> Keys<'a> {
         };
         let (attrs, operands) = (self.attrs(op), module.operands(op));
         self.words.clear();
-        self.words.extend([module.kind(op) as u32, storage, attrs, word(ipu), operands.len() as u32]);
+        self.words.extend([
+            module.kind(op) as u32,
+            storage,
+            attrs,
+            word(ipu),
+            operands.len() as u32,
+        ]);
         for (index, &operand) in operands.iter().enumerate() {
             self.push_value(operand, self.equality.is_operand_equal(module, op, index));
         }
         if !module.regions(op).is_empty() {
             self.push_regions(op);
         }
-        values_defined_by(module, op, |value| self.push_value(value, self.equality.is_equal(value)));
+        values_defined_by(module, op, |value| {
+            self.push_value(value, self.equality.is_equal(value))
+        });
         if let Some(&key) = self.keys.get(&self.words[..]) {
             return key;
         }

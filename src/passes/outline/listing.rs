@@ -114,7 +114,8 @@ impl Writer<'_> {
         self.listing.sequence.lists.push(List { holder, closer: 0 });
         for op in self.ordered_ops(region) {
             let (position, placement) = (self.next_position(), module.placement(op).or(inherited));
-            if std::mem::replace(&mut self.stage, placement.stage) != placement.stage && position > 0
+            if std::mem::replace(&mut self.stage, placement.stage) != placement.stage
+                && position > 0
             {
                 self.listing.sequence.links.push(Link::wall_before(position));
             }
@@ -132,7 +133,8 @@ impl Writer<'_> {
     /// The ops of a region that are tokens, but for its terminator.
     fn ordered_ops(&mut self, region: RegionId) -> Vec<OpId> {
         let module = self.module;
-        let is_listed = |&op: &OpId| !module.kind(op).is_terminator() && !is_free_constant(module, op);
+        let is_listed =
+            |&op: &OpId| !module.kind(op).is_terminator() && !is_free_constant(module, op);
         let ops: Vec<OpId> = module.ops(region).filter(is_listed).collect();
         if self.order == Order::Text || ops.len() < 3 {
             return ops;

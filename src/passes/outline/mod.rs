@@ -33,35 +33,45 @@ use crate::ir::{FuncId, Module, OpId, ValueId};
 use crate::repeats::{self, Choice, Repeat, Rules};
 use crate::rewrite::Rewriter;
 
-pub(super) const PASS: Pass = Pass::new("outline", "Turn repeated ops into calls of one function", run)
-    .with_options(&[PassOption::number("threshold", "1", "The worth that a body must exceed")])
-    .documented(
-        "An IPU has little room for code, so each run of ops that repeats becomes a private function. \
-Repeats are found across functions, inside loops and branches, inside other bodies, and where the text \
-interleaves them. `inline` undoes it.
+pub(super) const PASS: Pass =
+    Pass::new("outline", "Turn repeated ops into calls of one function", run)
+        .with_options(&[PassOption::number("threshold", "1", "The worth that a body must exceed")])
+        .documented(DESCRIPTION, EXAMPLE);
 
-- Two ops are **equivalent** when they agree in name, attributes (floats by bits), types, `ipu`, \
-`outline_tag`, and in which operands and results are equal on all replicas. Regions compare by structure. \
-Names, `stage` and `inplace_priority` do not count.
-- Instances are **wired alike**, so `add(%a, %a)` is not `add(%a, %b)`. A body returns every value that any \
-instance needs outside. Constants are arguments, unless all calls pass the same one and nothing else uses it.
-- An instance lies in one region and one stage, and holds no `ipu_copy`. Its ops keep `ipu` and lose `stage`. \
-The call takes both, and the constraints on ops outside.
-- `matmul`, collectives, host transfers, dynamic slices and updates, and an `opaque` named as a convolution or \
-a normalisation are **worth** 1000. A call is worth nothing, and any other op 0.1. A body has at least two \
-ops, and its worth without the bodies nested in it exceeds `threshold`.
-- Among rivals the largest saving wins (ops removed less calls added), and then the most instances.
+const DESCRIPTION: &str = "\
+An IPU has little room for code, so each run of ops that repeats becomes a private function.
+Repeats are found across functions, inside loops and branches, inside other bodies, and where the
+text interleaves them. `inline` undoes it.
 
-A function is named after the values of its first instance. Your own dotted attributes stay on the body where \
-all instances agree, and otherwise go to each call: `my.note` on the third op becomes `op2.my.note`.
+- Two ops are **equivalent** when they agree in name, attributes (floats by bits), types, `ipu`,
+  `outline_tag`, and in which operands and results are equal on all replicas. Regions compare by
+  structure. Names, `stage` and `inplace_priority` do not count.
+- Instances are **wired alike**, so `add(%a, %a)` is not `add(%a, %b)`. A body returns every value
+  that any instance needs outside. Constants are arguments, unless all calls pass the same one and
+  nothing else uses it.
+- An instance lies in one region and one stage, and holds no `ipu_copy`. Its ops keep `ipu` and
+  lose `stage`. The call takes both, and the constraints on ops outside.
+- `matmul`, convolutions and normalisations (also an `opaque` named as one), collectives, host
+  transfers, and dynamic slices and updates are **worth** 1000. A call is worth nothing, and any
+  other op 0.1. A body has at least two ops, and its worth without the bodies nested in it exceeds
+  `threshold`.
+- Among rivals the largest saving wins (ops removed less calls added), and then the most
+  instances.
 
-So that `verify-alias` still passes, the pass declines an instance that writes storage which two of its \
-inputs share, and an op without results that only the text orders against a write. `--remarks` lists those, \
-each body with its size and instances, and the largest repeats that are worth too little.
+A function is named after the values of its first instance. Your own dotted attributes stay on the
+body where all instances agree, and otherwise go to each call: `my.note` on the third op becomes
+`op2.my.note`.
 
-PopART compares floats to six decimals, lets a match span stages, compares loops by the name of their body, \
-and finds only what is contiguous in one schedule.",
-        "func @main(%x: tensor<4x4xf32>, %w0: tensor<4x4xf32>, %w1: tensor<4x4xf32>) {
+So that `verify-alias` still passes, the pass declines an instance that writes storage which two
+of its inputs share, and an op without results that only the text orders against a write.
+`--remarks` lists those, each body with its size and instances, and the largest repeats that are
+worth too little.
+
+PopART compares floats to six decimals, lets a match span stages, compares loops by the name of
+their body, and finds only what is contiguous in one schedule.";
+
+const EXAMPLE: &str = "\
+func @main(%x: tensor<4x4xf32>, %w0: tensor<4x4xf32>, %w1: tensor<4x4xf32>) {
   %l0.product = matmul(%x, %w0)
   %l0.scaled = scale(%l0.product) {factor = 0.5}
   %l0.out = relu(%l0.scaled)
@@ -69,8 +79,7 @@ and finds only what is contiguous in one schedule.",
   %l1.scaled = scale(%l1.product) {factor = 0.5}
   %l1.out = relu(%l1.scaled)
   return %l1.out
-}",
-    );
+}";
 
 /// The canonical order can split what the text had in one piece, mostly in a first or last layer.
 /// Up to this many ops, where that matters, the order of the text is searched as well.
@@ -179,7 +188,8 @@ fn outline(
 }
 
 fn describe_body(module: &Module, listing: &Listing, repeat: &Repeat, made: FuncId) -> Diagnostic {
-    let size = module.walk(module.body(made)).filter(|&op| !module.kind(op).is_terminator()).count();
+    let size =
+        module.walk(module.body(made)).filter(|&op| !module.kind(op).is_terminator()).count();
     let (size, instances) = (count(size, "op"), count(repeat.instances.len(), "instance"));
     let message = format!("outlined `{}`: {size}, {instances}", module.symbol(made));
     remark_on_instances(module, listing, repeat, message)
@@ -194,7 +204,9 @@ fn remark_on_instances(
     let mut first_ops = repeat.instances.iter().map(|&start| listing.op(start));
     let remark = module.remark(first_ops.next().unwrap_or(listing.op(repeat.model)), message);
     let note = |remark: Diagnostic, op| match module.span(op) {
-        None => remark.with_note(None, format!("another instance starts at {}", module.describe(op))),
+        None => {
+            remark.with_note(None, format!("another instance starts at {}", module.describe(op)))
+        }
         span => remark.with_note(span, "another instance starts here"),
     };
     first_ops.take(MOST_LISTED).fold(remark, note)
@@ -208,10 +220,11 @@ fn explain_declined(module: &Module, found: &Findings, context: &mut Context<'_>
         let size = ops.iter().filter(|&&op| !module.kind(op).is_terminator()).count();
         let worth: f64 = ops.iter().map(|&op| f64::from(keys::worth(module, op))).sum();
         let message = format!(
-            "not outlined: {} with {} are worth {}, which does not exceed the threshold of {threshold}",
+            "not outlined: {} with {} are worth {}, which does not exceed the threshold of {}",
             count(size, "op"),
             count(repeat.instances.len(), "instance"),
             worth / UNITS_OF_WORTH,
+            threshold,
         );
         context.remark(|| remark_on_instances(module, listing, repeat, message));
     }
@@ -226,6 +239,7 @@ fn explain_declined(module: &Module, found: &Findings, context: &mut Context<'_>
         });
     }
     if let (true, Some(&op)) = (choice.is_cut_short, listing.ops.first()) {
-        context.remark(|| module.remark(op, "the search ran out of budget, and repeats may be left"));
+        context
+            .remark(|| module.remark(op, "the search ran out of budget, and repeats may be left"));
     }
 }

@@ -83,7 +83,10 @@ fn after(passes: &str, module: &Module) -> Result<Module, String> {
 
 fn marks(module: &Module) -> std::collections::BTreeSet<i64> {
     let attrs = module.walk_all().flat_map(|op| module.attrs(op).iter());
-    attrs.filter(|(name, _)| name.ends_with("my.mark")).filter_map(|(_, mark)| mark.as_int()).collect()
+    attrs
+        .filter(|(name, _)| name.ends_with("my.mark"))
+        .filter_map(|(_, mark)| mark.as_int())
+        .collect()
 }
 
 fn outline(seed: u64) -> &'static str {
@@ -103,11 +106,13 @@ fn results_are_kept_and_nothing_of_the_users_is_lost() {
             assert_eq!(outlined.to_string(), module.to_string(), "seed {seed}");
             continue;
         }
-        let outlined = outlined.to_string().parse().unwrap_or_else(|error| fail(format!("{error}")));
+        let outlined =
+            outlined.to_string().parse().unwrap_or_else(|error| fail(format!("{error}")));
         let Ok(baseline) = Baseline::record_within(&module, seed, LIMITS) else { continue };
         outlined_count += 1;
         for next in ["dce", "inplace", "inline", outline(seed)] {
-            if let Err(difference) = baseline.compare(&after(next, &outlined).unwrap_or_else(fail)) {
+            if let Err(difference) = baseline.compare(&after(next, &outlined).unwrap_or_else(fail))
+            {
                 fail(format!("after {next}, {}", difference.message));
             }
         }
@@ -136,5 +141,9 @@ fn verify_alias_still_passes() {
 
 #[test]
 fn verify_pipeline_still_passes() {
-    keeps_passing("verify-pipeline", "pipeline", &Mix { placement: Placing::InStages, ..Mix::EVERYTHING });
+    keeps_passing(
+        "verify-pipeline",
+        "pipeline",
+        &Mix { placement: Placing::InStages, ..Mix::EVERYTHING },
+    );
 }
