@@ -8,12 +8,13 @@ use super::{files, weights};
 use crate::base::Diagnostic;
 use crate::ir::Module;
 use crate::onnx;
-use crate::text::{print, print_generic};
+use crate::text::{print, print_dot, print_generic};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub(super) enum Format {
     Gir,
     Generic,
+    Dot,
     Onnx,
 }
 
@@ -27,6 +28,7 @@ impl Format {
             .as_deref()
         {
             Some("mlir") => Self::Generic,
+            Some("dot" | "gv") => Self::Dot,
             Some("onnx") => Self::Onnx,
             _ => Self::Gir,
         }
@@ -50,10 +52,11 @@ pub(super) fn write_documents(
 ) -> Result<(), Diagnostic> {
     let mut modules: Vec<&mut Module> =
         documents.iter_mut().filter_map(|document| document.module.as_mut()).collect();
-    if format == Format::Onnx {
-        return write_model(&mut modules, input, path);
-    }
-    let new_weights = weights::keep_reachable(&mut modules, input, path)?;
+    let new_weights = match format {
+        Format::Onnx => return write_model(&mut modules, input, path),
+        Format::Dot => weights::protect(&modules, input, path).map(|()| Default::default())?,
+        Format::Gir | Format::Generic => weights::keep_reachable(&mut modules, input, path)?,
+    };
     files::write_output(path, |out| {
         for (index, Document { comments, module }) in documents.iter().enumerate() {
             out.write_all(if index > 0 { b"// -----\n" } else { b"" })?;
@@ -62,6 +65,7 @@ pub(super) fn write_documents(
                 (None, _) | (_, Format::Onnx) => {}
                 (Some(module), Format::Gir) => print(module, out)?,
                 (Some(module), Format::Generic) => print_generic(module, out)?,
+                (Some(module), Format::Dot) => print_dot(module, out)?,
             }
         }
         Ok(())

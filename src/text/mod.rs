@@ -1,6 +1,7 @@
 //! `.gir` text: parsing it, with errors that teach, and printing it.
 
 mod build;
+mod dot;
 mod lexer;
 mod literal;
 mod locate;
@@ -16,6 +17,7 @@ lalrpop_util::lalrpop_mod!(
     gir
 );
 
+pub(crate) use dot::print_dot;
 pub(crate) use literal::parse_dense_literal;
 pub(crate) use parse::{DEFAULT_ERROR_LIMIT, parse_range};
 pub(crate) use print::print;

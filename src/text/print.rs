@@ -41,7 +41,7 @@ pub(super) fn write_attr_name(out: &mut String, name: &str) {
 }
 
 /// `a = 1, flag`, with a `, ` after each.
-fn entries_text<'a>(entries: impl Iterator<Item = (&'a str, &'a Attr)>) -> String {
+pub(super) fn entries_text<'a>(entries: impl Iterator<Item = (&'a str, &'a Attr)>) -> String {
     let mut text = String::new();
     for (name, value) in entries {
         write_attr_name(&mut text, name);
