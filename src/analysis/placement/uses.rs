@@ -25,7 +25,7 @@ impl Usage {
 }
 
 impl Placements {
-    /// Where a value is first used. Being yielded or returned is not a use, as a rule.
+    /// Where a value is first used. Being returned or scanned is not a use.
     pub fn first_use(&self, value: ValueId) -> Option<Usage> {
         self.first_uses[value]
     }
@@ -121,8 +121,12 @@ impl Placements {
         }
     }
 
-    /// A copy that is yielded arrives where the value is next used, if that is on its way.
+    /// An argument that is yielded is used where the value is next used. So is a copy, if that is
+    /// on its way.
     fn note_yield(&mut self, module: &Module, yielded: ValueId, next_use: Option<Usage>) {
+        if module.producer(yielded).is_none() {
+            return self.note_use(yielded, next_use);
+        }
         let (Some(copy), Some(usage)) = (module.copy_of(yielded), next_use) else { return };
         let dst = copy_destination(module.attrs(copy));
         if usage.at.ipu == Some(dst) && usage.at.stage > self.of(copy).stage {
@@ -151,7 +155,9 @@ impl Placements {
                 self.first_uses[yielded] = Some(usage);
                 yielded = next;
             }
-            self.note_yield(module, yielded, Some(usage));
+            if edge_into(yielded).is_none() {
+                self.note_yield(module, yielded, Some(usage));
+            }
         }
     }
 }

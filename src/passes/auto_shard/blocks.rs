@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::partition::Problem;
 use super::trace::{Bond, Trace};
 use crate::base::{Diagnostic, count};
-use crate::ir::Module;
+use crate::ir::{Module, OpId};
 
 pub(super) struct Blocks {
     pub of_item: Vec<usize>,
@@ -213,7 +213,7 @@ impl<'a> Line<'a> {
         Diagnostic::error(format!("cannot split `{entry}` over {}: {why}", count(parts, "IPU")))
     }
 
-    fn op_at(&self, position: usize) -> crate::ir::OpId {
+    fn op_at(&self, position: usize) -> OpId {
         self.trace.items[self.items[position]].op
     }
 }

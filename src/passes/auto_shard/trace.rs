@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use crate::analysis::{Effects, Ipus, Placements};
 use crate::base::{Diagnostic, Table};
 use crate::dialect::{copy_destination, copy_source};
-use crate::ir::{FuncId, Loop, Module, OpId, OpKind, RegionId, Storage, ValueId};
+use crate::ir::{FuncId, Loop, Module, OpId, OpKind, RegionId, Storage, Trips, ValueId};
 
 /// An op that needs an IPU, or has one.
 pub(super) struct Item {
@@ -278,22 +278,34 @@ impl Tracer<'_> {
 
     fn leave_loop(&mut self, parts: &Loop, items: Range<usize>) {
         let module = self.module;
-        let carried = parts.carried.iter().map(|each| (each.initial, each.argument, each.yielded));
-        let condition = parts.condition.map(|each| (each.initial, each.argument, each.yielded));
-        for (initial, argument, yielded) in carried.chain(condition) {
-            let Some(user) = self.datum(argument).first_user else { continue };
-            self.read(initial, user);
-            match self.datum(yielded).start() {
-                Some(maker) if maker >= user => self.trace.bonds.push((user, maker, Bond::Carried(argument))),
-                _ => self.read(yielded, user),
-            }
-        }
-        if let (crate::ir::Trips::Value(count), false) = (parts.trips, items.is_empty()) {
+        self.close_back_edges(parts);
+        if let (Trips::Value(count), false) = (parts.trips, items.is_empty()) {
             self.read(count, self.datum(parts.index).first_user.unwrap_or(items.start));
         }
         for (&yielded, &result) in module.yielded(parts.body).iter().zip(module.results(parts.op)) {
             let maker = self.datum(yielded).start().or(items.clone().next_back());
             self.define(result, maker);
+        }
+    }
+
+    /// What a carried value starts as, and what it becomes, are both needed by its first user.
+    fn close_back_edges(&mut self, parts: &Loop) {
+        let carried = parts.carried.iter().map(|each| (each.argument, (each.initial, each.yielded)));
+        let condition = parts.condition.map(|each| (each.argument, (each.initial, each.yielded)));
+        let mut open: FxHashMap<_, _> = carried.chain(condition).collect();
+        for &start in self.module.arguments(parts.body) {
+            // An argument that is only handed on to another gets its first user from that one.
+            let mut argument = start;
+            while let Some(user) = self.datum(argument).first_user
+                && let Some((initial, yielded)) = open.remove(&argument)
+            {
+                self.read(initial, user);
+                match self.datum(yielded).start().filter(|&maker| maker >= user) {
+                    Some(maker) => self.trace.bonds.push((user, maker, Bond::Carried(argument))),
+                    None => self.read(yielded, user),
+                }
+                argument = self.datum(yielded).value.unwrap_or(yielded);
+            }
         }
     }
 
