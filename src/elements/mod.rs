@@ -299,6 +299,11 @@ impl Elements {
         if let Some(mut pairs) = self.choices_with(other) {
             return pairs.all(|(ours, theirs)| ours.is_same_view(theirs));
         }
+        if self.decision().or(other.decision()).is_some() {
+            let is_every_choice =
+                |ours: &Self| other.choices().iter().all(|theirs| ours.is_same_view(theirs));
+            return self.choices().iter().all(is_every_choice);
+        }
         let (Some(ours), Some(theirs)) = (self.pieces(), other.pieces()) else { return false };
         let end = |pieces: &[Piece]| pieces.iter().map(Piece::view_end).max();
         ours == theirs || end(&ours) == end(&theirs) && locate::agree(&ours, &theirs)

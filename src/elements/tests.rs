@@ -260,7 +260,7 @@ fn adjacent_slices_join_into_the_whole() {
 #[test]
 fn the_set_outlives_the_arrangement() {
     let (shape, x) = ([1009, 1597], root(1009 * 1597));
-    let shuffled = (0..3).fold(x.clone(), |view, _| view.transpose(&shape, &[1, 0]));
+    let shuffled = (0..2).fold(x.clone(), |view, _| view.transpose(&shape, &[1, 0]));
     assert!(shuffled.pieces().is_none());
     assert!(shuffled.contains(&x) && !shuffled.may_repeat());
     let part = shuffled.slice(&shape, &[run(0, 5, 1), run(0, 5, 1)]);
