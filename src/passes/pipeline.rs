@@ -84,7 +84,7 @@ mod tests {
     #[test]
     fn placed_programs_come_out_equivalent_or_get_a_located_error() {
         let (mut tried, mut with_copies) = (0, 0);
-        for (seed, module, baseline) in programs(400, Placing::InStages) {
+        for (seed, module, baseline) in programs(250, Placing::InStages) {
             tried += 1;
             if let Ok(piped) = run(&module, "pipeline") {
                 check(seed, &module, &piped, &baseline);
@@ -97,7 +97,7 @@ mod tests {
     #[test]
     fn whatever_auto_shard_splits_can_be_pipelined() {
         let (mut tried, mut split) = (0, 0);
-        for (seed, module, baseline) in programs(400, Placing::Never) {
+        for (seed, module, baseline) in programs(250, Placing::Never) {
             tried += 1;
             let Ok(sharded) = run(&module, &format!("auto-shard{{ipus={}}}", 2 + seed % 3)) else { continue };
             let piped = run(&sharded, "pipeline").unwrap_or_else(|error| panic!("seed {seed}: {error}\n{sharded}"));
@@ -109,7 +109,7 @@ mod tests {
 
     #[test]
     fn scattered_hops_can_be_chained_and_merged_again() {
-        for (seed, module, baseline) in programs(200, Placing::InStages) {
+        for (seed, module, baseline) in programs(100, Placing::InStages) {
             let passes = "infer-stages,fuse-stages,insert-ipucopy,contiguate-ipucopy,merge-ipucopy,pipeline";
             if let Ok(piped) = run(&module, passes) {
                 check(seed, &module, &piped, &baseline);

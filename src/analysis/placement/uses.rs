@@ -87,10 +87,7 @@ impl Placements {
             for &inner in module.regions(op).iter().rev() {
                 self.find_first_uses(module, inner);
                 if module.kind(op) == OpKind::If {
-                    for (&yielded, &result) in module.yielded(inner).iter().zip(module.results(op))
-                    {
-                        self.note_yield(module, yielded, self.first_use(result));
-                    }
+                    self.note_branch_results(module, op, inner);
                 }
             }
             if let Some(parts) = module.as_loop(op) {
@@ -132,6 +129,16 @@ impl Placements {
         if usage.at.ipu == Some(dst) && usage.at.stage > self.of(copy).stage {
             self.note_receiver(module, yielded, copy, next_use);
             self.note_use(yielded, next_use);
+        }
+    }
+
+    /// An `if` with an IPU of its own takes the arguments that it yields there.
+    fn note_branch_results(&mut self, module: &Module, op: OpId, region: RegionId) {
+        let own = Usage { op, at: self.of(op) };
+        for (&yielded, &result) in module.yielded(region).iter().zip(module.results(op)) {
+            let is_taken_here = own.at.ipu.is_some() && module.producer(yielded).is_none();
+            let usage = self.first_use(result).map(|next| if is_taken_here { own } else { next });
+            self.note_yield(module, yielded, usage);
         }
     }
 

@@ -264,7 +264,7 @@ impl Tracer<'_> {
     fn leave_branch(&mut self, branch: OpId, items: Range<usize>) {
         let module = self.module;
         // Where the user has placed its ops, they need not stay together.
-        if self.trace.items[items.clone()].iter().skip(1).take(1).all(|item| item.is_unplaced) {
+        if self.trace.items[items.clone()].iter().all(|item| item.is_unplaced) {
             self.trace.bonds.push((items.start, items.end - 1, Bond::Branch));
         }
         for &region in module.regions(branch) {
@@ -279,8 +279,12 @@ impl Tracer<'_> {
     fn leave_loop(&mut self, parts: &Loop, items: Range<usize>) {
         let module = self.module;
         self.close_back_edges(parts);
-        if let (Trips::Value(count), false) = (parts.trips, items.is_empty()) {
-            self.read(count, self.datum(parts.index).first_user.unwrap_or(items.start));
+        let count = if let Trips::Value(count) = parts.trips { Some(count) } else { None };
+        let condition = parts.condition.map(|each| (each.initial, each.argument));
+        for (operand, argument) in count.map(|count| (count, parts.index)).into_iter().chain(condition) {
+            if let Some(user) = self.datum(argument).first_user.or(items.clone().next()) {
+                self.read(operand, user);
+            }
         }
         for (&yielded, &result) in module.yielded(parts.body).iter().zip(module.results(parts.op)) {
             let maker = self.datum(yielded).start().or(items.clone().next_back());
