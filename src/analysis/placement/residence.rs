@@ -7,7 +7,9 @@ use smallvec::SmallVec;
 
 use super::{Numbering, Placements, Usage};
 use crate::dialect::copy_destination;
-use crate::ir::{FuncId, Loop, Module, OpId, OpKind, Placement, RegionId, Storage, ValueId};
+use crate::ir::{
+    Condition, FuncId, Loop, Module, OpId, OpKind, Placement, RegionId, Storage, ValueId,
+};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum Residence {
@@ -141,6 +143,9 @@ impl Placements {
         self.residences[parts.index] = self.where_used(parts.index);
         for (operand, argument) in module.loop_bindings(parts.op) {
             self.residences[argument] = self.where_used(argument).or(self.residences[operand]);
+        }
+        if let Some(Condition { argument, .. }) = parts.condition {
+            self.residences[argument] = self.where_used(argument).or(self.if_placed(parts.op));
         }
         for capture in &parts.captures {
             if self.residences[capture.outer] == Residence::Anywhere {
