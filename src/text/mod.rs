@@ -13,7 +13,7 @@ mod syntax_error;
 mod token;
 
 lalrpop_util::lalrpop_mod!(
-    #[allow(clippy::all, reason = "generated code")]
+    #[allow(clippy::all, unused_imports, reason = "generated code")]
     gir
 );
 

@@ -109,12 +109,10 @@ impl Builder<'_> {
     #[inline]
     pub fn result_name(&mut self, name: Lexeme, size: Option<Lexeme>) -> u32 {
         let size = size.map_or(1, |size| {
-            // Each result takes text to use or to type, so a larger group is only a way to hang.
-            let written = size
-                .text(self.text)
-                .parse()
-                .ok()
-                .filter(|&n: &u32| n > 0 && n as usize <= self.text.len());
+            // Each result takes text to use or to type, so more than that is only a way to hang.
+            let room = self.text.len().saturating_sub(self.module.value_count());
+            let written =
+                size.text(self.text).parse().ok().filter(|&n: &u32| n > 0 && n as usize <= room);
             written.unwrap_or_else(|| {
                 self.error(size.span, "expected the number of results");
                 1
