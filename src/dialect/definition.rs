@@ -11,7 +11,8 @@ pub(crate) type Evaluate = fn(&Inputs<'_>, &mut Tensor) -> Result<(), OpError>;
 pub(crate) struct OpDef {
     pub name: &'static str,
     /// One sentence for the op reference.
-    pub summary: &'static str,
+    #[cfg_attr(not(test), expect(dead_code, reason = "a test makes the manual from it"))]
+pub summary: &'static str,
     /// The operands' names. The last may end in `?` (optional), `+` (one or more) or `*` (any).
     pub operands: &'static [&'static str],
     /// In printed order.

@@ -20,7 +20,7 @@ mod weights;
 
 pub use crate::dialect::{Attr, Attrs, Dense, OpKind};
 pub use crate::tensor::{ElemType, Tensor, Type};
-pub(crate) use calls::CallOrder;
+
 pub use loops::{Capture, Carried, Condition, Loop, Scan, Trips};
 pub(crate) use loops::{LoopForm, TripsForm};
 pub use module::Module;

@@ -13,8 +13,10 @@ pub struct Pass {
     pub(crate) options: &'static [PassOption],
     pub(crate) body: Body,
     pub(crate) keeps_writes_ordered: bool,
-    pub(crate) description: &'static str,
-    pub(crate) example: &'static str,
+    #[cfg_attr(not(test), expect(dead_code, reason = "a test makes the manual from it"))]
+pub(crate) description: &'static str,
+#[cfg_attr(not(test), expect(dead_code, reason = "a test makes the manual from it"))]
+pub(crate) example: &'static str,
 }
 
 #[derive(Debug)]

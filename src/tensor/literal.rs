@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use super::{ElemType, Number};
 
-pub(crate) const MAX_DIGITS: usize = 1000;
+const MAX_DIGITS: usize = 1000;
 
 /// The bits of a literal: decimal, hex, `inf`, `-inf`, `nan`, `true` or `false`.
 pub(crate) fn parse_element(elem: ElemType, text: &str) -> Result<u64, String> {

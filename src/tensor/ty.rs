@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::ElemType;
 
-pub(crate) const MAX_RANK: usize = 32;
+const MAX_RANK: usize = 32;
 
 pub(crate) type Shape = SmallVec<[usize; 4]>;
 
