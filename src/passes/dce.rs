@@ -1,12 +1,11 @@
 //! Erases what no result, side effect or observable write needs.
 
 use super::dead_code::{LoopParts, Needed};
-use super::write_order::keeping_writes_ordered;
 use super::{Context, Pass};
 use crate::base::Diagnostic;
 use crate::rewrite::Rewriter;
 
-pub(super) const PASS: Pass = Pass::new("dce", "Erase what no result, side effect or observable write needs", run).documented(
+pub(super) const PASS: Pass = Pass::new("dce", "Erase what no result, side effect or observable write needs", run).keeping_writes_ordered().documented(
     "A write is observable when it changes a `variable` or a caller's storage, or when an op that \
      is needed may read the same elements later, if only in a later iteration. Unused results of an \
      `if` go too, and so do private functions that nothing calls. What a loop carries is left to \
@@ -21,11 +20,7 @@ pub(super) const PASS: Pass = Pass::new("dce", "Erase what no result, side effec
 );
 
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
-    keeping_writes_ordered(module, |module| erase_unneeded(module, context));
-    Ok(())
-}
-
-fn erase_unneeded(module: &mut Rewriter<'_>, context: &mut Context<'_>) {
+    
     let needed = Needed::find(module, LoopParts::AllNeeded);
     for function in module.functions().collect::<Vec<_>>() {
         if needed.has_function(function) {
@@ -36,4 +31,5 @@ fn erase_unneeded(module: &mut Rewriter<'_>, context: &mut Context<'_>) {
             context.count("functions erased", 1);
         }
     }
+Ok(())
 }

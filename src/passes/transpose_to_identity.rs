@@ -6,7 +6,6 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::write_order::keeping_writes_ordered;
 use super::{Context, Pass};
 use crate::analysis::{Effects, Overwritten, Placements};
 use crate::base::{Diagnostic, Id, Table};
@@ -17,7 +16,7 @@ use crate::ir::{
 };
 use crate::rewrite::{NewOp, Rewriter};
 
-pub(super) const PASS: Pass = Pass::new("transpose-to-identity", "Replace a transpose that undoes an earlier one", run).documented(
+pub(super) const PASS: Pass = Pass::new("transpose-to-identity", "Replace a transpose that undoes an earlier one", run).keeping_writes_ordered().documented(
     "From each transpose, the pass walks back through identities and reshapes to an earlier one. If \
      the whole path leaves the elements in their first order, the later transpose becomes an \
      `identity` of the earlier one's operand, or a `reshape` if the shapes differ. It keeps its \
@@ -73,7 +72,7 @@ struct Walk {
 
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
     if module.op_ids().any(|op| module.kind(op) == OpKind::Transpose) {
-        keeping_writes_ordered(module, |module| replace_all(module, context));
+        replace_all(module, context);
     }
     Ok(())
 }
