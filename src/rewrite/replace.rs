@@ -58,7 +58,8 @@ impl Rewriter<'_> {
         let mut heirs = self.results(new).to_vec().into_iter();
         for &old in old_ops {
             self.share_constraints(old, &[new]);
-            for (result, heir) in self.results(old).to_vec().into_iter().zip(&mut heirs) {
+            let results = self.results(old).to_vec();
+            for (&result, heir) in results.iter().zip(&mut heirs) {
                 self.inherit_name(heir, result);
                 self.replace_uses(result, heir);
             }

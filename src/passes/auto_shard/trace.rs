@@ -286,6 +286,11 @@ impl Tracer<'_> {
                 self.read(operand, user);
             }
         }
+        for carried in &parts.carried {
+            if self.datum(carried.argument).first_user.is_none() {
+                self.bind(&[carried.argument], &[carried.initial]);
+            }
+        }
         for (&yielded, &result) in module.yielded(parts.body).iter().zip(module.results(parts.op)) {
             let maker = self.datum(yielded).start().or(items.clone().next_back());
             self.define(result, maker);
