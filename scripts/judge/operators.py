@@ -4,6 +4,7 @@ import warnings
 from collections import Counter
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import onnx
 from onnx.backend.test.case.node import collect_testcases
@@ -17,6 +18,7 @@ from judge.tools import (
     Tools,
     expect,
     expect_close,
+    portable,
     run_onnxruntime,
 )
 
@@ -49,6 +51,7 @@ REASONS = {
     "we have no such op": "an op that we lack",
     "cannot run the opaque op": "an op that we lack",
     "of the domain": "an op that we lack",
+    "is too old": "an opset before 9",
     "is not a constant": "a shape that depends on data",
     "are not constants": "a shape that depends on data",
     "types are static": "a shape that depends on data",
@@ -89,13 +92,21 @@ def judge_case(tools: Tools, case: TestCase, report: Report) -> list[str]:
         return [f"refused for {reasons[0]}"]
 
     wanted = [array for output in outputs if (array := dense(output)) is not None]
-    expect_close(results, wanted, rtol=case.rtol, atol=case.atol)
+    expect_wanted(results, wanted, case)
     exported = tools.convert(path, "exported.onnx")
-    expect_close(tools.run(exported, feed), wanted, rtol=case.rtol, atol=case.atol)
+    expect_wanted(tools.run(exported, feed), wanted, case)
     if not onnxruntime_passes(path, feed, wanted, case):
         return ["passed"]
-    expect_close(run_onnxruntime(exported, feed), wanted, rtol=case.rtol, atol=case.atol)
+    expect_wanted(run_onnxruntime(exported, feed), wanted, case)
     return ["passed", "passed in onnxruntime after export"]
+
+
+def expect_wanted(results: list[Array], wanted: list[Array], case: TestCase) -> None:
+    """An expanded test wants the numbers of the op that it expands, which rounds less often."""
+    for result, output in zip(results, wanted, strict=True):
+        is_inexact = "_expanded" in case.name and portable(output).dtype.kind == "f"
+        ulp = float(ml_dtypes.finfo(output.dtype).eps) if is_inexact else 0
+        expect_close([result], [output], rtol=max(case.rtol, 2 * ulp), atol=max(case.atol, ulp))
 
 
 def dense(value: object) -> Array | None:
@@ -119,7 +130,7 @@ def bind_shape_like_inputs(original: onnx.ModelProto, feed: dict[str, Array]) ->
 def onnxruntime_passes(model: Path, feed: Feed, wanted: list[Array], case: TestCase) -> bool:
     """It lacks some types and opsets, and then cannot judge our export either."""
     try:
-        expect_close(run_onnxruntime(model, feed), wanted, rtol=case.rtol, atol=case.atol)
+        expect_wanted(run_onnxruntime(model, feed), wanted, case)
     except Exception:  # noqa: BLE001
         return False
     return True

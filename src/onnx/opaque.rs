@@ -7,7 +7,7 @@
 use prost::Message;
 
 use super::proto::{self, Attribute};
-use super::tensors::shortest_f64;
+use super::tensors::{data_type, shortest_f64};
 use super::{IPU_ATTRIBUTE, STAGE_ATTRIBUTE, canonical_domain};
 use crate::ir::{Attr, Attrs, Dense, OpKind, Tensor};
 
@@ -163,7 +163,7 @@ fn attribute_of(name: &str, value: &Attr) -> Result<Attribute, String> {
     let int = |value: &Attr| match *value {
         Attr::Flag => Some(1),
         Attr::Bool(truth) => Some(truth.into()),
-        Attr::Elem(elem) => Some(super::tensors::data_type(elem).into()),
+        Attr::Elem(elem) => Some(data_type(elem).into()),
         _ => value.as_int(),
     };
     let float = |value: &Attr| match *value {

@@ -22,8 +22,18 @@ pub(crate) struct Slide {
 
 impl Slide {
     /// From the window's first entry to its last.
-    pub fn span(&self) -> usize {
+    fn span(&self) -> usize {
         (self.window - 1) * self.dilation + 1
+    }
+
+    /// Where the last window ends, counted from the start of the low padding. There must be one.
+    pub fn reach(&self) -> usize {
+        (self.count - 1) * self.stride + self.span()
+    }
+
+    /// Whether the last window ends beyond the high padding.
+    pub fn overhangs(&self) -> bool {
+        self.count > 0 && self.reach() > self.low + self.size + self.high
     }
 
     /// The entries of the window at `position` that fall from `start` to `end` of the padded axis.

@@ -57,18 +57,17 @@ impl Emitter {
 
     pub fn pool(&mut self, op: &Op<'_>) -> Emitted {
         let slides = checked(pool_slides(op.attrs, op.types[0]));
-        let rounds_up =
-            slides.iter().any(|slide| reach(slide) > slide.size + slide.low + slide.high);
-        // Old opsets count a window that starts in the high padding, and ONNX Runtime refuses
-        // padding as wide as the window.
+        let rounds_up = slides.iter().any(Slide::overhangs);
+        // ONNX Runtime refuses padding as wide as the window. Runtimes disagree on a window that holds
+        // only padding, and on whether an overhang counts.
         let is_awkward = |slide: &Slide| {
             slide.low.max(slide.high) >= slide.window
                 || slide.dilation > 1
                     && slide.low.max(slide.high) > 0
                     && slide.size < slide.dilation
-                || rounds_up && reach(slide) < slide.size + slide.low + slide.high
+                || rounds_up && slide.reach() < slide.size + slide.low + slide.high
         };
-        if slides.iter().any(is_awkward) {
+        if slides.iter().any(is_awkward) || rounds_up && op.attrs.has("count_padding") {
             return self.pool_after_padding(op, &slides);
         }
         let pads =
@@ -91,7 +90,7 @@ impl Emitter {
         let pooled = |this: &mut Self, x: &Wire, slides: &[Slide], filler: f64| {
             let low = slides.iter().map(|slide| slide.low);
             let high =
-                slides.iter().map(|slide| reach(slide).saturating_sub(slide.low + slide.size));
+                slides.iter().map(|slide| slide.reach().saturating_sub(slide.low + slide.size));
             let pads: Vec<usize> =
                 [0, 0].into_iter().chain(low).chain([0, 0]).chain(high).collect();
             let padded = this.pad(x, &signed(&pads), filler.encode(elem))?;
@@ -102,7 +101,7 @@ impl Emitter {
         }
         let counted = slides.iter().map(|&slide| match op.attrs.has("count_padding") {
             true => Slide {
-                size: reach(&slide).min(slide.low + slide.size + slide.high),
+                size: slide.reach().min(slide.low + slide.size + slide.high),
                 low: 0,
                 high: 0,
                 ..slide
@@ -135,9 +134,4 @@ impl Emitter {
         }
         self.compute(op_type, &[x], attributes)
     }
-}
-
-/// Where the last window ends, counted from the start of the low padding.
-fn reach(slide: &Slide) -> usize {
-    (slide.count - 1) * slide.stride + slide.span()
 }

@@ -4,7 +4,7 @@ use super::builder::Builder;
 use super::node::{Node, Outcome, no_equivalent, required};
 use crate::ir::{Attr, ElemType, OpKind, Type, ValueId};
 use crate::onnx::SAME_OPS;
-use crate::onnx::tensors::elem_type;
+use crate::onnx::tensors::{elem_type, shortest_f64};
 
 pub(super) fn translate(build: &mut Builder<'_, '_>, node: &Node<'_>) -> Outcome<ValueId> {
     match node.proto.op_type.as_str() {
@@ -97,6 +97,6 @@ pub(super) fn scale(build: &mut Builder<'_, '_>, x: ValueId, factor: f32) -> Out
 
 /// An attribute that gives the same element as `value` does, with few digits.
 pub(super) fn float_for(elem: ElemType, value: f64) -> Attr {
-    let short = crate::onnx::tensors::shortest_f64(value as f32);
+    let short = shortest_f64(value as f32);
     Attr::Float(if elem == ElemType::F32 { short } else { value })
 }

@@ -8,7 +8,7 @@ use super::{Importer, constants, elementwise, network, rearranging, unknown_opse
 use crate::base::{Diagnostic, count};
 use crate::ir::{OpKind, Type, ValueId};
 use crate::onnx::{canonical_domain, opaque, proto};
-use crate::rewrite::NewOp;
+use crate::rewrite::{NewOp, legal_name};
 
 /// What the names of one graph stand for.
 pub(super) struct Scope<'a> {
@@ -22,7 +22,7 @@ pub(super) struct Scope<'a> {
 pub(super) fn readable_name(name: &str) -> String {
     let name = name.strip_suffix("_output_0").unwrap_or(name).trim_start_matches('/');
     let name = name.replace("::", ".").replace('/', ".");
-    crate::rewrite::legal_name(&name).into_owned()
+    legal_name(&name).into_owned()
 }
 
 /// The oldest opset in which an op has rules that we know. A model that needs nothing newer than

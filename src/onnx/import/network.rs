@@ -4,7 +4,8 @@ use super::builder::Builder;
 use super::elementwise::scale;
 use super::node::{Node, Outcome, invalid, no_equivalent, required};
 use super::rearranging::as_matrix;
-use crate::ir::{Attr, Dense, ElemType, OpKind, Type, ValueId};
+use crate::dialect::pool_slides;
+use crate::ir::{Attr, Dense, ElemType, OpKind, Tensor, Type, ValueId};
 use crate::onnx::tensors::{elem_type, shortest_f64, signed};
 
 type AttrList = Vec<(&'static str, Attr)>;
@@ -61,7 +62,7 @@ pub(super) fn dropout(build: &mut Builder<'_, '_>, node: &Node<'_>) -> Outcome<V
         return no_equivalent("it may be in training mode");
     }
     let (x, ty) = (node.input(0)?, build.ty(node.input(0)?));
-    let one = crate::ir::Tensor::scalar(if node.opset < 10 { ty.elem() } else { ElemType::I1 }, 1);
+    let one = Tensor::scalar(if node.opset < 10 { ty.elem() } else { ElemType::I1 }, 1);
     let mask = Dense::splat(Type::new(one.elem(), ty.shape())?, one.bits(0));
     Ok(vec![build.op(OpKind::Identity, &[x])?, build.dense(mask)?])
 }
@@ -88,7 +89,17 @@ pub(super) fn pool(build: &mut Builder<'_, '_>, node: &Node<'_>, kind: OpKind) -
     // Automatic padding gives the same sizes whichever way they are rounded.
     let rounds_up = node.flag("ceil_mode")? && auto_pad(node)?.is_none();
     attrs.extend(rounds_up.then_some(("ceil", Attr::Flag)));
-    attrs.extend(node.flag("count_include_pad")?.then_some(("count_padding", Attr::Flag)));
+    if node.flag("count_include_pad")? {
+        // ONNX's own tests count the overhang, and ONNX Runtime does not.
+        let ty = build.ty(x);
+        let slides = (ty.rank() > 2).then(|| pool_slides(&attrs.iter().cloned().collect(), &ty));
+        if slides.into_iter().flatten().flatten().any(|slide| slide.overhangs()) {
+            return no_equivalent(
+                "runtimes disagree on what `ceil_mode` with `count_include_pad` means",
+            );
+        }
+        attrs.push(("count_padding", Attr::Flag));
+    }
     build.op_with(kind, &[x], attrs)
 }
 

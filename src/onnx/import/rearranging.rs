@@ -197,9 +197,6 @@ pub(super) fn pad(build: &mut Builder<'_, '_>, node: &Node<'_>) -> Outcome<Value
     }
     let source: fn(i64, i64) -> i64 = match node.string("mode")?.unwrap_or(b"constant") {
         b"constant" => return pad_with_constant(build, node, low, high),
-        _ if pads.iter().any(|&pad| pad < 0) => {
-            return no_equivalent("it crops and repeats at once");
-        }
         b"edge" => |at, size| at.clamp(0, size - 1),
         b"wrap" => i64::rem_euclid,
         b"reflect" => |at, size| {
@@ -209,12 +206,14 @@ pub(super) fn pad(build: &mut Builder<'_, '_>, node: &Node<'_>) -> Outcome<Value
         _ => return invalid("its `mode` is unknown"),
     };
     (0..rank).filter(|&axis| (low[axis], high[axis]) != (0, 0)).try_fold(x, |x, axis| {
-        let size = build.ty(x).shape()[axis] as i64;
-        if size == 0 {
+        // A negative amount removes entries first, and they are not repeated.
+        let (size, low, high) = (build.ty(x).shape()[axis] as i64, low[axis], high[axis]);
+        let kept = (size + low.min(0)).saturating_add(high.min(0));
+        if kept <= 0 {
             return invalid(format!("axis {axis} has no entry to repeat"));
         }
-        let length = size.saturating_add(low[axis]).saturating_add(high[axis]) as usize;
-        let entry = |at| i128::from(source(at as i64 - low[axis], size));
+        let length = kept.saturating_add(low.max(0)).saturating_add(high.max(0)) as usize;
+        let entry = |at| i128::from(source(at as i64 - low.max(0), kept) - low.min(0));
         let indices = build.generate(ElemType::I64, length, entry)?;
         build.op_with(OpKind::Gather, &[x, indices], [("axis", Attr::Int(axis as i64))])
     })

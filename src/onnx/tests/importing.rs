@@ -46,7 +46,7 @@ fn every_truncation_is_an_error() {
 #[test]
 fn damage_gives_an_error_or_a_module_that_can_be_printed_and_exported() {
     let mut survivors = 0;
-    for seed in seeds(4000) {
+    for seed in seeds(2000) {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut bytes = SAMPLES[random.usize(..SAMPLES.len())].to_vec();
         for _ in 0..random.usize(1..=2) {

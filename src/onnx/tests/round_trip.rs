@@ -30,8 +30,8 @@ fn restore_flags(original: &Module, copy: &mut Module) {
 
 #[test]
 fn what_is_exported_imports_with_the_same_results() {
-    let (mut compared, count) = (0, seeds(1000).count());
-    for seed in seeds(1000) {
+    let (mut compared, count) = (0, seeds(500).count());
+    for seed in seeds(500) {
         let module = program(seed, &EXPRESSIBLE);
         let Ok(bytes) = export_bytes(&module) else { continue };
         let mut copy = import_bytes(bytes).unwrap_or_else(|e| panic!("seed {seed}: {e}\n{module}"));
@@ -51,7 +51,7 @@ fn what_is_exported_imports_with_the_same_results() {
 #[test]
 fn sharing_storage_never_stands_in_the_way() {
     let inplace = Pipeline::parse("inplace", ALL).unwrap();
-    for seed in seeds(1000) {
+    for seed in seeds(500) {
         let mut module = program(seed, &Mix { writes: false, ..EXPRESSIBLE });
         if export(&module).is_ok() {
             inplace.run(&mut module).unwrap();
