@@ -4,7 +4,6 @@ import warnings
 from collections import Counter
 from pathlib import Path
 
-import ml_dtypes
 import numpy as np
 import onnx
 from onnx.backend.test.case.node import collect_testcases
@@ -23,8 +22,8 @@ from judge.tools import (
 )
 
 # Raise these when more pass, and keep docs/onnx.md in step.
-LEAST_PASSED = 0
-LEAST_EXPORTED = 0
+LEAST_PASSED = 893
+LEAST_EXPORTED = 791
 
 # The inputs that decide the shape of a result, or which op a node is.
 SHAPE_LIKE = {
@@ -105,8 +104,12 @@ def expect_wanted(results: list[Array], wanted: list[Array], case: TestCase) -> 
     """An expanded test wants the numbers of the op that it expands, which rounds less often."""
     for result, output in zip(results, wanted, strict=True):
         is_inexact = "_expanded" in case.name and portable(output).dtype.kind == "f"
-        ulp = float(ml_dtypes.finfo(output.dtype).eps) if is_inexact else 0
+        ulp = epsilon(output) if is_inexact else 0
         expect_close([result], [output], rtol=max(case.rtol, 2 * ulp), atol=max(case.atol, ulp))
+
+
+def epsilon(floats: Array) -> float:
+    return 2.0**-7 if floats.dtype.name == "bfloat16" else float(np.finfo(floats.dtype).eps)
 
 
 def dense(value: object) -> Array | None:

@@ -25,10 +25,10 @@ def judge_models(tools: Tools, report: Report) -> None:
             path = source.with_suffix(".onnx")
             model = onnx.load(path)
             expect(model == onnx.parser.parse_model(source.read_text()), f"{path} is out of date")
-            text = tools.convert(path, "model.gir")
+            text = tools.convert(path, "model.gir", "--dim=batch=2", "--dim=length=3")
             exported = tools.convert(text, "exported.onnx")
             expect_same_interface(onnx.load(exported), model)
-            for feed in (random_feed(model, seed) for seed in SEEDS):
+            for feed in (random_feed(onnx.load(exported), seed) for seed in SEEDS):
                 wanted = run_onnxruntime(path, feed)
                 expect_close(run_onnxruntime(exported, feed), wanted)
                 if "opaque" not in text.read_text():

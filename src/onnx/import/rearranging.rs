@@ -2,7 +2,7 @@
 
 use super::builder::Builder;
 use super::elementwise::float_for;
-use super::node::{Node, Outcome, invalid, no_equivalent, required, resolve_axes};
+use super::node::{Node, Outcome, invalid, required, resolve_axes};
 use crate::ir::{Attr, Dense, ElemType, OpKind, Type, ValueId};
 use crate::onnx::tensors::{shape_of, signed};
 use crate::tensor::broadcast_shapes;
