@@ -2,7 +2,9 @@
 
 use super::{Outcome, Sweep};
 use crate::dialect::Inputs;
-use crate::ir::{ConstantValue, Dense, Module, OpId, Point, Storage, Tensor, ValueId};
+use crate::ir::{
+    ConstantValue, Dense, Module, OpId, OpKind, Point, Storage, Tensor, Type, ValueId,
+};
 use crate::rewrite::NewOp;
 
 pub(super) struct Budget {
@@ -33,25 +35,72 @@ pub(super) fn known_contents(module: &Module, value: ValueId) -> Option<&Dense> 
     }
 }
 
+/// The table and the indices, if `op` looks up known rows of a `file` constant, as a model does for
+/// its position embeddings.
+fn rows_of_file(module: &Module, op: OpId) -> Option<(OpId, &Dense)> {
+    let (OpKind::Gather, &[table, indices]) = (module.kind(op), module.operands(op)) else {
+        return None;
+    };
+    let constant = module.producer(module.behind_captures(table))?;
+    let is_file = matches!(module.constant(constant)?, ConstantValue::File { .. });
+    let takes_rows = module.attrs(op).axis(module.ty(table).rank(), 0).ok()? == 0;
+    (is_file && takes_rows).then_some((constant, known_contents(module, indices)?))
+}
+
+/// Reads only those rows, so the table may be of any size.
+fn read_rows(
+    module: &Module,
+    table: OpId,
+    indices: &Dense,
+    result: &Type,
+) -> Result<Tensor, String> {
+    let (_, rows, row_length) = module.ty(module.result(table)).around_axis(0);
+    let (mut tensor, row_size) = (Tensor::zeros(result.clone()), row_length * result.elem().size());
+    for (position, index) in indices.to_tensor().numbers::<i128>().enumerate() {
+        let row = usize::try_from(if index < 0 { index + rows as i128 } else { index }).ok();
+        let row = row
+            .filter(|&row| row < rows)
+            .ok_or_else(|| format!("index {index} is out of range"))?;
+        let bytes = &mut tensor.as_slice_mut()[position * row_size..][..row_size];
+        module
+            .read_file_constant(table, (row * row_size) as u64, bytes)
+            .map_err(|error| error.message)?;
+    }
+    tensor.normalize_booleans();
+    Ok(tensor)
+}
+
 impl Sweep<'_, '_, '_> {
     pub(super) fn fold(&mut self, op: OpId) -> Option<Outcome> {
         let (operands, result) = (self.module.operands(op), self.module.result(op));
-        if matches!(self.module.storage(op), Storage::InPlace(_)) || operands.iter().any(|&value| known_contents(self.module, value).is_none()) {
+        let is_known = operands.iter().all(|&value| known_contents(self.module, value).is_some());
+        if matches!(self.module.storage(op), Storage::InPlace(_))
+            || !is_known && rows_of_file(self.module, op).is_none()
+        {
             return None;
         }
         if let Err(write) = self.effects.never_written(result) {
             self.remark(|module| write.remark(module, op, "not folded"));
             return None;
         }
-        let folded = self.evaluate(op).map_err(|why| self.remark(|module| module.remark(op, format!("not folded: {why}")))).ok()?;
-        if folded.len() == 1 && folded.elem().is_integer() && self.hides_trip_count(op, folded.get(0)) {
+        let folded = self
+            .evaluate(op)
+            .map_err(|why| self.remark(|module| module.remark(op, format!("not folded: {why}"))))
+            .ok()?;
+        if folded.len() == 1
+            && folded.elem().is_integer()
+            && self.hides_trip_count(op, folded.get(0))
+        {
             return None;
         }
         let mut constant = NewOp::constant(Dense::new(folded)).like(op);
-        for (name, value) in self.module.attrs(op).iter().filter(|(name, _)| crate::ir::Attrs::is_users(name)) {
+        for (name, value) in
+            self.module.attrs(op).iter().filter(|(name, _)| crate::ir::Attrs::is_users(name))
+        {
             constant = constant.attr(name.to_owned(), value.clone());
         }
-        let (constant, operands) = (self.module.insert(Point::Before(op), constant), self.module.operands(op).to_vec());
+        let (constant, operands) =
+            (self.module.insert(Point::Before(op), constant), self.module.operands(op).to_vec());
         self.effects.note_replacement(self.module, op, constant);
         self.module.replace_with_op(op, constant);
         self.erase_if_unused(&operands);
@@ -61,10 +110,21 @@ impl Sweep<'_, '_, '_> {
 
     fn evaluate(&mut self, op: OpId) -> Result<Tensor, String> {
         let module: &Module = self.module;
+        if let Some((table, indices)) = rows_of_file(module, op) {
+            let result = module.ty(module.result(op));
+            self.folding.spend([indices.ty().byte_count(), result.byte_count()].into_iter())?;
+            return read_rows(module, table, indices, result);
+        }
         let values = module.operands(op).iter().chain(module.results(op));
         self.folding.spend(values.map(|&value| module.ty(value).byte_count()))?;
-        let tensors: Vec<Tensor> = module.operands(op).iter().filter_map(|&value| known_contents(module, value)).map(Dense::to_tensor).collect();
-        let inputs = Inputs { operands: &tensors.iter().collect::<Vec<_>>(), attrs: module.attrs(op) };
+        let tensors: Vec<Tensor> = module
+            .operands(op)
+            .iter()
+            .filter_map(|&value| known_contents(module, value))
+            .map(Dense::to_tensor)
+            .collect();
+        let inputs =
+            Inputs { operands: &tensors.iter().collect::<Vec<_>>(), attrs: module.attrs(op) };
         let outcome = module.kind(op).def().run(&inputs, module.ty(module.result(op)));
         outcome.expect("the op has a kernel").map_err(|error| error.message)
     }

@@ -20,7 +20,8 @@ pub(super) const PASS: Pass = Pass::new("canonicalize", "Fold constants and simp
     .keeping_writes_ordered().documented(
         "- An op whose operands are all `dense` constants becomes a constant, computed by the interpreter's \
          own kernel, unless its result is overwritten later. A variable's or a carried value's initial \
-         contents are not constants, and `file` constants are not read.
+         contents are not constants, and `file` constants are read only for the rows that a \
+         `gather` takes.
 - Identities go, and so do reshapes, transposes, slices and the like that change nothing. One that \
   moves a value to another `ipu` or `stage` stays, as does a copy that a write can tell from its source.
 - Two transposes in a row become one, and so do two reshapes.
