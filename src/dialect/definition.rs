@@ -12,7 +12,7 @@ pub(crate) struct OpDef {
     pub name: &'static str,
     /// One sentence for the op reference.
     #[cfg_attr(not(test), expect(dead_code, reason = "a test makes the manual from it"))]
-pub summary: &'static str,
+    pub summary: &'static str,
     /// The operands' names. The last may end in `?` (optional), `+` (one or more) or `*` (any).
     pub operands: &'static [&'static str],
     /// In printed order.

@@ -14,9 +14,9 @@ pub struct Pass {
     pub(crate) body: Body,
     pub(crate) keeps_writes_ordered: bool,
     #[cfg_attr(not(test), expect(dead_code, reason = "a test makes the manual from it"))]
-pub(crate) description: &'static str,
-#[cfg_attr(not(test), expect(dead_code, reason = "a test makes the manual from it"))]
-pub(crate) example: &'static str,
+    pub(crate) description: &'static str,
+    #[cfg_attr(not(test), expect(dead_code, reason = "a test makes the manual from it"))]
+    pub(crate) example: &'static str,
 }
 
 #[derive(Debug)]

@@ -11,8 +11,8 @@ pub(crate) mod window;
 
 pub use data::Tensor;
 pub use element::ElemType;
-pub(crate) use literal::{ parse_element, write_element};
+pub(crate) use literal::{parse_element, write_element};
 pub(crate) use number::Number;
 pub(crate) use strided::Strided;
 pub use ty::Type;
-pub(crate) use ty::{ Shape, broadcast_shapes};
+pub(crate) use ty::{Shape, broadcast_shapes};

@@ -47,6 +47,8 @@ enum Node {
     Argument(ValueId),
     /// Where the branches of an `if` meet.
     Join(OpId),
+    /// A constant drawn again, for an op's operand with this index.
+    Repeat(OpId, usize),
 }
 
 impl fmt::Display for Node {
@@ -54,6 +56,7 @@ impl fmt::Display for Node {
         match self {
             Self::Op(op) => write!(f, "op{}", op.index()),
             Self::Argument(value) => write!(f, "arg{}", value.index()),
+            Self::Repeat(op, index) => write!(f, "op{}_{index}", op.index()),
             Self::Join(op) => write!(f, "join{}", op.index()),
         }
     }
@@ -82,7 +85,12 @@ impl Drawing<'_> {
         let shown = module.arguments(region).iter().skip(self.has_idle_index(region).into());
         let arguments = shown.map(|&value| Node::Argument(value));
         let mut groups = BTreeMap::<_, Vec<Node>>::new();
-        for node in arguments.chain(module.ops(region).map(Node::Op)) {
+        let ops = module.ops(region).flat_map(|op| {
+            let indices = 0..module.operands(op).len();
+            let this = &*self;
+            indices.filter_map(move |index| this.repeat(op, index)).chain([Node::Op(op)])
+        });
+        for node in arguments.chain(ops) {
             let Placement { ipu, stage } = self.placement(node, region).or(around);
             groups.entry((stage, ipu)).or_default().push(node);
         }
@@ -97,6 +105,17 @@ impl Drawing<'_> {
             }
         }
         Ok(())
+    }
+
+    /// An unplaced constant is drawn again beside each later user. Edges across a whole model would
+    /// hide its shape, and make Graphviz very slow.
+    fn repeat(&self, user: OpId, index: usize) -> Option<Node> {
+        let (module, value) = (self.module, self.module.operands(user)[index]);
+        let (maker, (_, earliest)) = module.producer(value).zip(self.earliest_users[value])?;
+        let is_everywhere =
+            module.kind(maker) == OpKind::Constant && module.placement(maker).ipu.is_none();
+        (is_everywhere && user != earliest && module.kind(user) != OpKind::Loop)
+            .then_some(Node::Repeat(user, index))
     }
 
     /// Whether a region is the body of a loop whose index no edge touches.
@@ -130,7 +149,7 @@ impl Drawing<'_> {
             Node::Op(op) if module.kind(op) == OpKind::Constant && of_op(op).ipu.is_none() => {
                 with_user(module.result(op))
             }
-            Node::Op(op) | Node::Join(op) => of_op(op),
+            Node::Op(op) | Node::Join(op) | Node::Repeat(op, _) => of_op(op),
         }
     }
 
@@ -146,6 +165,11 @@ impl Drawing<'_> {
             Node::Op(op) => self.line(format_args!("{node} [{}]", look::op(module, op))),
             Node::Argument(value) => {
                 self.line(format_args!("{node} [{}]", look::argument(module, value)))
+            }
+            Node::Repeat(user, index) => {
+                let mut constant = module.producer(module.operands(user)[index]).into_iter();
+                constant
+                    .try_for_each(|op| self.line(format_args!("{node} [{}]", look::op(module, op))))
             }
             Node::Join(op) => self.line(format_args!("{node} [{}]", look::join(module, op))),
         }
@@ -176,7 +200,12 @@ impl Drawing<'_> {
                 _ if module.kind(op) == OpKind::IpuCopy => Edge::Copy,
                 _ => Edge::Data,
             };
-            self.value_edge(value, Node::Op(op), kind)?;
+            match self.repeat(op, index) {
+                Some(repeat) => {
+                    self.edge(repeat, Node::Op(op), &look::value_edge(module, value, kind))?
+                }
+                None => self.value_edge(value, Node::Op(op), kind)?,
+            }
         }
         for &region in module.regions(op) {
             let end = Node::Op(module.terminator(region));
