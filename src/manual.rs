@@ -23,10 +23,11 @@ fn assert_current(name: &str, wanted: &str) {
 #[test]
 fn the_op_reference_is_current() {
     let mut page = format!(
-        "# Ops\n\n{NOTICE}\n\nAn operand marked `?` is optional, `+` is one or more, and `*` any number. Attributes in \
-         brackets are optional.\nThe last column says which of `view` and `inplace` the op takes, and whether it has an \
-         effect.\n[The language](language.md) has the rules that all ops share.\n\n\
-         | Op | Attributes | Meaning | Also |\n|---|---|---|---|\n"
+        "# Ops\n\n{NOTICE}\n\nAn operand marked `?` is optional, `+` is one or more, and `*` any \
+         number. Attributes in brackets are optional.\nThe last column says which of `view` and \
+         `inplace` the op takes, and whether it has an effect.\n[The language](language.md) has \
+         the rules that all ops share.\n\n| Op | Attributes | Meaning | Also \
+         |\n|---|---|---|---|\n"
     );
     for &kind in OpKind::ALL {
         let def = kind.def();
@@ -56,11 +57,12 @@ fn the_op_reference_is_current() {
 #[test]
 fn the_pass_reference_is_current() {
     let mut page = format!(
-        "# Passes\n\n{NOTICE}\n\nEvery pass keeps the program's results, works in every function and region, and gives the \
-         same output on every run.\nNew ops inherit placement and source location, and a replacement takes the name of \
-         what it replaces. A pass that cannot\ndo its job gives a located error. When it declines a candidate, `--remarks` \
-         says why. Reports are printed as comments\nahead of the IR, which they leave unchanged.\n\n\
-         | Pass | What it does |\n|---|---|\n"
+        "# Passes\n\n{NOTICE}\n\nEvery pass keeps the program's results, works in every function \
+         and region, and gives the same output on every run.\nNew ops inherit placement and \
+         source location, and a replacement takes the name of what it replaces. A pass that \
+         cannot\ndo its job gives a located error. When it declines a candidate, `--remarks` says \
+         why. Reports are printed as comments\nahead of the IR, which they leave unchanged.\n\n| \
+         Pass | What it does |\n|---|---|\n"
     );
     ALL.iter().for_each(|pass| {
         writeln!(page, "| [`{0}`](#{0}) | {1} |", pass.name, pass.summary).unwrap()

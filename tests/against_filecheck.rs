@@ -191,8 +191,8 @@ fn exit_codes_agree() {
         match ours {
             Some(code @ 0..=2) if ours == theirs => tally[code as usize] += 1,
             _ => disagreements.push(format!(
-                "seed {seed}: {ours:?} against FileCheck's {theirs:?} with {flags:?}\n\
-                 {checks}on {input:?}\n"
+                "seed {seed}: {ours:?} against FileCheck's {theirs:?} with {flags:?}\n{checks}on \
+                 {input:?}\n"
             )),
         }
     }

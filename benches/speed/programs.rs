@@ -65,11 +65,13 @@ pub fn transposes(out: &mut dyn Write, dialect: Dialect, ops: usize) -> Result<(
         if dialect == Dialect::Mlir {
             writeln!(
                 out,
-                "  %t{n} = tosa.transpose %v{n} {{perms = array<i32: 1, 2, 0>}} : ({plain}) -> {turned}"
+                "  %t{n} = tosa.transpose %v{n} {{perms = array<i32: 1, 2, 0>}} : ({plain}) -> \
+                 {turned}"
             )?;
             writeln!(
                 out,
-                "  %u{n} = tosa.transpose %t{n} {{perms = array<i32: 2, 0, 1>}} : ({turned}) -> {plain}"
+                "  %u{n} = tosa.transpose %t{n} {{perms = array<i32: 2, 0, 1>}} : ({turned}) -> \
+                 {plain}"
             )?;
             writeln!(out, "  %v{} = tosa.tanh %u{n} : ({plain}) -> {plain}", n + 1)?;
         } else {

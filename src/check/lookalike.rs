@@ -10,11 +10,11 @@ use super::{DEFAULT_PREFIX, Options, Script};
 use crate::base::{Diagnostic, Source};
 
 /// Words that go on a sentence about directives, and that no pattern is likely to start with.
-const PROSE: &str = "a above all also alone an and are as be because below but by can cannot comes \
-    could directive directives does each every fails for from has have here how if in is it its \
-    line lines matches may means must needs of on only or passes pattern patterns prefix should \
-    so that the their there these they this to too was we were what when whether which while \
-    will with without would";
+const PROSE: &str = "a above all also alone an and are as be because below but by can cannot \
+                     comes could directive directives does each every fails for from has have \
+                     here how if in is it its line lines matches may means must needs of on only \
+                     or passes pattern patterns prefix should so that the their there these they \
+                     this to too was we were what when whether which while will with without would";
 
 pub(super) struct Lookalikes<'a> {
     prefixes: &'a [String],

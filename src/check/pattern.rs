@@ -187,8 +187,8 @@ impl<'a> PatternParser<'a> {
     }
 }
 
-const LITERAL_HELP: &str = "to match text such as `dense<[[1, 2]]>` as it stands, \
-    put `{LITERAL}` before the colon: `CHECK{LITERAL}:`";
+const LITERAL_HELP: &str = "to match text such as `dense<[[1, 2]]>` as it stands, put `{LITERAL}` \
+                            before the colon: `CHECK{LITERAL}:`";
 
 fn unclosed(opener: &str) -> Diagnostic {
     let (what, closer) = if opener == "{{" { ("regex", "}}") } else { ("variable", "]]") };

@@ -8,7 +8,8 @@ use crate::tensor::{Number, Shape, Tensor, Type, broadcast_shapes};
 pub(super) const MATMUL: OpDef = OpDef::new(
     "matmul",
     &["a", "b"],
-    "The matrix product over the last two axes; the others broadcast. A vector serves as one row of `a` or one column of `b`.",
+    "The matrix product over the last two axes; the others broadcast. A vector serves as one row \
+     of `a` or one column of `b`.",
 )
 .heavy()
 .infer(infer_matmul)
@@ -47,7 +48,8 @@ const fn reduction(name: &'static str, summary: &'static str) -> OpDef {
 
 pub(super) const REDUCE_SUM: OpDef = reduction(
     "reduce_sum",
-    "The sum along `axes` (by default all; `[]` reduces nothing). With `keepdims` they stay, with size 1.",
+    "The sum along `axes` (by default all; `[]` reduces nothing). With `keepdims` they stay, with \
+     size 1.",
 )
 .evaluate(|op, out| {
     if out.elem().is_float() {

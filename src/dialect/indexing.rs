@@ -7,7 +7,8 @@ use crate::tensor::{Shape, Type};
 pub(super) const GATHER: OpDef = OpDef::new(
     "gather",
     &["data", "indices"],
-    "The entries of `data` at `indices` along `axis` (by default 0). Negative indices count from the end.",
+    "The entries of `data` at `indices` along `axis` (by default 0). Negative indices count from \
+     the end.",
 )
 .attrs(&[AttrDef::optional("axis", AttrKind::Axis)])
 .failing(MayFail::Always)
@@ -23,7 +24,8 @@ pub(super) const GATHER: OpDef = OpDef::new(
     for (position, index) in indices.numbers::<i128>().enumerate() {
         let from_start = if index < 0 { index + size as i128 } else { index };
         let Some(entry) = usize::try_from(from_start).ok().filter(|&entry| entry < size) else {
-            return Err(Part::Operand(1).error(format!("index {index} is out of range for an axis of size {size}")));
+            return Err(Part::Operand(1)
+                .error(format!("index {index} is out of range for an axis of size {size}")));
         };
         for block in 0..outer {
             let (to, from) = (block * indices.len() + position, block * size + entry);

@@ -9,7 +9,8 @@ const EPSILON: AttrDef = AttrDef::optional("epsilon", AttrKind::Float);
 pub(super) const BATCH_NORM: OpDef = OpDef::new(
     "batch_norm",
     &["x", "scale", "bias", "mean", "variance"],
-    "`(x - mean) / sqrt(variance + epsilon) * scale + bias`, with an entry of each for each channel (axis 1). `epsilon` is 1e-5 by default.",
+    "`(x - mean) / sqrt(variance + epsilon) * scale + bias`, with an entry of each for each \
+     channel (axis 1). `epsilon` is 1e-5 by default.",
 )
 .attrs(&[EPSILON])
 .heavy()
@@ -17,7 +18,8 @@ pub(super) const BATCH_NORM: OpDef = OpDef::new(
     op.shared_elem(0..5, Elems::Floats)?;
     let x = op.operands[0];
     let Some(&channels) = x.shape().get(1) else {
-        return Err(Part::Operand(0).error(format!("`batch_norm` needs a batch and channels, but this is {x}")));
+        return Err(Part::Operand(0)
+            .error(format!("`batch_norm` needs a batch and channels, but this is {x}")));
     };
     match (1..5).find(|&index| op.operands[index].shape() != [channels]) {
         Some(index) => Err(Part::Operand(index).error(format!(
@@ -41,44 +43,47 @@ pub(super) const BATCH_NORM: OpDef = OpDef::new(
     Ok(())
 });
 
-pub(super) const LAYER_NORM: OpDef = OpDef::new(
-    "layer_norm",
-    &["x", "scale", "bias?"],
-    "As `batch_norm`, with the mean and the variance of `x` over the axes from `axis` on (by default the last). `scale` and `bias` broadcast to `x`.",
-)
-.attrs(&[AttrDef::optional("axis", AttrKind::Axis), EPSILON])
-.heavy()
-.infer(|op| {
-    op.shared_elem(0..op.operands.len(), Elems::Floats)?;
-    let x = op.operands[0];
-    op.attrs.axis(x.rank(), -1)?;
-    let fits = |shape| broadcast_shapes(x.shape(), shape).as_deref() == Some(x.shape());
-    match op.operands.iter().position(|ty| !fits(ty.shape())) {
-        Some(index) => Err(Part::Operand(index)
-            .error(format!("{} does not broadcast to {x}", op.operands[index]))),
-        None => Ok(x.clone()),
-    }
-})
-.evaluate(|op, out| {
-    let (x, epsilon) = (op.operands[0], epsilon(op.attrs));
-    let run: usize = x.shape()[op.attrs.axis(x.ty().rank(), -1)?..].iter().product();
-    let broadcast = |index: usize| {
-        let operand = *op.operands.get(index)?;
-        Some(broadcast_offsets(operand, x.shape()).map(move |at| operand.get::<f64>(at)))
-    };
-    let (mut scales, mut biases) = (broadcast(1).into_iter().flatten(), broadcast(2).into_iter().flatten());
-    for first in (0..x.len()).step_by(run) {
-        let elements = || (first..first + run).map(|at| x.get::<f64>(at));
-        let mean = elements().sum::<f64>() / run as f64;
-        let variance = elements().map(|x| (x - mean) * (x - mean)).sum::<f64>() / run as f64;
-        let deviation = (variance + epsilon).sqrt();
-        for ((at, x), scale) in (first..).zip(elements()).zip(&mut scales) {
-            let scaled = (x - mean) / deviation * scale;
-            out.set(at, biases.next().map_or(scaled, |bias| scaled + bias));
+pub(super) const LAYER_NORM: OpDef =
+    OpDef::new(
+        "layer_norm",
+        &["x", "scale", "bias?"],
+        "As `batch_norm`, with the mean and the variance of `x` over the axes from `axis` on (by \
+         default the last). `scale` and `bias` broadcast to `x`.",
+    )
+    .attrs(&[AttrDef::optional("axis", AttrKind::Axis), EPSILON])
+    .heavy()
+    .infer(|op| {
+        op.shared_elem(0..op.operands.len(), Elems::Floats)?;
+        let x = op.operands[0];
+        op.attrs.axis(x.rank(), -1)?;
+        let fits = |shape| broadcast_shapes(x.shape(), shape).as_deref() == Some(x.shape());
+        match op.operands.iter().position(|ty| !fits(ty.shape())) {
+            Some(index) => Err(Part::Operand(index)
+                .error(format!("{} does not broadcast to {x}", op.operands[index]))),
+            None => Ok(x.clone()),
         }
-    }
-    Ok(())
-});
+    })
+    .evaluate(|op, out| {
+        let (x, epsilon) = (op.operands[0], epsilon(op.attrs));
+        let run: usize = x.shape()[op.attrs.axis(x.ty().rank(), -1)?..].iter().product();
+        let broadcast = |index: usize| {
+            let operand = *op.operands.get(index)?;
+            Some(broadcast_offsets(operand, x.shape()).map(move |at| operand.get::<f64>(at)))
+        };
+        let (mut scales, mut biases) =
+            (broadcast(1).into_iter().flatten(), broadcast(2).into_iter().flatten());
+        for first in (0..x.len()).step_by(run) {
+            let elements = || (first..first + run).map(|at| x.get::<f64>(at));
+            let mean = elements().sum::<f64>() / run as f64;
+            let variance = elements().map(|x| (x - mean) * (x - mean)).sum::<f64>() / run as f64;
+            let deviation = (variance + epsilon).sqrt();
+            for ((at, x), scale) in (first..).zip(elements()).zip(&mut scales) {
+                let scaled = (x - mean) / deviation * scale;
+                out.set(at, biases.next().map_or(scaled, |bias| scaled + bias));
+            }
+        }
+        Ok(())
+    });
 
 /// The `epsilon` of a normalisation. It is held as an `f32`, as in ONNX.
 pub(crate) fn epsilon(attrs: &Attrs) -> f64 {

@@ -11,7 +11,8 @@ pub(crate) const MAX_PLACEMENT: i64 = u16::MAX as i64;
 pub(super) const IPU_COPY: OpDef = OpDef::new(
     "ipu_copy",
     &["values+"],
-    "Copies values from IPU `src` (one for all, or a list with one each) to IPU `dst`. Its `stage` is the sending stage, and it takes no `ipu`.",
+    "Copies values from IPU `src` (one for all, or a list with one each) to IPU `dst`. Its \
+     `stage` is the sending stage, and it takes no `ipu`.",
 )
 .attrs(&[AttrDef::required("src", AttrKind::IntOrInts), AttrDef::required("dst", AttrKind::Int)])
 .results(Results::LikeOperands);
@@ -19,7 +20,8 @@ pub(super) const IPU_COPY: OpDef = OpDef::new(
 pub(super) const HOST_LOAD: OpDef = OpDef::new(
     "host_load",
     &[],
-    "Takes the next item of a `stream` from the host. With `broadcast`, every replica gets the same one.",
+    "Takes the next item of a `stream` from the host. With `broadcast`, every replica gets the \
+     same one.",
 )
 .attrs(&[AttrDef::required("stream", AttrKind::Str), AttrDef::flag("broadcast")])
 .results(Results::Written)

@@ -40,7 +40,8 @@ pub(super) const TRANSPOSE: OpDef = OpDef::new(
 pub(super) const SLICE: OpDef = OpDef::new(
     "slice",
     &["x"],
-    "On each axis, the entries from `starts` up to `ends`, `steps` apart. Negative bounds count from the end, and all are clamped.",
+    "On each axis, the entries from `starts` up to `ends`, `steps` apart. Negative bounds count \
+     from the end, and all are clamped.",
 )
 .attrs(&[
     AttrDef::required("starts", AttrKind::PerAxis),
@@ -113,7 +114,8 @@ pub(super) const CONCAT: OpDef = OpDef::new("concat", &["parts+"], "Joins tensor
 pub(super) const PAD: OpDef = OpDef::new(
     "pad",
     &["x"],
-    "Adds `low` entries before each axis and `high` after it, filled with `value` (by default 0). A negative amount removes entries.",
+    "Adds `low` entries before each axis and `high` after it, filled with `value` (by default 0). \
+     A negative amount removes entries.",
 )
 .attrs(&[
     AttrDef::required("low", AttrKind::PerAxis),

@@ -98,7 +98,8 @@ impl Signature<'_> {
         match indices.find(|&index| self.operands[index].elem() != first) {
             None => Ok(first),
             Some(index) => Err(Part::Operand(index).error(format!(
-                "the operands of `{}` must share an element type, but are {first} and {}; convert one with `cast`",
+                "the operands of `{}` must share an element type, but are {first} and {}; convert \
+                 one with `cast`",
                 self.name,
                 self.operands[index].elem()
             ))),

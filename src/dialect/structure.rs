@@ -42,7 +42,8 @@ pub(super) const RETURN: OpDef = OpDef::new("return", &["values*"], "Ends a func
 pub(super) const OPAQUE: OpDef = OpDef::new(
     "opaque",
     &["operands*"],
-    "Any other op, named by `op`. It reads its operands, may have a `side_effect`, and takes any other attributes.",
+    "Any other op, named by `op`. It reads its operands, may have a `side_effect`, and takes any \
+     other attributes.",
 )
 .attrs(&[AttrDef::required("op", AttrKind::Str), AttrDef::flag("side_effect")])
 .results(Results::AnyWritten)

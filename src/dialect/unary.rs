@@ -72,7 +72,8 @@ pub(super) const SCALE: OpDef =
 
 pub(super) const CAST: OpDef = unary(
     "cast",
-    "Converts to `dtype`. Floats become integers toward zero, saturating, with NaN as 0; integers wrap; `i1` is `x != 0`.",
+    "Converts to `dtype`. Floats become integers toward zero, saturating, with NaN as 0; integers \
+     wrap; `i1` is `x != 0`.",
 )
 .attrs(&[AttrDef::required("dtype", AttrKind::Elem)])
 .infer(|op| match op.attrs.get("dtype") {

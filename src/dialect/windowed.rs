@@ -16,7 +16,8 @@ const CEIL: AttrDef = AttrDef::flag("ceil");
 pub(super) const CONV: OpDef = OpDef::new(
     "conv",
     &["x", "w", "bias?"],
-    "Convolves `x` (batch, channels, spatial axes) with `w` (filters, channels of one of the `groups`, window). Each spatial axis is first padded with `low` and `high` zeros.",
+    "Convolves `x` (batch, channels, spatial axes) with `w` (filters, channels of one of the \
+     `groups`, window). Each spatial axis is first padded with `low` and `high` zeros.",
 )
 .attrs(&[STRIDES, DILATIONS, LOW, HIGH, AttrDef::optional("groups", AttrKind::Int)])
 .heavy()
@@ -26,7 +27,8 @@ pub(super) const CONV: OpDef = OpDef::new(
 pub(super) const MAX_POOL: OpDef = OpDef::new(
     "max_pool",
     &["x"],
-    "The largest element of each `window` over the spatial axes, padding aside. With `ceil`, a last window may overhang the padding, if it starts before the `high` padding does.",
+    "The largest element of each `window` over the spatial axes, padding aside. With `ceil`, a \
+     last window may overhang the padding, if it starts before the `high` padding does.",
 )
 .attrs(&[WINDOW, STRIDES, DILATIONS, LOW, HIGH, CEIL])
 .infer(|op| infer_pool(op, Elems::Numbers))

@@ -14,13 +14,19 @@ use crate::dialect::{copy_destination, copy_source};
 use crate::ir::{After, Attr, FuncId, Module, OpId, Placement, Point, ValueId};
 use crate::rewrite::Rewriter;
 
-pub(super) const PASS: Pass = Pass::new("chain-ipucopy", "Make each copy of a value read the one before, so no hop is made twice", run).documented(
-    "A value's copies in one region are sorted by the stage of their first user. Each then reads the one \
-     before: its `src` becomes that one's `dst`, and its `stage` that of that one's first user. Copies \
-     with the same first stage and `dst` become one. A copy moves up if it must, unless `after` holds it.
+pub(super) const PASS: Pass = Pass::new(
+    "chain-ipucopy",
+    "Make each copy of a value read the one before, so no hop is made twice",
+    run,
+)
+.documented(
+    "A value's copies in one region are sorted by the stage of their first user. Each then reads \
+     the one before: its `src` becomes that one's `dst`, and its `stage` that of that one's first \
+     user. Copies with the same first stage and `dst` become one. A copy moves up if it must, \
+     unless `after` holds it.
 
-It never chains across a write, whether to the value or to a copy of it. Copies that do not go \
-     to a later stage are left alone.",
+It never chains across a write, whether to the value or to a copy of it. Copies that do not go to \
+     a later stage are left alone.",
     "func @main(%x: tensor<4xf32>) {
   %a = exp(%x) {ipu = 0, stage = 0}
   %a.on1 = ipu_copy(%a) {src = 0, dst = 1, stage = 0}
@@ -36,7 +42,8 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
     let mut ranks = Table::default();
     (0..).zip(module.walk_all()).for_each(|(rank, op)| ranks[op] = rank);
     let effects = Effects::new(module);
-    let mut planner = Planner { module, placements: &placements, effects, ranks, plan: Plan::default() };
+    let mut planner =
+        Planner { module, placements: &placements, effects, ranks, plan: Plan::default() };
     for function in module.functions() {
         for family in planner.families(function) {
             let links = planner.without_twins(family, context);
@@ -95,8 +102,9 @@ impl Planner<'_> {
             let region = module.region_of(copy);
             for mut link in self.links(copy, self.placements.numbering(function)) {
                 let version = self.effects.last_writers(link.operand, copy).first().copied();
-                let (family, is_relayed) =
-                    *by_contents.entry((link.operand, region, version)).or_insert((families.len(), false));
+                let (family, is_relayed) = *by_contents
+                    .entry((link.operand, region, version))
+                    .or_insert((families.len(), false));
                 if self.effects.unwritten_after(link.result, copy).is_ok() {
                     by_contents.insert((link.result, region, None), (family, true));
                 }
@@ -116,7 +124,8 @@ impl Planner<'_> {
             let (arrival, _) = self.placements.arrival(module, numbering, result)?;
             let (attrs, rank) = (module.attrs(copy), (self.ranks[copy], index));
             let (src, dst) = (copy_source(attrs, index), copy_destination(attrs));
-            let link = Link { copy, result, operand, src, dst, sent, arrival, rank, is_relayed: false };
+            let link =
+                Link { copy, result, operand, src, dst, sent, arrival, rank, is_relayed: false };
             (sent < Some(arrival)).then_some(link)
         })
     }
@@ -132,7 +141,9 @@ impl Planner<'_> {
             let outcome = self.effects.give_way(module, twin.result, first.result);
             match outcome {
                 Ok(()) => self.plan.twins.push((*twin, *first)),
-                Err(conflict) => context.remark(|| conflict.remark(module, twin.copy, "not joined")),
+                Err(conflict) => {
+                    context.remark(|| conflict.remark(module, twin.copy, "not joined"))
+                }
             }
             outcome.is_ok()
         });
@@ -143,7 +154,8 @@ impl Planner<'_> {
         // For each link, the first in the text of it and those that may come to read it.
         let mut leaders = links.to_vec();
         for index in (1..leaders.len()).rev() {
-            leaders[index - 1] = std::cmp::min_by_key(leaders[index - 1], leaders[index], |link| link.rank);
+            leaders[index - 1] =
+                std::cmp::min_by_key(leaders[index - 1], leaders[index], |link| link.rank);
         }
         let mut sources: Vec<Link> = Vec::new();
         let mut arriving: Vec<Link> = Vec::new();
@@ -174,11 +186,18 @@ impl Planner<'_> {
     }
 
     /// Has `link` read the last of `sources` that is still intact, and says whether there is one.
-    fn read_previous(&mut self, link: Link, sources: &mut Vec<Link>, context: &mut Context<'_>) -> bool {
+    fn read_previous(
+        &mut self,
+        link: Link,
+        sources: &mut Vec<Link>,
+        context: &mut Context<'_>,
+    ) -> bool {
         let module = self.module;
         while let Some(&source) = sources.last() {
             let reader = std::cmp::max_by_key(source, link, |link| link.rank).copy;
-            if let Err(conflict) = self.effects.unwritten_between(module, source.result, source.copy, reader) {
+            if let Err(conflict) =
+                self.effects.unwritten_between(module, source.result, source.copy, reader)
+            {
                 context.remark(|| conflict.remark(module, link.copy, "not chained"));
                 sources.pop();
                 continue;
@@ -186,10 +205,13 @@ impl Planner<'_> {
             if link.is_relayed && Some(source.arrival) < link.sent {
                 return false;
             }
-            if (link.operand, link.src, link.sent) != (source.result, Some(source.dst), Some(source.arrival)) {
+            if (link.operand, link.src, link.sent)
+                != (source.result, Some(source.dst), Some(source.arrival))
+            {
                 self.plan.chained.push((link, source));
                 let writers = self.effects.next_writers(source.result, reader).into_iter();
-let beside = writers.filter_map(|op| module.ancestor_in(op, module.region_of(reader)));
+                let beside =
+                    writers.filter_map(|op| module.ancestor_in(op, module.region_of(reader)));
                 self.plan.waiting.extend(beside.map(|writer| (writer, link)));
             }
             return true;
@@ -202,7 +224,8 @@ impl Plan {
     fn apply(&self, module: &mut Rewriter<'_>) {
         let edited = self.moved.iter().chain(&self.chained).chain(&self.twins);
         let heirs = split_copies(module, edited.map(|(link, _)| link.copy));
-        let result = |link: Link| heirs.get(&link.result).map_or(link.result, |&(_, result)| result);
+        let result =
+            |link: Link| heirs.get(&link.result).map_or(link.result, |&(_, result)| result);
         let copy = |link: Link| heirs.get(&link.result).map_or(link.copy, |&(copy, _)| copy);
         for &(link, leader) in &self.moved {
             module.move_op(copy(link), Point::Before(copy(leader)));
@@ -210,7 +233,8 @@ impl Plan {
         for &(link, source) in &self.chained {
             let op = copy(link);
             module.set_operand(op, 0, result(source));
-            module.set_attrs(op, module.attrs(op).clone().with("src", Attr::Int(source.dst.into())));
+            module
+                .set_attrs(op, module.attrs(op).clone().with("src", Attr::Int(source.dst.into())));
             module.set_placement(op, Placement { ipu: None, stage: Some(source.arrival) });
         }
         for &(writer, link) in &self.waiting {

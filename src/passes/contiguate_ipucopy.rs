@@ -13,11 +13,17 @@ use crate::dialect::copy_destination;
 use crate::ir::{Module, OpId, Point, ValueId};
 use crate::rewrite::Rewriter;
 
-pub(super) const PASS: Pass = Pass::new("contiguate-ipucopy", "Turn copies that skip stages into hops of one stage each", run).documented(
-    "A pipeline moves data one stage a cycle. Let `first` be a copy's stage, and `last` the lowest stage \
-     that uses a result. Later copies are users. A loop or a call counts with its own stage; if it has \
-     none, or the copy cannot arrive there, the lowest stage that uses the value inside it counts. A \
-     copy's results are grouped by `last`, and the first row that fits a group decides.
+pub(super) const PASS: Pass = Pass::new(
+    "contiguate-ipucopy",
+    "Turn copies that skip stages into hops of one stage each",
+    run,
+)
+.documented(
+    "A pipeline moves data one stage a cycle. Let `first` be a copy's stage, and `last` the \
+     lowest stage that uses a result. Later copies are users. A loop or a call counts with its \
+     own stage; if it has none, or the copy cannot arrive there, the lowest stage that uses the \
+     value inside it counts. A copy's results are grouped by `last`, and the first row that fits \
+     a group decides.
 
 | Copy | Outcome |
 |---|---|
@@ -30,8 +36,8 @@ pub(super) const PASS: Pass = Pass::new("contiguate-ipucopy", "Turn copies that 
 | `last` is `first + 2` or later | A hop for each stage, to the IPU of the next |
 | Any other | Error |
 
-The last hop keeps the results' names, and every hop gets the `after` constraints. It is an error if a \
-     crossed stage has no IPU or two, or if `dst` is not the IPU of stage `last`.
+The last hop keeps the results' names, and every hop gets the `after` constraints. It is an error \
+     if a crossed stage has no IPU or two, or if `dst` is not the IPU of stage `last`.
 
 PopART looks only at a copy's first result, and throws when no user has a stage.",
     "func @main(%x: tensor<4xf32>) {
@@ -60,8 +66,10 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
     for function in module.functions() {
         let numbering = placements.numbering(function);
         for copy in copies_in(module, function) {
-            let parts = Router { module, placements: &placements, numbering, copy }.parts(context)?;
-            new_values += parts.iter().map(|part| part.hops.len() * part.indices.len()).sum::<usize>();
+            let parts =
+                Router { module, placements: &placements, numbering, copy }.parts(context)?;
+            new_values +=
+                parts.iter().map(|part| part.hops.len() * part.indices.len()).sum::<usize>();
             if new_values > MOST_NEW_VALUES {
                 return Err(too_many_hops(module, copy));
             }
@@ -180,7 +188,10 @@ impl Router<'_> {
         }
         let message = format!("this copy must reach stage {number}, which is on two IPUs");
         Err(stage.ipus.iter().fold(self.module.error(self.copy, message), |error, (ipu, op)| {
-            error.with_note(self.module.span(op), format!("{} is on IPU {ipu}", self.module.describe(op)))
+            error.with_note(
+                self.module.span(op),
+                format!("{} is on IPU {ipu}", self.module.describe(op)),
+            )
         }))
     }
 }
@@ -192,7 +203,8 @@ fn rewrite(module: &mut Rewriter<'_>, copy: OpId, parts: &[Part]) {
         if hops.is_empty() {
             new_ops.push(module.insert(Point::Before(copy), part_of(module, copy, indices)));
         }
-        let sent: Vec<ValueId> = indices.iter().map(|&index| module.operands(copy)[index]).collect();
+        let sent: Vec<ValueId> =
+            indices.iter().map(|&index| module.operands(copy)[index]).collect();
         let mut values = sent.clone();
         for hop in hops {
             let new = hop.copy(&values, module.attrs(copy).clone()).like(copy);

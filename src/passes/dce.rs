@@ -5,22 +5,24 @@ use super::{Context, Pass};
 use crate::base::Diagnostic;
 use crate::rewrite::Rewriter;
 
-pub(super) const PASS: Pass = Pass::new("dce", "Erase what no result, side effect or observable write needs", run).keeping_writes_ordered().documented(
-    "A write is observable when it changes a `variable` or a caller's storage, or when an op that \
-     is needed may read the same elements later, if only in a later iteration. Unused results of an \
-     `if` go too, and so do private functions that nothing calls. What a loop carries is left to \
-     `prune-loop-io`.",
-    "func @main(%x: tensor<4xf32>, %w: tensor<4xf32> {variable}) {
+pub(super) const PASS: Pass =
+    Pass::new("dce", "Erase what no result, side effect or observable write needs", run)
+        .keeping_writes_ordered()
+        .documented(
+            "A write is observable when it changes a `variable` or a caller's storage, or when an \
+             op that is needed may read the same elements later, if only in a later iteration. \
+             Unused results of an `if` go too, and so do private functions that nothing calls. \
+             What a loop carries is left to `prune-loop-io`.",
+            "func @main(%x: tensor<4xf32>, %w: tensor<4xf32> {variable}) {
   %unused = exp(%x)
   %y = relu(%x)
   %unseen = neg(%x) {inplace = 0} after(%y)
   %updated = add(%w, %y) {inplace = 0}
   return %y
 }",
-);
+        );
 
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
-    
     let needed = Needed::find(module, LoopParts::AllNeeded);
     for function in module.functions().collect::<Vec<_>>() {
         if needed.has_function(function) {
@@ -31,5 +33,5 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
             context.count("functions erased", 1);
         }
     }
-Ok(())
+    Ok(())
 }

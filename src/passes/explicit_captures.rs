@@ -7,11 +7,13 @@ use crate::base::{Diagnostic, Table};
 use crate::ir::{Loop, Module, OpId, OpKind, Point, RegionId, ValueId};
 use crate::rewrite::{Rewriter, ValueMap};
 
-pub(super) const PASS: Pass = Pass::new("explicit-captures", "Turn a loop's uses of outer values into captures", run).documented(
-    "Each outer value that a body uses or yields becomes one `capture`, in order of first use, on every \
-     loop between its definition and the use. A constant is cloned into the body instead, also one \
-     that was captured already.",
-    "func @main(%x: tensor<4xf32>, %w: tensor<4xf32>) {
+pub(super) const PASS: Pass =
+    Pass::new("explicit-captures", "Turn a loop's uses of outer values into captures", run)
+        .documented(
+            "Each outer value that a body uses or yields becomes one `capture`, in order of first \
+             use, on every loop between its definition and the use. A constant is cloned into the \
+             body instead, also one that was captured already.",
+            "func @main(%x: tensor<4xf32>, %w: tensor<4xf32>) {
   %one = constant dense<1> : tensor<4xf32>
   %y = loop %i to 3 carry(%a = %x) {
     %product = mul(%a, %w)
@@ -20,10 +22,11 @@ pub(super) const PASS: Pass = Pass::new("explicit-captures", "Turn a loop's uses
   }
   return %y
 }",
-);
+        );
 
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
-    let loops: Vec<OpId> = module.walk_all().filter(|&op| module.kind(op) == OpKind::Loop).collect();
+    let loops: Vec<OpId> =
+        module.walk_all().filter(|&op| module.kind(op) == OpKind::Loop).collect();
     loops.iter().for_each(|&op| release_constants(module, op));
     // Inner loops go first: what they capture is then a plain use in the body around them.
     let mut innermost_loop = Table::default();
@@ -43,26 +46,46 @@ fn constant_op(module: &Module, value: ValueId) -> Option<OpId> {
 /// Turns captures of constants back into direct uses, which will be cloned.
 fn release_constants(module: &mut Rewriter<'_>, op: OpId) {
     let mut captures = module.as_loop(op).map_or(Vec::new(), |parts| parts.captures);
-    let is_kept: FxHashMap<ValueId, bool> = captures.iter().map(|capture| (capture.argument, constant_op(module, capture.outer).is_none())).collect();
+    let is_kept: FxHashMap<ValueId, bool> = captures
+        .iter()
+        .map(|capture| (capture.argument, constant_op(module, capture.outer).is_none()))
+        .collect();
     captures.retain(|capture| !is_kept[&capture.argument]);
     captures.iter().for_each(|capture| module.replace_uses(capture.argument, capture.outer));
     module.edit_loop(op, |edit| edit.retain_captures(|capture| is_kept[&capture.argument]));
 }
 
 /// Collects the operands that are defined outside `holder`, looking into branches but not loops.
-fn outer_uses(module: &Module, holder: OpId, region: RegionId, innermost_loop: &mut Table<RegionId, Option<OpId>>, uses: &mut Vec<(OpId, usize)>) {
+fn outer_uses(
+    module: &Module,
+    holder: OpId,
+    region: RegionId,
+    innermost_loop: &mut Table<RegionId, Option<OpId>>,
+    uses: &mut Vec<(OpId, usize)>,
+) {
     innermost_loop[region] = Some(holder);
     for op in module.ops(region) {
-        let is_outer = |&index: &usize| innermost_loop[module.defining_region(module.operands(op)[index])] != Some(holder);
+        let is_outer = |&index: &usize| {
+            innermost_loop[module.defining_region(module.operands(op)[index])] != Some(holder)
+        };
         uses.extend((0..module.operands(op).len()).filter(is_outer).map(|index| (op, index)));
         if module.kind(op) == OpKind::If {
-            module.regions(op).iter().for_each(|&branch| outer_uses(module, holder, branch, innermost_loop, uses));
+            module
+                .regions(op)
+                .iter()
+                .for_each(|&branch| outer_uses(module, holder, branch, innermost_loop, uses));
         }
     }
 }
 
-fn make_explicit(module: &mut Rewriter<'_>, parts: &Loop, uses: Vec<(OpId, usize)>, context: &mut Context<'_>) {
-    let mut inner: FxHashMap<ValueId, ValueId> = parts.captures.iter().rev().map(|capture| (capture.outer, capture.argument)).collect();
+fn make_explicit(
+    module: &mut Rewriter<'_>,
+    parts: &Loop,
+    uses: Vec<(OpId, usize)>,
+    context: &mut Context<'_>,
+) {
+    let mut inner: FxHashMap<ValueId, ValueId> =
+        parts.captures.iter().rev().map(|capture| (capture.outer, capture.argument)).collect();
     let start = Point::Before(module.first_op(parts.body).expect("a body has a terminator"));
     let mut to_capture = Vec::new();
     for &(op, index) in &uses {

@@ -10,10 +10,15 @@ use crate::dialect::{copy_destination, copy_source};
 use crate::ir::{Module, OpId, OpKind, Placement, Point};
 use crate::rewrite::{NewOp, Rewriter};
 
-pub(super) const PASS: Pass = Pass::new("fuse-stages", "Join neighbouring stages on one IPU, and close gaps in the numbering", run).documented(
-    "Stages are neighbours when no stage with an op lies between them. A copy that now starts and ends \
-     in one stage is erased; it becomes an `identity` if it or its operand is overwritten later. \
-     A stage on two IPUs is an error.",
+pub(super) const PASS: Pass = Pass::new(
+    "fuse-stages",
+    "Join neighbouring stages on one IPU, and close gaps in the numbering",
+    run,
+)
+.documented(
+    "Stages are neighbours when no stage with an op lies between them. A copy that now starts and \
+     ends in one stage is erased; it becomes an `identity` if it or its operand is overwritten \
+     later. A stage on two IPUs is an error.",
     "func @main(%x: tensor<4xf32>) {
   %a = exp(%x) {ipu = 0, stage = 1}
   %same = ipu_copy(%a) {src = 0, dst = 0, stage = 1}
@@ -31,9 +36,14 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
         context.count("stages joined", renumbering.joined());
         for &function in &numbering.functions {
             let ops = module.walk(module.body(function));
-            restaged.extend(ops.filter_map(|op| Some((op, renumbering.of(module.placement(op).stage?)))));
-            let inner = |copy| (copy, renumbering.operands_that_stay(module, &placements, numbering, copy));
-            needless.extend(copies_in(module, function).map(inner).filter(|(_, stays)| stays.contains(&true)));
+            restaged.extend(
+                ops.filter_map(|op| Some((op, renumbering.of(module.placement(op).stage?)))),
+            );
+            let inner =
+                |copy| (copy, renumbering.operands_that_stay(module, &placements, numbering, copy));
+            needless.extend(
+                copies_in(module, function).map(inner).filter(|(_, stays)| stays.contains(&true)),
+            );
         }
     }
     for (op, stage) in restaged {
@@ -41,7 +51,9 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
     }
     if !needless.is_empty() {
         let mut effects = Effects::new(module);
-        needless.iter().for_each(|(copy, stays)| bypass(module, &mut effects, *copy, stays, context));
+        needless
+            .iter()
+            .for_each(|(copy, stays)| bypass(module, &mut effects, *copy, stays, context));
     }
     Ok(())
 }
@@ -98,24 +110,30 @@ fn bypass(
     stays: &[bool],
     context: &mut Context<'_>,
 ) {
-    let (staying, leaving): (Vec<usize>, Vec<usize>) = (0..stays.len()).partition(|&index| stays[index]);
+    let (staying, leaving): (Vec<usize>, Vec<usize>) =
+        (0..stays.len()).partition(|&index| stays[index]);
     let (mut new_ops, mut values) = (Vec::new(), module.operands(copy).to_vec());
     for index in staying {
-        let Err(conflict) = effects.give_way(module, module.results(copy)[index], values[index]) else {
+        let Err(conflict) = effects.give_way(module, module.results(copy)[index], values[index])
+        else {
             context.count("copies erased", 1);
             continue;
         };
         context.remark(|| conflict.remark(module, copy, "kept as an `identity`"));
         let placement =
             Placement { ipu: Some(copy_destination(module.attrs(copy))), ..module.placement(copy) };
-        let identity = NewOp::new(OpKind::Identity, &[values[index]]).like(copy).placement(placement);
+        let identity =
+            NewOp::new(OpKind::Identity, &[values[index]]).like(copy).placement(placement);
         let identity = module.insert(Point::Before(copy), identity);
         values[index] = module.result(identity);
         new_ops.push(identity);
     }
     if !leaving.is_empty() {
         let rest = module.insert(Point::Before(copy), part_of(module, copy, &leaving));
-        leaving.iter().zip(module.results(rest)).for_each(|(&index, &result)| values[index] = result);
+        leaving
+            .iter()
+            .zip(module.results(rest))
+            .for_each(|(&index, &result)| values[index] = result);
         new_ops.push(rest);
     }
     module.replace(copy, &new_ops, &values);

@@ -12,15 +12,18 @@ use crate::base::{Diagnostic, Table};
 use crate::ir::{After, Module, OpId, OpKind, Placement, Point, RegionId, ValueId};
 use crate::rewrite::Rewriter;
 
-pub(super) const PASS: Pass = Pass::new("hoist-invariants", "Move pure, invariant ops out of loops", run).keeping_writes_ordered().documented(
-    "An op leaves as many loops as it can, but never an `if`. It keeps the placement that it had from \
-     them. An op whose operands are all invariant still stays when it:
+pub(super) const PASS: Pass =
+    Pass::new("hoist-invariants", "Move pure, invariant ops out of loops", run)
+        .keeping_writes_ordered()
+        .documented(
+            "An op leaves as many loops as it can, but never an `if`. It keeps the placement that \
+             it had from them. An op whose operands are all invariant still stays when it:
 
 - has a side effect, overwrites an operand, or is a collective;
 - reads or gives storage that the loop overwrites;
 - is placed differently from the loop, or is a copy between IPUs;
 - may fail, while the loop may not run at all.",
-    "func @main(%x: tensor<4xf32>, %w: tensor<4xf32>) {
+            "func @main(%x: tensor<4xf32>, %w: tensor<4xf32>) {
   %y = loop %i to 3 carry(%a = %x) {
     %gain = exp(%w)
     %next = mul(%a, %gain)
@@ -28,7 +31,7 @@ pub(super) const PASS: Pass = Pass::new("hoist-invariants", "Move pure, invarian
   }
   return %y
 }",
-);
+        );
 
 /// A loop or a branch around the op in hand.
 struct Level {
@@ -55,7 +58,12 @@ struct Walk {
 }
 
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
-    let mut walk = Walk { effects: Effects::new(module), levels: Vec::new(), depths: Table::default(), captured: FxHashMap::default() };
+    let mut walk = Walk {
+        effects: Effects::new(module),
+        levels: Vec::new(),
+        depths: Table::default(),
+        captured: FxHashMap::default(),
+    };
     for function in module.functions().collect::<Vec<_>>() {
         walk.region(module, module.body(function), context);
     }
@@ -70,7 +78,11 @@ impl Walk {
         while let Some(op) = next {
             next = module.next_op(op);
             self.enter(module, op, context);
-            let target = if depth == 0 || module.kind(op).is_terminator() { depth } else { self.target_depth(module, op, context) };
+            let target = if depth == 0 || module.kind(op).is_terminator() {
+                depth
+            } else {
+                self.target_depth(module, op, context)
+            };
             if target < depth {
                 self.hoist(module, op, target);
                 context.count("ops hoisted", 1);
@@ -82,11 +94,16 @@ impl Walk {
     fn enter(&mut self, module: &mut Rewriter<'_>, op: OpId, context: &mut Context<'_>) {
         let parts = module.as_loop(op);
         for capture in parts.iter().flat_map(|parts| &parts.captures) {
-            self.captured.insert(capture.argument, (capture.outer, self.origin_depth(capture.outer)));
+            self.captured
+                .insert(capture.argument, (capture.outer, self.origin_depth(capture.outer)));
         }
         let surely_runs = parts.is_some_and(|parts| {
-            let has_trips = parts.trips == crate::ir::Trips::Unbounded || module.constant_trips(op).is_some_and(|trips| trips > 0);
-            has_trips && parts.condition.is_none_or(|condition| module.constant_integer(condition.initial) == Some(1))
+            let has_trips = parts.trips == crate::ir::Trips::Unbounded
+                || module.constant_trips(op).is_some_and(|trips| trips > 0);
+            has_trips
+                && parts
+                    .condition
+                    .is_none_or(|condition| module.constant_integer(condition.initial) == Some(1))
         });
         for index in 0..module.regions(op).len() {
             self.levels.push(Level { op, placement: self.placement_here(module, op), surely_runs });
@@ -112,7 +129,10 @@ impl Walk {
     fn target_depth(&self, module: &Module, op: OpId, context: &mut Context<'_>) -> usize {
         let depth = self.levels.len();
         let mut floor = 0;
-        for value in self.inputs(module, op).chain(module.after(op).iter().map(|constraint| constraint.value)) {
+        for value in self
+            .inputs(module, op)
+            .chain(module.after(op).iter().map(|constraint| constraint.value))
+        {
             floor = floor.max(usize::from(self.origin_depth(value)));
             if floor == depth {
                 return depth;
@@ -137,10 +157,13 @@ impl Walk {
     }
 
     fn may_leave(&self, module: &Module, op: OpId, level: &Level) -> Result<(), Obstacle> {
-        let is_anywhere = module.kind(op) == OpKind::Constant && module.placement(op) == Placement::NONE;
+        let is_anywhere =
+            module.kind(op) == OpKind::Constant && module.placement(op) == Placement::NONE;
         if !self.effects.is_pure(module, op) || self.effects.has_collective(module, op) {
             return Err(Obstacle::Impure);
-        } else if module.kind(op) == OpKind::IpuCopy || !is_anywhere && self.placement_here(module, op) != level.placement {
+        } else if module.kind(op) == OpKind::IpuCopy
+            || !is_anywhere && self.placement_here(module, op) != level.placement
+        {
             return Err(Obstacle::Placed);
         } else if !level.surely_runs && self.effects.may_fail(module, op) {
             return Err(Obstacle::MayFail);
@@ -149,16 +172,21 @@ impl Walk {
             return Ok(());
         }
         let mut touched = self.inputs(module, op).chain(module.results(op).iter().copied());
-        touched.try_for_each(|value| self.effects.unwritten_inside(value, level.op)).map_err(Obstacle::Overwritten)
+        touched
+            .try_for_each(|value| self.effects.unwritten_inside(value, level.op))
+            .map_err(Obstacle::Overwritten)
     }
 
     fn hoist(&mut self, module: &mut Rewriter<'_>, op: OpId, target: usize) {
         let (depth, outermost) = (self.levels.len(), self.levels[target].op);
         for inner in module.walk_from(op).collect::<Vec<_>>() {
             for index in 0..module.operands(inner).len() {
-                let is_left_behind = |value: ValueId| (target + 1..=depth).contains(&self.depths[value].into());
+                let is_left_behind =
+                    |value: ValueId| (target + 1..=depth).contains(&self.depths[value].into());
                 let mut value = module.operands(inner)[index];
-                while let Some(&(outer, _)) = self.captured.get(&value).filter(|_| is_left_behind(value)) {
+                while let Some(&(outer, _)) =
+                    self.captured.get(&value).filter(|_| is_left_behind(value))
+                {
                     value = outer;
                 }
                 module.set_operand(inner, index, value);

@@ -7,18 +7,21 @@ use crate::dialect::copy_source;
 use crate::ir::{FuncId, Module, OpId, OpKind, Placement};
 use crate::rewrite::Rewriter;
 
-pub(super) const PASS: Pass = Pass::new("infer-stages", "Number the stages after the IPUs, if no op has a stage", run).documented(
-    "If no op of an entry, or of what it calls, has a stage, each op with an `ipu` gets that number as its \
-     `stage`, and each copy gets its `src`. Stages that are written are kept, and then none is added.
+pub(super) const PASS: Pass =
+    Pass::new("infer-stages", "Number the stages after the IPUs, if no op has a stage", run)
+        .documented(
+            "If no op of an entry, or of what it calls, has a stage, each op with an `ipu` gets \
+             that number as its `stage`, and each copy gets its `src`. Stages that are written \
+             are kept, and then none is added.
 
 Either way, it is an error if a value is used in an earlier stage than it is made. A graph that \
-     comes back to an IPU therefore needs its stages written out.",
-    "func @main(%x: tensor<4xf32>) {
+             comes back to an IPU therefore needs its stages written out.",
+            "func @main(%x: tensor<4xf32>) {
   %a = exp(%x) {ipu = 0}
   %b = relu(%a) {ipu = 1}
   return %b
 }",
-);
+        );
 
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
     let mut placements = Placements::new(module);
@@ -38,7 +41,8 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
         for need in needs.iter().filter(|need| need.passing != Passing::Carried) {
             check_order(module, &placements, need).map_err(|error| match stages.is_empty() {
                 true => error,
-                false => error.with_help("stages follow IPU numbers, unless you write `stage` on each op"),
+                false => error
+                    .with_help("stages follow IPU numbers, unless you write `stage` on each op"),
             })?;
         }
     }
@@ -78,7 +82,8 @@ pub(super) fn check_order(
     };
     let name = module.name(need.value);
     let message = format!(
-        "`%{name}` is used in an earlier stage than it is made: in stage {used}, but made in stage {made}"
+        "`%{name}` is used in an earlier stage than it is made: in stage {used}, but made in \
+         stage {made}"
     );
     Err(module.error(need.user, message).with_note(module.value_span(need.value), "made here"))
 }

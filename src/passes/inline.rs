@@ -9,13 +9,15 @@ use crate::base::{Diagnostic, Table};
 use crate::ir::{FuncId, MAX_NESTING, Module, OpId, OpKind, RegionId, ValueId};
 use crate::rewrite::{Rewriter, ValueMap};
 
-pub(super) const PASS: Pass = Pass::new("inline", "Replace calls by their callees' bodies", run).keeping_writes_ordered().documented(
-    "The body's ops take the call's placement where they have none, and all take its constraints. \
-     Private functions that are left unused are erased.
+pub(super) const PASS: Pass = Pass::new("inline", "Replace calls by their callees' bodies", run)
+    .keeping_writes_ordered()
+    .documented(
+        "The body's ops take the call's placement where they have none, and all take its \
+         constraints. Private functions that are left unused are erased.
 
-The pass declines a call that would nest regions past the limit. It adds at most a million ops, plus \
-eight times the module's own, and declines calls past that.",
-    "func private @twice(%v: tensor<4xf32>) {
+The pass declines a call that would nest regions past the limit. It adds at most a million ops, \
+         plus eight times the module's own, and declines calls past that.",
+        "func private @twice(%v: tensor<4xf32>) {
   %sum = add(%v, %v)
   return %sum
 }
@@ -23,7 +25,7 @@ func @main(%x: tensor<4xf32>) {
   %y = call @twice(%x) {ipu = 1}
   return %y
 }",
-);
+    );
 
 /// A region with every call in it inlined.
 #[derive(Clone, Copy, Default)]
@@ -46,7 +48,10 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
             context.count("functions erased", 1);
             continue;
         }
-        let calls: Vec<(OpId, FuncId)> = module.walk(module.body(function)).filter_map(|op| Some((op, module.callee(op)?))).collect();
+        let calls: Vec<(OpId, FuncId)> = module
+            .walk(module.body(function))
+            .filter_map(|op| Some((op, module.callee(op)?)))
+            .collect();
         for (call, callee) in calls {
             let Extent { ops, nesting } = extents[callee];
             let why = if ops > budget {
@@ -66,11 +71,16 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
 }
 
 fn extent(module: &Module, region: RegionId, extents: &Table<FuncId, Extent>) -> Extent {
-    let join = |a: Extent, b: Extent| Extent { ops: a.ops.saturating_add(b.ops), nesting: a.nesting.max(b.nesting) };
+    let join = |a: Extent, b: Extent| Extent {
+        ops: a.ops.saturating_add(b.ops),
+        nesting: a.nesting.max(b.nesting),
+    };
     let of_op = |op: OpId| {
         let regions = module.regions(op).iter().map(|&inner| extent(module, inner, extents));
         let nested = regions.map(|inner| Extent { nesting: inner.nesting + 1, ..inner });
-        nested.chain(module.callee(op).map(|callee| extents[callee])).fold(Extent { ops: 1, nesting: 0 }, join)
+        nested
+            .chain(module.callee(op).map(|callee| extents[callee]))
+            .fold(Extent { ops: 1, nesting: 0 }, join)
     };
     module.ops(region).map(of_op).fold(Extent::default(), join)
 }
@@ -81,11 +91,20 @@ fn inline_fully(module: &mut Rewriter<'_>, call: OpId) -> usize {
     while let Some(call) = pending.pop() {
         let body = module.body(module.callee(call).expect("the op is a call"));
         let mut map = ValueMap::default();
-        module.arguments(body).iter().zip(module.operands(call)).for_each(|(&argument, &operand)| map.insert(argument, operand));
+        module
+            .arguments(body)
+            .iter()
+            .zip(module.operands(call))
+            .for_each(|(&argument, &operand)| map.insert(argument, operand));
         let ops = copy_out(module, body, call, &mut map);
-        let results: Vec<ValueId> = module.yielded(body).iter().map(|&value| map.get(value)).collect();
+        let results: Vec<ValueId> =
+            module.yielded(body).iter().map(|&value| map.get(value)).collect();
         module.replace(call, &ops, &results);
-        pending.extend(ops.iter().flat_map(|&op| module.walk_from(op)).filter(|&op| module.kind(op) == OpKind::Call));
+        pending.extend(
+            ops.iter()
+                .flat_map(|&op| module.walk_from(op))
+                .filter(|&op| module.kind(op) == OpKind::Call),
+        );
         inlined += 1;
     }
     inlined

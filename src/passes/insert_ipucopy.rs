@@ -9,32 +9,40 @@ use super::copies::{Hop, name_on};
 use super::{Context, Pass};
 use crate::analysis::{Effects, Need, Passing, Placements};
 use crate::base::{Diagnostic, Table};
-use crate::ir::{After, Attrs, FuncId, Module, OpId, OpKind, Placement, Point, RegionId, Storage, ValueId};
+use crate::ir::{
+    After, Attrs, FuncId, Module, OpId, OpKind, Placement, Point, RegionId, Storage, ValueId,
+};
 use crate::rewrite::Rewriter;
 
-pub(super) const PASS: Pass = Pass::new("insert-ipucopy", "Copy each value to the IPUs that use it", run).documented(
-    "There is one copy for each value and destination, and another after each write to the value. It is \
-     sent in the stage that makes or overwrites the value, and outside the loops that do not change it.
+pub(super) const PASS: Pass =
+    Pass::new("insert-ipucopy", "Copy each value to the IPUs that use it", run).documented(
+        "There is one copy for each value and destination, and another after each write to the \
+         value. It is sent in the stage that makes or overwrites the value, and outside the loops \
+         that do not change it.
 
 | Value | Lives |
 |---|---|
 | An argument | Where its earliest stage uses it, and is sent from that stage |
-| An argument with `ipu = N` | On that IPU. If its earliest user is elsewhere, it is sent from the latest earlier stage on N. |
-| An operand of a loop or a call | Where the body first uses it. A count or condition that the body does not use is on the loop's `ipu`. |
-| A result of a loop or a call | Where the yielded value is made. A carried value that the next iteration needs on another IPU is copied before the `yield`, unless that would go back a stage. |
+| An argument with `ipu = N` | On that IPU. If its earliest user is elsewhere, it is sent from the \
+         latest earlier stage on N. |
+| An operand of a loop or a call | Where the body first uses it. A count or condition that the \
+         body does not use is on the loop's `ipu`. |
+| A result of a loop or a call | Where the yielded value is made. A carried value that the next \
+         iteration needs on another IPU is copied before the `yield`, unless that would go back a \
+         stage. |
 | A result of an `if` | Where both branches make it, or else where it is first used |
 | A constant with no `ipu` | Everywhere |
 
 It is an error to copy a `variable` between stages, to overwrite a value on another IPU (directly, \
-     or through a view, a capture or a call), and to place an argument where no earlier stage can send \
-     it. Ops with no IPU are left alone.",
-    "func @main(%x: tensor<4xf32>) {
+         or through a view, a capture or a call), and to place an argument where no earlier stage \
+         can send it. Ops with no IPU are left alone.",
+        "func @main(%x: tensor<4xf32>) {
   %a = exp(%x) {ipu = 0, stage = 0}
   %b = add(%a, %x) {ipu = 1, stage = 1}
   %c = mul(%a, %b) {ipu = 1, stage = 1}
   return %c
 }",
-);
+    );
 
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
     let (placements, effects) = (Placements::new(module), Effects::new(module));
@@ -99,9 +107,14 @@ impl Planner<'_> {
             for op in module.walk(module.body(function)) {
                 let needs = placements.needs(module, op);
                 for need in needs.iter().filter(|need| placements.crosses_ipus(function, need)) {
-                    if need.passing == Passing::Carried && placements.made_too_late(module, need).is_some() {
-                        let why = "is not copied back to the earlier stage that uses it: this loop cannot be pipelined";
-                        context.remark(|| module.remark(op, format!("`%{}` {why}", module.name(need.value))));
+                    if need.passing == Passing::Carried
+                        && placements.made_too_late(module, need).is_some()
+                    {
+                        let why = "is not copied back to the earlier stage that uses it: this \
+                                   loop cannot be pipelined";
+                        context.remark(|| {
+                            module.remark(op, format!("`%{}` {why}", module.name(need.value)))
+                        });
                     } else {
                         deliveries.push(self.delivery(function, op, need)?);
                     }
@@ -124,9 +137,11 @@ impl Planner<'_> {
             module.regions(outer).iter().all(|&region| region != top)
                 && effects.unwritten_inside(value, outer).is_ok()
         };
-        let before = module.ancestors(op).skip(1).take_while(|&outer| is_passed(outer)).last().unwrap_or(op);
+        let before =
+            module.ancestors(op).skip(1).take_while(|&outer| is_passed(outer)).last().unwrap_or(op);
         let writers = effects.last_writers(value, before).into_vec();
-        let written = writers.iter().map(|&writer| placements.of(writer)).filter(|at| at.ipu == home.ipu);
+        let written =
+            writers.iter().map(|&writer| placements.of(writer)).filter(|at| at.ipu == home.ipu);
         let stage = written.map(|at| at.stage).fold(home.stage, Option::max);
         Ok(Delivery { op, index: need.index, value, hop: Hop { src, dst, stage }, before, writers })
     }
@@ -134,7 +149,8 @@ impl Planner<'_> {
     fn differs_by_call(&self, function: FuncId, op: OpId, value: ValueId) -> Diagnostic {
         let module = self.module;
         let (name, callee) = (module.name(value), module.symbol(function));
-        let message = format!("no one copy of `%{name}` will do, as `{callee}` is called from several IPUs");
+        let message =
+            format!("no one copy of `%{name}` will do, as `{callee}` is called from several IPUs");
         let error = module.error(op, message).with_help("run `inline` first");
         self.placements.calling_ipus(function).iter().fold(error, |error, (ipu, call)| {
             error.with_note(module.span(call), format!("called from IPU {ipu}"))
@@ -160,15 +176,31 @@ impl Planner<'_> {
         };
         let name = module.name(value);
         let error = if writer == op && need.passing == Passing::Overwritten {
-            module.error(op, format!("write across IPUs: `%{name}` is on IPU {src}, but is overwritten on IPU {dst}"))
+            module.error(
+                op,
+                format!(
+                    "write across IPUs: `%{name}` is on IPU {src}, but is overwritten on IPU {dst}"
+                ),
+            )
         } else {
-            let message = format!("write across IPUs: `%{name}` is on IPU {src}, and is overwritten while IPU {dst} shares it");
-            module.error(writer, message).with_note(module.span(op), format!("shared with IPU {dst} here"))
+            let message = format!(
+                "write across IPUs: `%{name}` is on IPU {src}, and is overwritten while IPU {dst} \
+                 shares it"
+            );
+            module
+                .error(writer, message)
+                .with_note(module.span(op), format!("shared with IPU {dst} here"))
         };
         Err(error.with_help("place the two on one IPU, or work on a copy of the value"))
     }
 
-    fn check_sender(&self, need: &Need, home: Placement, src: u16, dst: u16) -> Result<(), Diagnostic> {
+    fn check_sender(
+        &self,
+        need: &Need,
+        home: Placement,
+        src: u16,
+        dst: u16,
+    ) -> Result<(), Diagnostic> {
         let Self { module, placements, .. } = *self;
         if home.stage == need.at.stage || placements.is_optimizer(need.value) {
             return Ok(());
@@ -176,18 +208,21 @@ impl Planner<'_> {
         if let Some(variable) = placements.variable(need.value) {
             let name = module.name(variable);
             let message = format!(
-                "cannot copy the variable `%{name}` between stages: it is on IPU {src}, but is used on IPU {dst}"
+                "cannot copy the variable `%{name}` between stages: it is on IPU {src}, but is \
+                 used on IPU {dst}"
             );
             let error = module.error(need.user, message);
             return Err(error.with_help("place all the users of a variable on its IPU"));
         }
         let first_stage = placements.first_use(need.value).and_then(|usage| usage.at.stage);
-        let is_waiting = module.producer(need.value).is_none_or(|op| module.kind(op) == OpKind::Constant);
+        let is_waiting =
+            module.producer(need.value).is_none_or(|op| module.kind(op) == OpKind::Constant);
         match first_stage.filter(|_| home.stage.is_none() && is_waiting) {
             Some(stage) => {
                 let name = module.name(need.value);
                 let message = format!(
-                    "`%{name}` is placed on IPU {src}, which has no stage earlier than stage {stage} to send it from"
+                    "`%{name}` is placed on IPU {src}, which has no stage earlier than stage \
+                     {stage} to send it from"
                 );
                 Err(module.error(need.user, message))
             }
@@ -211,9 +246,11 @@ impl LastReaders {
     /// Empty if nothing is overwritten, as it then does not matter.
     fn find(module: &Module, effects: &Effects) -> Self {
         let mut readers = Self::default();
-        let ops: Vec<(u32, OpId)> = (0..).zip(module.walk_all()).take_while(|_| effects.has_writes()).collect();
+        let ops: Vec<(u32, OpId)> =
+            (0..).zip(module.walk_all()).take_while(|_| effects.has_writes()).collect();
         for &(rank, op) in ops.iter().rev() {
-            let of_results = module.results(op).iter().map(|&result| readers.of_value[result]).max();
+            let of_results =
+                module.results(op).iter().map(|&result| readers.of_value[result]).max();
             readers.of_results[op] = of_results.flatten();
             for (index, &operand) in module.operands(op).iter().enumerate() {
                 let last = readers.of_aliases(module, effects, op, index).max(Some((rank, op)));
@@ -227,7 +264,8 @@ impl LastReaders {
     fn of_aliases(&self, module: &Module, effects: &Effects, op: OpId, index: usize) -> Reader {
         match module.kind(op) {
             OpKind::Yield => {
-                let branch = module.parent(op).filter(|&parent| module.kind(parent) == OpKind::If)?;
+                let branch =
+                    module.parent(op).filter(|&parent| module.kind(parent) == OpKind::If)?;
                 self.of_value[module.results(branch)[index]]
             }
             OpKind::Call if !effects.may_hand_back(module, op, module.operands(op)[index]) => None,

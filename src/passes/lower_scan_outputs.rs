@@ -7,26 +7,37 @@ use crate::base::Diagnostic;
 use crate::ir::{Attr, Loop, Module, OpKind, Placement, Point, Scan, ValueId};
 use crate::rewrite::{NewOp, Rewriter};
 
-pub(super) const PASS: Pass = Pass::new("lower-scan-outputs", "Turn each scan into a carried buffer", run).keeping_writes_ordered().documented(
-    "The buffer starts as zeros, and `dynamic_update` writes one row of it at the loop's index. The new \
-     ops are placed where the row is made. `inplace` can then make the update overwrite the buffer.",
-    "func @main(%x: tensor<2xf32>) {
+pub(super) const PASS: Pass =
+    Pass::new("lower-scan-outputs", "Turn each scan into a carried buffer", run)
+        .keeping_writes_ordered()
+        .documented(
+            "The buffer starts as zeros, and `dynamic_update` writes one row of it at the loop's \
+             index. The new ops are placed where the row is made. `inplace` can then make the \
+             update overwrite the buffer.",
+            "func @main(%x: tensor<2xf32>) {
   %last, %rows = loop %i to 3 carry(%a = %x) {
     %next = exp(%a)
     yield %next scan(%next)
   }
   return %rows
 }",
-);
+        );
 
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
-    let scanning: Vec<Loop> = module.walk_all().filter_map(|op| module.as_loop(op)).filter(|parts| !parts.scans.is_empty()).collect();
+    let scanning: Vec<Loop> = module
+        .walk_all()
+        .filter_map(|op| module.as_loop(op))
+        .filter(|parts| !parts.scans.is_empty())
+        .collect();
     let effects = Effects::new(module);
     for Loop { op, index, body, .. } in scanning {
         // The body may overwrite its index, and the row to write is the one that it started as.
         let index = match effects.never_written(index) {
             Ok(()) => index,
-            Err(_) => module.insert_value(Point::Start(body), NewOp::new(OpKind::Identity, &[index]).like(op).named(module.name(index))),
+            Err(_) => module.insert_value(
+                Point::Start(body),
+                NewOp::new(OpKind::Identity, &[index]).like(op).named(module.name(index)),
+            ),
         };
         let parts = module.as_loop(op).expect("the op is a loop");
         lower(module, &parts, index);
@@ -37,16 +48,24 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
 
 fn lower(module: &mut Rewriter<'_>, parts: &Loop, index: ValueId) {
     let zeros_for = |scan: &Scan| {
-        let zeros = zeros(module.ty(scan.result)).named(format!("{}.zeros", module.name(scan.result)));
-        module.insert_value(Point::Before(parts.op), zeros.like(parts.op).placement(row_placement(module, parts, scan)))
+        let zeros =
+            zeros(module.ty(scan.result)).named(format!("{}.zeros", module.name(scan.result)));
+        module.insert_value(
+            Point::Before(parts.op),
+            zeros.like(parts.op).placement(row_placement(module, parts, scan)),
+        )
     };
     let initials: Vec<ValueId> = parts.scans.iter().map(zeros_for).collect();
     let buffers: Vec<_> = module.edit_loop(parts.op, |edit| {
-        initials.into_iter().map(|initial| edit.insert_carried(edit.parts().carried.len(), initial)).collect()
+        initials
+            .into_iter()
+            .map(|initial| edit.insert_carried(edit.parts().carried.len(), initial))
+            .collect()
     });
     let mut updates = Vec::new();
     for (scan, buffer) in parts.scans.iter().zip(&buffers) {
-        let (name, placement) = (module.name(scan.result).to_owned(), row_placement(module, parts, scan));
+        let (name, placement) =
+            (module.name(scan.result).to_owned(), row_placement(module, parts, scan));
         module.set_name(buffer.argument, &format!("{name}.in"));
         module.inherit_name(buffer.result, scan.result);
         module.replace_uses(scan.result, buffer.result);
@@ -55,12 +74,20 @@ fn lower(module: &mut Rewriter<'_>, parts: &Loop, index: ValueId) {
             updates.push(buffer.argument);
             continue;
         }
-        let row = module.insert_value(Point::End(parts.body), as_one_row(module, scan.yielded).like(parts.op).placement(placement));
-        let update = NewOp::new(OpKind::DynamicUpdate, &[buffer.argument, index, row]).attr("axis", Attr::Int(0));
-        updates.push(module.insert_value(Point::End(parts.body), update.like(parts.op).placement(placement).named(format!("{name}.next"))));
+        let row = module.insert_value(
+            Point::End(parts.body),
+            as_one_row(module, scan.yielded).like(parts.op).placement(placement),
+        );
+        let update = NewOp::new(OpKind::DynamicUpdate, &[buffer.argument, index, row])
+            .attr("axis", Attr::Int(0));
+        updates.push(module.insert_value(
+            Point::End(parts.body),
+            update.like(parts.op).placement(placement).named(format!("{name}.next")),
+        ));
     }
     module.edit_loop(parts.op, |edit| {
-        for (position, (buffer, update)) in (parts.carried.len()..).zip(buffers.iter().zip(updates)) {
+        for (position, (buffer, update)) in (parts.carried.len()..).zip(buffers.iter().zip(updates))
+        {
             edit.replace_carried(position, buffer.initial, update);
         }
         edit.retain_scans(|_| false);
@@ -69,7 +96,9 @@ fn lower(module: &mut Rewriter<'_>, parts: &Loop, index: ValueId) {
 
 /// Where the body makes a row, or else where the loop is.
 fn row_placement(module: &Module, parts: &Loop, scan: &Scan) -> Placement {
-    let is_made_in_body = module.producer(scan.yielded).is_some_and(|op| module.region_of(op) == parts.body);
-    let own = if is_made_in_body { module.placement_of_value(scan.yielded) } else { Placement::NONE };
+    let is_made_in_body =
+        module.producer(scan.yielded).is_some_and(|op| module.region_of(op) == parts.body);
+    let own =
+        if is_made_in_body { module.placement_of_value(scan.yielded) } else { Placement::NONE };
     own.or(module.placement(parts.op))
 }

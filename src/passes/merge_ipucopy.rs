@@ -17,12 +17,14 @@ use crate::dialect::copy_destination;
 use crate::ir::{Attrs, Module, OpId, OpKind, Point, RegionId, ValueId};
 use crate::rewrite::Rewriter;
 
-pub(super) const PASS: Pass = Pass::new("merge-ipucopy", "Join copies with the same source, destination and stage", run).documented(
-    "Copies in one region become one op with all their operands. The ops that need an early copy move \
-     down past the last, where data, `after`, side effects and writes allow; copies that must follow \
-     one another stay apart. Copies of `optimizer` arguments join only each other, and a copy from \
-     several IPUs joins none.",
-    "func @main(%x: tensor<4xf32>) {
+pub(super) const PASS: Pass =
+    Pass::new("merge-ipucopy", "Join copies with the same source, destination and stage", run)
+        .documented(
+            "Copies in one region become one op with all their operands. The ops that need an \
+             early copy move down past the last, where data, `after`, side effects and writes \
+             allow; copies that must follow one another stay apart. Copies of `optimizer` \
+             arguments join only each other, and a copy from several IPUs joins none.",
+            "func @main(%x: tensor<4xf32>) {
   %x.on1 = ipu_copy(%x) {src = 0, dst = 1, stage = 0}
   %b = neg(%x.on1) {ipu = 1, stage = 1}
   %a = exp(%x) {ipu = 0, stage = 0}
@@ -30,7 +32,7 @@ pub(super) const PASS: Pass = Pass::new("merge-ipucopy", "Join copies with the s
   %c = add(%a.on1, %b) {ipu = 1, stage = 1}
   return %c
 }",
-);
+        );
 
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
     let mut kinds = Kinds::find(module);
@@ -40,7 +42,8 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
     let dependences = Dependences::new(module, &Effects::new(module));
     let mut ranks = Table::default();
     for region in std::mem::take(&mut kinds.regions) {
-        let ops: Vec<OpId> = module.ops(region).filter(|&op| op != module.terminator(region)).collect();
+        let ops: Vec<OpId> =
+            module.ops(region).filter(|&op| op != module.terminator(region)).collect();
         (0..).zip(&ops).for_each(|(rank, &op)| ranks[op] = rank);
         let mut sorter = Sorter::new(&ops, &ranks, &dependences, &mut kinds);
         let order = sorter.sort();
@@ -96,7 +99,11 @@ impl Kinds {
 
 fn hop_of(module: &Module, copy: OpId) -> Option<Hop> {
     let src = common_source(module, copy, 0..module.operands(copy).len())?;
-    Some(Hop { src, dst: copy_destination(module.attrs(copy)), stage: module.placement(copy).stage })
+    Some(Hop {
+        src,
+        dst: copy_destination(module.attrs(copy)),
+        stage: module.placement(copy).stage,
+    })
 }
 
 /// One op, or copies that are to become one.
@@ -152,7 +159,9 @@ impl<'a> Sorter<'a> {
 
     fn next_step(&mut self) -> Option<Vec<usize>> {
         while let Some(Reverse(rank)) = self.ready.pop() {
-            let Some(&index) = self.kinds.of_copy.get(&self.ops[rank]) else { return Some(vec![rank]) };
+            let Some(&index) = self.kinds.of_copy.get(&self.ops[rank]) else {
+                return Some(vec![rank]);
+            };
             let kind = &mut self.kinds.kinds[index];
             kind.blocked -= 1;
             kind.waiting.push(rank);
@@ -175,11 +184,14 @@ fn put_last(module: &mut Rewriter<'_>, region: RegionId, step: &[OpId]) {
         return module.move_op(first, Point::End(region));
     }
     let hop = hop_of(module, first).expect("only copies from one IPU are joined");
-    let values: Vec<ValueId> = step.iter().flat_map(|&copy| module.operands(copy)).copied().collect();
+    let values: Vec<ValueId> =
+        step.iter().flat_map(|&copy| module.operands(copy)).copied().collect();
     // Where the user's attributes clash, the first copy's win.
     let entries = step.iter().rev().flat_map(|&copy| module.attrs(copy).iter());
     let notes = entries.filter(|(name, _)| Attrs::is_users(name));
-    let attrs = notes.fold(module.attrs(first).clone(), |attrs, (name, value)| attrs.with(name.to_owned(), value.clone()));
+    let attrs = notes.fold(module.attrs(first).clone(), |attrs, (name, value)| {
+        attrs.with(name.to_owned(), value.clone())
+    });
     let joined = module.insert(Point::End(region), hop.copy(&values, attrs).like(first));
     module.replace_many(step, joined);
 }

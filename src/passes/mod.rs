@@ -1,6 +1,6 @@
 //! The passes, and how to define and run one.
 //!
-//! A pass is one file that defines `const PASS: Pass`, and one line in the list below. Its entry in
+//! A pass is one file that defines `const PASS: Pass`, which is listed in [`ALL`]. Its entry in
 //! `--list-passes` and in the manual, and its property tests, all follow from that.
 
 mod copies;
@@ -10,44 +10,63 @@ mod schedule;
 mod splice;
 mod write_order;
 
+mod auto_shard;
+mod canonicalize;
+mod chain_ipucopy;
+mod contiguate_ipucopy;
+mod cse;
+mod dce;
+mod explicit_captures;
+mod fuse_stages;
+mod hoist_invariants;
+mod infer_stages;
+mod inline;
+mod inplace;
+mod insert_ipucopy;
+mod lower_scan_outputs;
+mod merge_ipucopy;
+mod outline;
+mod pipeline;
+mod print_alias;
+mod print_memory;
+mod print_replica_equal;
+mod print_stages;
+mod prune_loop_io;
+mod transpose_to_identity;
+mod unroll_loops;
+mod verify_alias;
+mod verify_pipeline;
+
 pub use definition::{Context, Pass, PassOption};
 pub(crate) use schedule::Crash;
 pub use schedule::{Pipeline, Report, Step};
 
-macro_rules! passes {
-    ($($file:ident,)*) => {
-        $(mod $file;)*
-
-        /// Every pass that graph-opt comes with.
-        pub const ALL: &[&Pass] = &[$(&$file::PASS,)*];
-    };
-}
-
-passes! {
-    auto_shard,
-    canonicalize,
-    chain_ipucopy,
-    contiguate_ipucopy,
-    cse,
-    dce,
-    explicit_captures,
-    fuse_stages,
-    hoist_invariants,
-    infer_stages,
-    inline,
-    inplace,
-    insert_ipucopy,
-    lower_scan_outputs,
-    merge_ipucopy,
-    outline,
-    pipeline,
-    print_alias,
-    print_memory,
-    print_replica_equal,
-    print_stages,
-    prune_loop_io,
-    transpose_to_identity,
-    unroll_loops,
-    verify_alias,
-    verify_pipeline,
-}
+/// Every pass that graph-opt comes with.
+pub const ALL: &[&Pass] = &[
+    &auto_shard::PASS,
+    &canonicalize::PASS,
+    &chain_ipucopy::PASS,
+    &contiguate_ipucopy::PASS,
+    &cse::PASS,
+    &dce::PASS,
+    &explicit_captures::PASS,
+    &fuse_stages::PASS,
+    &hoist_invariants::PASS,
+    &infer_stages::PASS,
+    &inline::PASS,
+    &inplace::PASS,
+    &insert_ipucopy::PASS,
+    &lower_scan_outputs::PASS,
+    &merge_ipucopy::PASS,
+    &outline::PASS,
+    &pipeline::PASS,
+    &print_alias::PASS,
+    &print_memory::PASS,
+    &print_replica_equal::PASS,
+    &print_stages::PASS,
+    &prune_loop_io::PASS,
+    &transpose_to_identity::PASS,
+    &unroll_loops::PASS,
+    &verify_alias::PASS,
+    &verify_pipeline::PASS,
+];

@@ -19,8 +19,9 @@ pub(super) const PASS: Pass = Pass::sequence(
     ],
 )
 .documented(
-    "The sequence `infer-stages`, `fuse-stages`, `insert-ipucopy`, `chain-ipucopy`, `contiguate-ipucopy`, \
-     `merge-ipucopy`, `verify-pipeline`. Every op needs an IPU first, by hand or from `auto-shard`.",
+    "The sequence `infer-stages`, `fuse-stages`, `insert-ipucopy`, `chain-ipucopy`, \
+     `contiguate-ipucopy`, `merge-ipucopy`, `verify-pipeline`. Every op needs an IPU first, by \
+     hand or from `auto-shard`.",
     "func @main(%x: tensor<4xf32>) {
   %a = exp(%x) {ipu = 0}
   %b = neg(%a) {ipu = 1}
@@ -55,7 +56,8 @@ mod tests {
     fn programs(count: u64, placement: Placing) -> impl Iterator<Item = (u64, Module, Baseline)> {
         seeds(count).filter_map(move |seed| {
             let text = program(seed, &Mix { placement, ..Mix::EVERYTHING }).to_string();
-            let (module, limits) = (text.parse().unwrap(), Limits { steps: 20_000, memory: 1 << 24 });
+            let (module, limits) =
+                (text.parse().unwrap(), Limits { steps: 20_000, memory: 1 << 24 });
             let baseline = Baseline::record_within(&module, seed, limits).ok()?;
             Some((seed, module, baseline))
         })
@@ -72,7 +74,9 @@ mod tests {
         // This asks the IR itself, so it does not share a fault with `verify-pipeline`.
         for op in after.walk_all().filter(|&op| after.kind(op) != OpKind::IpuCopy) {
             let is_plain = !after.kind(op).has_body() && !after.kind(op).is_terminator();
-            let Some(ipu) = after.effective_placement(op).ipu.filter(|_| is_plain) else { continue };
+            let Some(ipu) = after.effective_placement(op).ipu.filter(|_| is_plain) else {
+                continue;
+            };
             let made = after.operands(op).iter().filter(|&&value| {
                 after.producer(value).is_some_and(|maker| !after.kind(maker).has_body())
             });
@@ -115,7 +119,8 @@ mod tests {
     #[test]
     fn scattered_hops_can_be_chained_and_merged_again() {
         for (seed, module, baseline) in programs(100, Placing::InStages) {
-            let passes = "infer-stages,fuse-stages,insert-ipucopy,contiguate-ipucopy,merge-ipucopy,pipeline";
+            let passes =
+                "infer-stages,fuse-stages,insert-ipucopy,contiguate-ipucopy,merge-ipucopy,pipeline";
             if let Ok(piped) = run(&module, passes) {
                 check(seed, &module, &piped, &baseline);
             }

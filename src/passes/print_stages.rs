@@ -10,22 +10,26 @@ use crate::base::{Diagnostic, Table, count};
 use crate::ir::{FuncId, Module, OpId, OpKind, ValueId};
 use crate::rewrite::Rewriter;
 
-pub(super) const PASS: Pass = Pass::new("print-stages", "Report each stage's IPU, ops, weight bytes and bytes sent on", run).documented(
-    "A line for each stage of each entry, and one for the ops that have none. Entries that call the same \
-     staged function are reported together.
+pub(super) const PASS: Pass =
+    Pass::new("print-stages", "Report each stage's IPU, ops, weight bytes and bytes sent on", run)
+        .documented(
+            "A line for each stage of each entry, and one for the ops that have none. Entries \
+             that call the same staged function are reported together.
 
 | Figure | What it counts |
 |---|---|
-| ops | All but constants, copies and terminators. A loop's body counts once, and a callee with no stages once for each call. |
-| weight bytes | Each `variable` in the first stage that uses it, and each constant of 1 KiB or more in every stage that does |
+| ops | All but constants, copies and terminators. A loop's body counts once, and a callee with no \
+             stages once for each call. |
+| weight bytes | Each `variable` in the first stage that uses it, and each constant of 1 KiB or \
+             more in every stage that does |
 | bytes sent | The operands of the stage's copies |",
-    "func @main(%x: tensor<2x8xf32>, %w: tensor<8x8xf32> {variable}) {
+            "func @main(%x: tensor<2x8xf32>, %w: tensor<8x8xf32> {variable}) {
   %h = matmul(%x, %w) {ipu = 0, stage = 0}
   %h.on1 = ipu_copy(%h) {src = 0, dst = 1, stage = 0}
   %y = relu(%h.on1) {ipu = 1, stage = 1}
   return %y
 }",
-);
+        );
 
 #[derive(Clone, Copy, Default, PartialEq)]
 struct Load {
@@ -56,8 +60,12 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
         let entries = numbering.functions.iter().filter(|&&function| !module.is_private(function));
         let names: Vec<String> = entries.map(|&entry| module.symbol(entry).to_string()).collect();
         let mut total = Loads::new();
-        for &function in numbering.functions.iter().filter(|&&function| placements.is_reached(function)) {
-            let own = loads[function].iter().filter(|(stage, _)| stage.is_some() || !module.is_private(function));
+        for &function in
+            numbering.functions.iter().filter(|&&function| placements.is_reached(function))
+        {
+            let own = loads[function]
+                .iter()
+                .filter(|(stage, _)| stage.is_some() || !module.is_private(function));
             own.for_each(|(&stage, &load)| total.entry(stage).or_default().add(load));
         }
         if !names.is_empty() {
@@ -84,11 +92,16 @@ fn loads_of(
         load.add(Load { ops: is_counted(module, op).into(), ..Load::default() });
         let floating = module.callee(op).and_then(|callee| of_callees[callee].get(&None));
         load.add(floating.copied().unwrap_or_default());
-        for need in placements.needs(module, op).iter().filter(|need| module.is_weight(need.value)) {
-            let first_use = placements.first_use(need.value).filter(|_| module.producer(need.value).is_none());
+        for need in placements.needs(module, op).iter().filter(|need| module.is_weight(need.value))
+        {
+            let first_use =
+                placements.first_use(need.value).filter(|_| module.producer(need.value).is_none());
             let stage = first_use.map_or(need.at, |usage| usage.at).stage.filter(|_| has_stages);
             if counted.insert((need.value, stage)) {
-                loads.entry(stage).or_default().add(Load { weight_bytes: bytes(need.value), ..Load::default() });
+                loads
+                    .entry(stage)
+                    .or_default()
+                    .add(Load { weight_bytes: bytes(need.value), ..Load::default() });
             }
         }
     }

@@ -6,22 +6,31 @@ use crate::base::{Diagnostic, Table};
 use crate::ir::{Module, OpId, OpKind, RegionId};
 use crate::rewrite::Rewriter;
 
-pub(super) const PASS: Pass = Pass::new("unroll-loops", "Fully unroll loops with a small constant count", run)
-    .with_options(&[PassOption::integer("max-trips", "8", [0, u64::MAX], "The largest count to unroll")])
-    .keeping_writes_ordered().documented(
-        "A loop qualifies when it has no `while`, and its count is a literal or a `constant`. Its ops take \
-         its placement where they have none, and scans become a `concat` of rows. A carried value gets a \
-         copying `identity` only where a write could tell the difference.
+pub(super) const PASS: Pass =
+    Pass::new("unroll-loops", "Fully unroll loops with a small constant count", run)
+        .with_options(&[PassOption::integer(
+            "max-trips",
+            "8",
+            [0, u64::MAX],
+            "The largest count to unroll",
+        )])
+        .keeping_writes_ordered()
+        .documented(
+            "A loop qualifies when it has no `while`, and its count is a literal or a `constant`. \
+             Its ops take its placement where they have none, and scans become a `concat` of \
+             rows. A carried value gets a copying `identity` only where a write could tell the \
+             difference.
 
-The pass adds at most a million ops, plus eight times the module's own, and declines a loop past that.",
-        "func @main(%x: tensor<2xf32>) {
+The pass adds at most a million ops, plus eight times the module's own, and declines a loop past \
+             that.",
+            "func @main(%x: tensor<2xf32>) {
   %last, %rows = loop %i to 2 carry(%a = %x) {
     %next = exp(%a)
     yield %next scan(%a)
   }
   return %last, %rows
 }",
-    );
+        );
 
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
     let max_trips: u64 = context.option("max-trips");
@@ -30,7 +39,8 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
         final_size(module, module.body(function), max_trips, &mut final_sizes);
     }
     let (mut budget, mut unroller) = (growth_budget(module), Unroller::new(module));
-    let mut pending: Vec<OpId> = module.functions().flat_map(|function| module.ops(module.body(function))).collect();
+    let mut pending: Vec<OpId> =
+        module.functions().flat_map(|function| module.ops(module.body(function))).collect();
     pending.reverse();
     while let Some(op) = pending.pop() {
         let first_pending = pending.len();
@@ -61,10 +71,16 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
 
 fn unrollable_trips(module: &Module, op: OpId, max_trips: u64) -> Result<u64, String> {
     match module.constant_trips(op) {
-        _ if module.loop_form(module.regions(op)[0]).has_condition => Err("it has a `while`".to_owned()),
+        _ if module.loop_form(module.regions(op)[0]).has_condition => {
+            Err("it has a `while`".to_owned())
+        }
         None => Err("its count is not a constant".to_owned()),
-        Some(trips) if trips > max_trips => Err(format!("it has {trips} trips, and `max-trips` is {max_trips}")),
-        Some(trips) if trips > 0 && !module.scans_have_rows(op, trips) => Err("its count is not its scans' number of rows".to_owned()),
+        Some(trips) if trips > max_trips => {
+            Err(format!("it has {trips} trips, and `max-trips` is {max_trips}"))
+        }
+        Some(trips) if trips > 0 && !module.scans_have_rows(op, trips) => {
+            Err("its count is not its scans' number of rows".to_owned())
+        }
         Some(trips) => Ok(trips),
     }
 }
@@ -73,17 +89,26 @@ fn unrollable_trips(module: &Module, op: OpId, max_trips: u64) -> Result<u64, St
 fn added_ops(module: &Module, op: OpId, trips: u64) -> usize {
     match trips {
         0 | 1 => 0,
-        _ => (module.walk_from(op).count() + module.results(op).len()).saturating_mul(trips as usize - 1),
+        _ => (module.walk_from(op).count() + module.results(op).len())
+            .saturating_mul(trips as usize - 1),
     }
 }
 
 /// The size of a region once all in it is unrolled. Knowing it for each loop lets a deep nest be
 /// declined at its top, before copies of it have used up the budget.
-fn final_size(module: &Module, region: RegionId, max_trips: u64, sizes: &mut Table<OpId, usize>) -> usize {
+fn final_size(
+    module: &Module,
+    region: RegionId,
+    max_trips: u64,
+    sizes: &mut Table<OpId, usize>,
+) -> usize {
     let size_of = |op: OpId| {
-        let inner = module.regions(op).iter().map(|&inner| final_size(module, inner, max_trips, sizes));
+        let inner =
+            module.regions(op).iter().map(|&inner| final_size(module, inner, max_trips, sizes));
         let mut size = inner.fold(1, usize::saturating_add);
-        if module.kind(op) == OpKind::Loop && let Ok(trips) = unrollable_trips(module, op, max_trips) {
+        if module.kind(op) == OpKind::Loop
+            && let Ok(trips) = unrollable_trips(module, op, max_trips)
+        {
             size = size.saturating_mul(trips as usize);
             sizes[op] = size;
         }

@@ -8,22 +8,24 @@ use crate::dialect::{copy_destination, copy_source};
 use crate::ir::{FuncId, Module, OpId, OpKind};
 use crate::rewrite::Rewriter;
 
-pub(super) const PASS: Pass = Pass::new("verify-pipeline", "Check that the program is a finished pipeline", run).documented(
-    "It changes nothing, and gives an error unless all of this holds in every entry and all that it calls:
+pub(super) const PASS: Pass =
+    Pass::new("verify-pipeline", "Check that the program is a finished pipeline", run).documented(
+        "It changes nothing, and gives an error unless all of this holds in every entry and all \
+         that it calls:
 
-- Every op has an `ipu` and a `stage`, if only from a loop, a branch or a call around it. Constants and \
-     terminators need none, and nor do loops, branches and calls themselves.
+- Every op has an `ipu` and a `stage`, if only from a loop, a branch or a call around it. \
+         Constants and terminators need none, and nor do loops, branches and calls themselves.
 - Each stage is on one IPU, which its copies leave from, and the stages run from 0 without gaps.
 - No operand crosses IPUs without a copy, or is used in an earlier stage than it is made.
 - Each copy advances exactly one stage, unless it is of `optimizer` arguments.
 - No carried value is yielded in a later stage than it is first used, as the next iteration would \
-     need it before it is made.",
-    "func @main(%x: tensor<4xf32>) {
+         need it before it is made.",
+        "func @main(%x: tensor<4xf32>) {
   %a = exp(%x) {ipu = 0, stage = 0}
   %b = relu(%a) {ipu = 1, stage = 1}
   return %b
 }",
-);
+    );
 
 /// An unplaced model has one fault a million times over.
 const MOST_ERRORS: usize = 20;
@@ -32,7 +34,8 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
     let placements = &Placements::new(module);
     let module: &Module = module;
     let is_reached = |function: &FuncId| placements.is_reached(*function);
-    let numberings = placements.numberings().iter().filter(|each| each.functions.iter().any(is_reached));
+    let numberings =
+        placements.numberings().iter().filter(|each| each.functions.iter().any(is_reached));
     let of_stages = numberings.flat_map(|numbering| stage_errors(module, numbering));
     let of_ops = module.functions().filter(is_reached).flat_map(|function| {
         let checker = Checker { module, placements, function };
@@ -50,8 +53,12 @@ fn stage_errors(module: &Module, numbering: &Numbering) -> Vec<Diagnostic> {
     let (mut errors, mut expected) = (Vec::new(), 0);
     for (&number, stage) in &numbering.stages {
         if number != expected {
-            let message = format!("there is a gap in the stages: this is stage {number}, but stage {expected} has no op");
-            errors.push(module.error(stage.witness, message).with_help("`fuse-stages` closes gaps"));
+            let message = format!(
+                "there is a gap in the stages: this is stage {number}, but stage {expected} has \
+                 no op"
+            );
+            errors
+                .push(module.error(stage.witness, message).with_help("`fuse-stages` closes gaps"));
         }
         errors.extend(stage.check_one_ipu(module, number).err());
         expected = number.saturating_add(1);
@@ -69,7 +76,10 @@ impl Checker<'_> {
     /// Gives the first thing that is wrong with an op.
     fn check(&self, op: OpId) -> Result<(), Diagnostic> {
         self.check_placed(op)?;
-        self.placements.needs(self.module, op).iter().try_for_each(|need| self.check_operand(op, need))?;
+        self.placements
+            .needs(self.module, op)
+            .iter()
+            .try_for_each(|need| self.check_operand(op, need))?;
         if self.module.kind(op) == OpKind::IpuCopy {
             let operands = self.module.operands(op).iter().enumerate();
             let mut piped = operands.filter(|&(_, &value)| !self.placements.is_optimizer(value));
@@ -85,13 +95,18 @@ impl Checker<'_> {
         if is_exempt || placements.is_optimizer_copy(module, op) {
             return Ok(());
         }
-        let has_ipu = at.ipu.is_some() || placements.calls_give_ipu(function) || kind == OpKind::IpuCopy;
+        let has_ipu =
+            at.ipu.is_some() || placements.calls_give_ipu(function) || kind == OpKind::IpuCopy;
         let has_stage = at.stage.is_some() || placements.calls_give_stage(function);
         let (missing, help) = match (has_ipu, has_stage) {
             (true, true) => return Ok(()),
-            (true, false) => ("`stage`", "write a `stage` on every op, or on none and run `infer-stages`"),
+            (true, false) => {
+                ("`stage`", "write a `stage` on every op, or on none and run `infer-stages`")
+            }
             (false, true) => ("`ipu`", "write one, or run `auto-shard{ipus=N}`"),
-            (false, false) => ("`ipu` and no `stage`", "write them, or run `auto-shard{ipus=N}` first"),
+            (false, false) => {
+                ("`ipu` and no `stage`", "write them, or run `auto-shard{ipus=N}` first")
+            }
         };
         let message = format!("{} is not placed: it has no {missing}", module.describe(op));
         Err(module.error(op, message).with_help(help))
@@ -104,25 +119,36 @@ impl Checker<'_> {
             && let Some((made, used)) = placements.made_too_late(module, need).zip(need.at.stage)
         {
             let message = format!(
-                "this loop cannot be pipelined: the carried value `%{name}` is yielded in stage {made}, but first used in stage {used}"
+                "this loop cannot be pipelined: the carried value `%{name}` is yielded in stage \
+                 {made}, but first used in stage {used}"
             );
-            return Err(module.error(op, message).with_note(module.span(need.user), "first used here"));
+            return Err(module
+                .error(op, message)
+                .with_note(module.span(need.user), "first used here"));
         }
         if placements.crosses_ipus(function, need) {
-            let place = |ipu: Option<u16>| ipu.map_or("the IPU of each call".into(), |ipu| format!("IPU {ipu}"));
-            let (from, to) = (place(placements.home(need.value).and_then(|home| home.ipu)), place(need.at.ipu));
+            let place = |ipu: Option<u16>| {
+                ipu.map_or("the IPU of each call".into(), |ipu| format!("IPU {ipu}"))
+            };
+            let (from, to) =
+                (place(placements.home(need.value).and_then(|home| home.ipu)), place(need.at.ipu));
             let message = format!("`%{name}` crosses from {from} to {to} without a copy");
             return Err(module.error(op, message).with_help("`insert-ipucopy` adds the copies"));
         }
         // A copy that goes backwards has an error of its own.
-        if module.copy_of(need.value).is_some() { Ok(()) } else { check_order(module, placements, need) }
+        if module.copy_of(need.value).is_some() {
+            Ok(())
+        } else {
+            check_order(module, placements, need)
+        }
     }
 
     fn check_hop(&self, copy: OpId, index: usize) -> Result<(), Diagnostic> {
         let Self { module, placements, function } = *self;
         let (numbering, attrs) = (placements.numbering(function), module.attrs(copy));
         let Some(sent) = placements.of(copy).stage else {
-            let message = "this copy cannot advance one stage, as it has the stage of several calls";
+            let message =
+                "this copy cannot advance one stage, as it has the stage of several calls";
             return Err(module.error(copy, message).with_help("run `inline` first"));
         };
         let stage = numbering.stages.get(&sent);
@@ -131,11 +157,16 @@ impl Checker<'_> {
             && src != ipu
             && stage.is_some_and(|stage| stage.ipus.iter().count() < 2)
         {
-            return Err(module.error(copy, format!("this copy leaves IPU {src}, but its stage {sent} is on IPU {ipu}")));
+            return Err(module.error(
+                copy,
+                format!("this copy leaves IPU {src}, but its stage {sent} is on IPU {ipu}"),
+            ));
         }
         let (dst, next) = (copy_destination(attrs), sent.checked_add(1));
         let fault = match placements.arrival(module, numbering, module.results(copy)[index]) {
-            Some((stage, _)) if Some(stage) != next => Some(format!("goes from stage {sent} to stage {stage}")),
+            Some((stage, _)) if Some(stage) != next => {
+                Some(format!("goes from stage {sent} to stage {stage}"))
+            }
             Some(_) => None,
             None => next
                 .and_then(|next| numbering.ipu(next))
@@ -143,7 +174,10 @@ impl Checker<'_> {
                 .map(|ipu| format!("goes to IPU {dst}, and the next stage is on IPU {ipu}")),
         };
         fault.map_or(Ok(()), |fault| {
-            Err(module.error(copy, format!("a copy must advance exactly one stage, but this one {fault}")))
+            Err(module.error(
+                copy,
+                format!("a copy must advance exactly one stage, but this one {fault}"),
+            ))
         })
     }
 }

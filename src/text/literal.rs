@@ -56,7 +56,8 @@ pub(super) fn tensor_type(source: &str, lexeme: Lexeme) -> Result<Type, Diagnost
         if !source[separator..end].starts_with('x') {
             return Err(error(
                 at..at + digits,
-                "a size is followed by `x`, and a type ends in its element type, as in `tensor<2x3xf32>`",
+                "a size is followed by `x`, and a type ends in its element type, as in \
+                 `tensor<2x3xf32>`",
             ));
         }
         at = separator + 1;

@@ -247,7 +247,9 @@ impl Verifier<'_> {
             Some(Ok(ty)) => return Some(self.module.intern_type(ty)),
             None if count_is_poisoned => return None,
             Some(Err(why)) => why,
-            None => "the number of rows to scan cannot be inferred: write the result types after the loop".to_owned(),
+            None => "the number of rows to scan cannot be inferred: write the result types after \
+                     the loop"
+                .to_owned(),
         };
         let last = self.outcome.findings.last();
         if !last.is_some_and(|last| {

@@ -18,8 +18,8 @@ Examples:
 /// Shrinks a tensor graph for as long as it fails in the same way.
 #[derive(Parser)]
 #[command(name = "graph-reduce", version, after_help = EXAMPLES)]
-#[command(override_usage = "graph-reduce FILE --test SCRIPT [OPTIONS]\n       \
-    graph-reduce FILE -p PASS,... (--error TEXT | --miscompile) [OPTIONS]")]
+#[command(override_usage = "graph-reduce FILE --test SCRIPT [OPTIONS]\n       graph-reduce FILE \
+                            -p PASS,... (--error TEXT | --miscompile) [OPTIONS]")]
 #[command(group = ArgGroup::new("goal").args(["test", "error", "miscompile"]))]
 pub(super) struct Flags {
     /// The program; `-` is standard input

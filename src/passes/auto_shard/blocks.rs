@@ -43,7 +43,8 @@ impl Blocks {
         if blocks < parts {
             return Err(line.too_few_blocks(blocks, parts, &bonds));
         }
-        let of_item: Vec<usize> = line.positions.iter().map(|&position| block_at[position]).collect();
+        let of_item: Vec<usize> =
+            line.positions.iter().map(|&position| block_at[position]).collect();
         let starts = line.allowed_starts(&block_at, parts, &bonds)?;
         let weighed = trace.uses.iter().filter(|&&(datum, _)| trace.data[datum].is_weight);
         let mut weights: Vec<_> = weighed.map(|&(datum, item)| (of_item[item], datum)).collect();
@@ -71,9 +72,15 @@ impl<'a> Line<'a> {
             reached <= *item.allowed.end()
         });
         if !is_in_order {
-            let mut edges: Vec<_> = trace.uses.iter().filter_map(|&(datum, user)| Some((user, trace.data[datum].maker?))).collect();
+            let mut edges: Vec<_> = trace
+                .uses
+                .iter()
+                .filter_map(|&(datum, user)| Some((user, trace.data[datum].maker?)))
+                .collect();
             edges.sort_unstable();
-            edges.into_iter().for_each(|(user, maker)| lowest[user] = lowest[user].max(lowest[maker]));
+            edges
+                .into_iter()
+                .for_each(|(user, maker)| lowest[user] = lowest[user].max(lowest[maker]));
             items.sort_by_key(|&item| lowest[item]);
         }
         let mut positions = vec![0; items.len()];
@@ -84,7 +91,12 @@ impl<'a> Line<'a> {
     /// For each datum, from where it is made or first used to where it is last used.
     fn extents(&self) -> Vec<Option<Extent>> {
         let mut extents = vec![None; self.trace.data.len()];
-        let makers = self.trace.data.iter().enumerate().filter_map(|(index, datum)| Some((index, datum.maker?)));
+        let makers = self
+            .trace
+            .data
+            .iter()
+            .enumerate()
+            .filter_map(|(index, datum)| Some((index, datum.maker?)));
         for (datum, item) in makers.chain(self.trace.uses.iter().copied()) {
             extend(&mut extents[datum], self.positions[item]);
         }
@@ -100,9 +112,13 @@ impl<'a> Line<'a> {
         }
         let mut stages = BTreeMap::new();
         for (item, &position) in self.trace.items.iter().zip(&self.positions) {
-            item.stage.into_iter().for_each(|stage| extend(stages.entry(stage).or_default(), position));
+            item.stage
+                .into_iter()
+                .for_each(|stage| extend(stages.entry(stage).or_default(), position));
         }
-        bonds.extend(stages.into_iter().filter_map(|(stage, extent)| Some((extent?, Bond::Stage(stage)))));
+        bonds.extend(
+            stages.into_iter().filter_map(|(stage, extent)| Some((extent?, Bond::Stage(stage)))),
+        );
         bonds
     }
 
@@ -116,7 +132,9 @@ impl<'a> Line<'a> {
             ends.for_each(|position| extend(&mut of_buffers[buffer], position));
         }
         let variables = data.iter().zip(&buffer_of).filter_map(|(datum, &buffer)| {
-            let variable = datum.value.filter(|&value| datum.is_weight && self.module.producer(value).is_none())?;
+            let variable = datum
+                .value
+                .filter(|&value| datum.is_weight && self.module.producer(value).is_none())?;
             Some((of_buffers[buffer]?, Bond::Variable(variable)))
         });
         let written = writes.iter().filter_map(|&(datum, item)| {
@@ -134,7 +152,8 @@ impl<'a> Line<'a> {
         bonds: &[(Extent, Bond)],
     ) -> Result<Vec<[usize; 2]>, Diagnostic> {
         let blocks = block_at.last().map_or(0, |last| last + 1);
-        let mut starts: Vec<[usize; 2]> = (0..=parts).map(|part| [part, blocks - (parts - part)]).collect();
+        let mut starts: Vec<[usize; 2]> =
+            (0..=parts).map(|part| [part, blocks - (parts - part)]).collect();
         (starts[0], starts[parts]) = ([0, 0], [blocks, blocks]);
         // The lowest IPU of an item so far, and the position that has set it.
         let (mut floor, mut setter) = (0, 0);
@@ -149,9 +168,12 @@ impl<'a> Line<'a> {
                 (floor, setter) = (lowest, position);
             }
             if highest < floor {
-                let why = format!("written placement puts this op on IPU {highest}, after IPU {floor}");
+                let why =
+                    format!("written placement puts this op on IPU {highest}, after IPU {floor}");
                 let note = self.module.span(self.op_at(setter));
-                return Err(self.cannot_split(position, parts, &why).with_note(note, format!("IPU {floor} is reached here")));
+                return Err(self
+                    .cannot_split(position, parts, &why)
+                    .with_note(note, format!("IPU {floor} is reached here")));
             }
             starts[lowest][1] = starts[lowest][1].min(block);
             if highest + 1 < parts {
@@ -170,9 +192,19 @@ impl<'a> Line<'a> {
         Ok(starts)
     }
 
-    fn no_room(&self, block_at: &[usize], block: usize, part: usize, parts: usize, bonds: &[(Extent, Bond)]) -> Diagnostic {
+    fn no_room(
+        &self,
+        block_at: &[usize],
+        block: usize,
+        part: usize,
+        parts: usize,
+        bonds: &[(Extent, Bond)],
+    ) -> Diagnostic {
         let position = block_at.partition_point(|&other| other < block).min(block_at.len() - 1);
-        let why = format!("written placement leaves no place to cut between IPU {} and IPU {part}", part - 1);
+        let why = format!(
+            "written placement leaves no place to cut between IPU {} and IPU {part}",
+            part - 1
+        );
         let inside = bonds.iter().filter(|(extent, _)| block_at[extent.first] == block);
         self.with_longest_bond(self.cannot_split(position, parts, &why), inside)
     }
@@ -186,10 +218,15 @@ impl<'a> Line<'a> {
         self.with_longest_bond(error, bonds.iter().filter(|_| self.items.len() >= parts))
     }
 
-    fn with_longest_bond<'b>(&self, error: Diagnostic, bonds: impl Iterator<Item = &'b (Extent, Bond)>) -> Diagnostic {
+    fn with_longest_bond<'b>(
+        &self,
+        error: Diagnostic,
+        bonds: impl Iterator<Item = &'b (Extent, Bond)>,
+    ) -> Diagnostic {
         let module = self.module;
         let spanning = bonds.filter(|(extent, _)| extent.last > extent.first);
-        let Some((extent, bond)) = spanning.max_by_key(|(extent, _)| extent.last - extent.first) else {
+        let Some((extent, bond)) = spanning.max_by_key(|(extent, _)| extent.last - extent.first)
+        else {
             return error;
         };
         let why = match *bond {
@@ -200,7 +237,8 @@ impl<'a> Line<'a> {
             Bond::Branch => "an `if` is not split".to_owned(),
         };
         let (first, last) = (self.op_at(extent.first), self.op_at(extent.last));
-        let note = format!("{} stays with {}, as {why}", module.describe(last), module.describe(first));
+        let note =
+            format!("{} stays with {}, as {why}", module.describe(last), module.describe(first));
         error.with_note(module.span(last), note)
     }
 
@@ -221,7 +259,9 @@ impl<'a> Line<'a> {
 /// The block of each position.
 fn number_blocks(positions: usize, bonds: &[(Extent, Bond)]) -> Vec<usize> {
     let mut reaches = vec![0; positions];
-    bonds.iter().for_each(|(extent, _)| reaches[extent.first] = reaches[extent.first].max(extent.last));
+    bonds
+        .iter()
+        .for_each(|(extent, _)| reaches[extent.first] = reaches[extent.first].max(extent.last));
     let (mut block, mut reach) = (0, 0);
     let number = |position: usize| {
         block += usize::from(position > reach);
@@ -232,7 +272,12 @@ fn number_blocks(positions: usize, bonds: &[(Extent, Bond)]) -> Vec<usize> {
 }
 
 /// The bytes that are live across the start of each block, and across the end of the last.
-fn crossing_bytes(trace: &Trace, extents: &[Option<Extent>], block_at: &[usize], blocks: usize) -> Vec<u128> {
+fn crossing_bytes(
+    trace: &Trace,
+    extents: &[Option<Extent>],
+    block_at: &[usize],
+    blocks: usize,
+) -> Vec<u128> {
     let (mut born, mut dead) = (vec![0; blocks + 1], vec![0; blocks + 1]);
     for (datum, extent) in trace.data.iter().zip(extents) {
         if let Some(extent) = extent.filter(|_| !datum.is_everywhere) {

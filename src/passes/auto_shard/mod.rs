@@ -15,16 +15,19 @@ use crate::dialect::copy_source;
 use crate::ir::{Module, OpId, OpKind, Placement};
 use crate::rewrite::Rewriter;
 
-pub(super) const PASS: Pass = Pass::new("auto-shard", "Give each unplaced op an IPU, balancing the weights", run)
-    .with_options(&[PassOption::integer("ipus", "2", [1, 1 << 16], "How many IPUs to use").required()])
-    .documented(
-        "Each entry is cut into `ipus` consecutive parts, none empty. The cuts make the largest part's weight \
-         bytes as small as possible, then the bytes that cross them, and then fall as evenly as they can. \
-         Weights are variables, and constants of 1 KiB or more, which count in each part that uses them. \
-         Constants stay unplaced.
+pub(super) const PASS: Pass =
+    Pass::new("auto-shard", "Give each unplaced op an IPU, balancing the weights", run)
+        .with_options(&[
+            PassOption::integer("ipus", "2", [1, 1 << 16], "How many IPUs to use").required()
+        ])
+        .documented(
+            "Each entry is cut into `ipus` consecutive parts, none empty. The cuts make the \
+             largest part's weight bytes as small as possible, then the bytes that cross them, \
+             and then fall as evenly as they can. Weights are variables, and constants of 1 KiB \
+             or more, which count in each part that uses them. Constants stay unplaced.
 
-Cuts may fall inside a loop, and inside a private function with one call. These stay together, with all \
-         the ops between them:
+Cuts may fall inside a loop, and inside a private function with one call. These stay together, \
+             with all the ops between them:
 
 - the ops that share a variable, or a `stage`;
 - a value and the ops that overwrite it;
@@ -32,15 +35,16 @@ Cuts may fall inside a loop, and inside a private function with one call. These 
 - the ops of an `if`, or of a function with several calls.
 
 Placement that is written is kept, and bounds the cuts. It is an error if that placement does not \
-         fit consecutive parts, or if there are too few places to cut. When ops times IPUs pass 16 million, \
-         the bytes that cross are minimised only near even cuts.",
-        "func @main(%x: tensor<2x8xf32>, %w0: tensor<8x8xf32> {variable}, %w1: tensor<8x8xf32> {variable}) {
+             fit consecutive parts, or if there are too few places to cut. When ops times IPUs \
+             pass 16 million, the bytes that cross are minimised only near even cuts.",
+            "func @main(%x: tensor<2x8xf32>, %w0: tensor<8x8xf32> {variable}, %w1: \
+             tensor<8x8xf32> {variable}) {
   %h = matmul(%x, %w0)
   %r = relu(%h)
   %y = matmul(%r, %w1)
   return %y
 }",
-    );
+        );
 
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
     let ipus: usize = context.option("ipus");
@@ -61,10 +65,15 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
     check_copies(module)
 }
 
-fn choose_ipus(module: &Module, trace: &Trace, ipus: usize) -> Result<Vec<(OpId, u16)>, Diagnostic> {
+fn choose_ipus(
+    module: &Module,
+    trace: &Trace,
+    ipus: usize,
+) -> Result<Vec<(OpId, u16)>, Diagnostic> {
     let blocks = Blocks::new(module, trace, ipus)?;
     let cuts = partition::best_cuts(&blocks.problem);
-    let ipu_of = |item: usize| (cuts.partition_point(|&cut| cut <= blocks.of_item[item]) - 1) as u16;
+    let ipu_of =
+        |item: usize| (cuts.partition_point(|&cut| cut <= blocks.of_item[item]) - 1) as u16;
     let ipus: Vec<u16> = (0..trace.items.len()).map(ipu_of).collect();
     let items = trace.items.iter().zip(&ipus).filter(|(item, _)| item.is_unplaced);
     let mut placed: Vec<(OpId, u16)> = items.map(|(item, &ipu)| (item.op, ipu)).collect();
@@ -74,7 +83,8 @@ fn choose_ipus(module: &Module, trace: &Trace, ipus: usize) -> Result<Vec<(OpId,
     for item in (1..ipus.len()).rev() {
         run_ends[item - 1] = if ipus[item - 1] == ipus[item] { run_ends[item] } else { item };
     }
-    let whole = trace.unplaced_bodies.iter().filter(|(_, items)| items.end <= run_ends[items.start]);
+    let whole =
+        trace.unplaced_bodies.iter().filter(|(_, items)| items.end <= run_ends[items.start]);
     placed.extend(whole.map(|(op, items)| (*op, ipus[items.start])));
     Ok(placed)
 }
@@ -83,12 +93,17 @@ fn choose_ipus(module: &Module, trace: &Trace, ipus: usize) -> Result<Vec<(OpId,
 fn check_copies(module: &Module) -> Result<(), Diagnostic> {
     for copy in module.walk_all().filter(|&op| module.kind(op) == OpKind::IpuCopy) {
         for (index, &value) in module.operands(copy).iter().enumerate() {
-            if let Some((src, made)) = copy_source(module.attrs(copy), index).zip(module.producing_ipu(value))
+            if let Some((src, made)) =
+                copy_source(module.attrs(copy), index).zip(module.producing_ipu(value))
                 && src != made
             {
                 let name = module.name(value);
-                let message = format!("this copy takes `%{name}` from IPU {src}, but the split puts it on IPU {made}");
-                return Err(module.error(copy, message).with_help("place the op that makes it, or remove the copy"));
+                let message = format!(
+                    "this copy takes `%{name}` from IPU {src}, but the split puts it on IPU {made}"
+                );
+                return Err(module
+                    .error(copy, message)
+                    .with_help("place the op that makes it, or remove the copy"));
             }
         }
     }

@@ -52,7 +52,9 @@ impl Problem {
         let mut users = vec![0_u32; self.bytes.len()];
         let (mut held, mut added, mut dropped) = (0, 0, 0);
         let reach = |start: usize| {
-            while let Some(&(_, weight)) = self.weights[..added].get(dropped).filter(|each| each.0 < start) {
+            while let Some(&(_, weight)) =
+                self.weights[..added].get(dropped).filter(|each| each.0 < start)
+            {
                 users[weight] -= 1;
                 held -= if users[weight] == 0 { self.bytes[weight] } else { 0 };
                 dropped += 1;
@@ -88,11 +90,15 @@ impl Problem {
             let ([lowest, highest], next) = (starts[part], starts[part + 1]);
             starts[part] = [lowest.max(first_to_reach(next[0])), highest.min(next[1] - 1)];
         }
-        if starts.iter().map(|[lowest, highest]| highest - lowest).sum::<usize>() > MOST_CANDIDATES {
+        if starts.iter().map(|[lowest, highest]| highest - lowest).sum::<usize>() > MOST_CANDIDATES
+        {
             let (radius, mut centre) = (MOST_CANDIDATES / starts.len() / 2, 0);
             for (part, [lowest, highest]) in starts.iter_mut().enumerate().skip(1) {
-                centre = self.even_start(part).clamp((*lowest).max(centre + 1), (*highest).min(reaches[centre]));
-                (*lowest, *highest) = ((*lowest).max(centre.saturating_sub(radius)), (*highest).min(centre + radius));
+                centre = self
+                    .even_start(part)
+                    .clamp((*lowest).max(centre + 1), (*highest).min(reaches[centre]));
+                (*lowest, *highest) =
+                    ((*lowest).max(centre.saturating_sub(radius)), (*highest).min(centre + radius));
             }
         }
         starts
@@ -113,7 +119,10 @@ impl Problem {
                 }
                 while window.pop_front_if(|(before, _)| reaches[*before] < start).is_some() {}
                 if let Some(&(before, (bytes, skew))) = window.front() {
-                    let cost = (bytes + self.crossing[start], skew + start.abs_diff(self.even_start(part)));
+                    let cost = (
+                        bytes + self.crossing[start],
+                        skew + start.abs_diff(self.even_start(part)),
+                    );
                     costs.push((start, cost));
                     chosen[start - lowest] = before as u32;
                 }
@@ -135,10 +144,15 @@ mod tests {
     /// The weight of the heaviest part, and the bytes that cross.
     fn score(problem: &Problem, cuts: &[usize]) -> (u128, u128) {
         let weigh = |part: &[usize]| {
-            let is_used = |&weight: &usize| (part[0]..part[1]).any(|block| problem.weights.contains(&(block, weight)));
+            let is_used = |&weight: &usize| {
+                (part[0]..part[1]).any(|block| problem.weights.contains(&(block, weight)))
+            };
             (0..problem.bytes.len()).filter(is_used).map(|weight| problem.bytes[weight]).sum()
         };
-        (cuts.windows(2).map(weigh).max().unwrap(), cuts.iter().map(|&cut| problem.crossing[cut]).sum())
+        (
+            cuts.windows(2).map(weigh).max().unwrap(),
+            cuts.iter().map(|&cut| problem.crossing[cut]).sum(),
+        )
     }
 
     fn every_way(problem: &Problem) -> Vec<Vec<usize>> {
@@ -157,7 +171,8 @@ mod tests {
             let mut rng = fastrand::Rng::with_seed(seed);
             let blocks = rng.usize(1..10);
             let parts = rng.usize(1..=blocks.min(5));
-            let mut starts: Vec<_> = (0..=parts).map(|part| [part, blocks - parts + part]).collect();
+            let mut starts: Vec<_> =
+                (0..=parts).map(|part| [part, blocks - parts + part]).collect();
             (starts[0], starts[parts]) = ([0, 0], [blocks, blocks]);
             let pairs = (0..blocks).flat_map(|block| (0..6).map(move |weight| (block, weight)));
             let problem = Problem {

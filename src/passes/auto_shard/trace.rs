@@ -95,7 +95,8 @@ impl Program {
         let mut summary = Summary::default();
         for op in module.walk(module.body(function)) {
             let (kind, ipu) = (module.kind(op), module.effective_placement(op).ipu);
-            let mut own = module.callee(op).map(|callee| self.summaries[callee]).unwrap_or_default();
+            let mut own =
+                module.callee(op).map(|callee| self.summaries[callee]).unwrap_or_default();
             if kind == OpKind::Constant && module.is_weight(module.result(op)) {
                 own.weight_bytes = module.ty(module.result(op)).byte_count() as u64;
             }
@@ -132,7 +133,13 @@ impl Trace {
     pub fn of(module: &Module, program: &mut Program, entry: FuncId) -> Result<Self, Diagnostic> {
         let (items, data, uses, writes, aliases, bonds, unplaced_bodies) = Default::default();
         let trace = Self { entry, items, data, uses, writes, aliases, bonds, unplaced_bodies };
-        let mut tracer = Tracer { module, program, trace, tasks: Vec::new(), callee_weights: FxHashMap::default() };
+        let mut tracer = Tracer {
+            module,
+            program,
+            trace,
+            tasks: Vec::new(),
+            callee_weights: FxHashMap::default(),
+        };
         for &argument in module.arguments(module.body(entry)) {
             tracer.define(argument, None).ipu = module.producing_ipu(argument);
         }
@@ -155,7 +162,8 @@ impl Tracer<'_> {
     fn visit(&mut self, op: OpId) -> Result<(), Diagnostic> {
         let module = self.module;
         self.tasks.extend(module.next_op(op).map(Task::Visit));
-        let is_entered = |&callee: &FuncId| module.is_private(callee) && self.program.calls[callee] == 1;
+        let is_entered =
+            |&callee: &FuncId| module.is_private(callee) && self.program.calls[callee] == 1;
         let entered = module.callee(op).filter(is_entered).map(|callee| module.body(callee));
         if entered.is_some() || !module.regions(op).is_empty() {
             self.tasks.push(Task::Leave(op, self.trace.items.len()));
@@ -164,7 +172,9 @@ impl Tracer<'_> {
         match (module.kind(op), entered, module.callee(op)) {
             (_, Some(body), _) => self.bind(module.arguments(body), module.operands(op)),
             (_, None, Some(callee)) => self.whole_call(op, callee)?,
-            (OpKind::Loop, ..) => module.as_loop(op).iter().for_each(|parts| self.enter_loop(parts)),
+            (OpKind::Loop, ..) => {
+                module.as_loop(op).iter().for_each(|parts| self.enter_loop(parts))
+            }
             (OpKind::Constant, ..) => {
                 let ipu = module.placement(op).ipu;
                 let datum = self.define(module.result(op), None);
@@ -195,7 +205,10 @@ impl Tracer<'_> {
         let (module, summary) = (self.module, self.program.summaries[callee]);
         let item = self.add_item(call);
         if summary.ipus.iter().count() > 1 {
-            let message = format!("cannot place this call: `{}` spans IPUs, and is also run from elsewhere", module.symbol(callee));
+            let message = format!(
+                "cannot place this call: `{}` spans IPUs, and is also run from elsewhere",
+                module.symbol(callee)
+            );
             if self.trace.items[item].is_unplaced && summary.has_unplaced {
                 return Err(module.error(call, message).with_help("run `inline` first"));
             }
@@ -228,7 +241,9 @@ impl Tracer<'_> {
     /// A written copy fixes the IPU of the op that feeds it.
     fn copy(&mut self, copy: OpId) {
         let (module, attrs) = (self.module, self.module.attrs(copy));
-        for (index, (&operand, &result)) in module.operands(copy).iter().zip(module.results(copy)).enumerate() {
+        for (index, (&operand, &result)) in
+            module.operands(copy).iter().zip(module.results(copy)).enumerate()
+        {
             if let Some((maker, src)) = self.datum(operand).maker.zip(copy_source(attrs, index)) {
                 self.restrict(maker, src..=src);
             }
@@ -281,7 +296,9 @@ impl Tracer<'_> {
         self.close_back_edges(parts);
         let count = if let Trips::Value(count) = parts.trips { Some(count) } else { None };
         let condition = parts.condition.map(|each| (each.initial, each.argument));
-        for (operand, argument) in count.map(|count| (count, parts.index)).into_iter().chain(condition) {
+        for (operand, argument) in
+            count.map(|count| (count, parts.index)).into_iter().chain(condition)
+        {
             if let Some(user) = self.datum(argument).first_user.or(items.clone().next()) {
                 self.read(operand, user);
             }
@@ -299,7 +316,8 @@ impl Tracer<'_> {
 
     /// What a carried value starts as, and what it becomes, are both needed by its first user.
     fn close_back_edges(&mut self, parts: &Loop) {
-        let carried = parts.carried.iter().map(|each| (each.argument, (each.initial, each.yielded)));
+        let carried =
+            parts.carried.iter().map(|each| (each.argument, (each.initial, each.yielded)));
         let condition = parts.condition.map(|each| (each.argument, (each.initial, each.yielded)));
         let mut open: FxHashMap<_, _> = carried.chain(condition).collect();
         for &start in self.module.arguments(parts.body) {
@@ -333,7 +351,8 @@ impl Tracer<'_> {
         self.trace.uses.push((index, item));
         let datum = &mut self.trace.data[index];
         datum.first_user.get_or_insert(item);
-        let is_variable = datum.is_weight && datum.value.is_some_and(|value| self.module.producer(value).is_none());
+        let is_variable = datum.is_weight
+            && datum.value.is_some_and(|value| self.module.producer(value).is_none());
         if let Some(ipu) = datum.ipu.filter(|_| !self.program.placements.is_optimizer(value)) {
             self.restrict(item, ipu..=if is_variable { ipu } else { u16::MAX });
         }
@@ -376,7 +395,15 @@ impl Tracer<'_> {
 
 impl Datum {
     fn new(value: Option<ValueId>, bytes: u128, maker: Option<usize>) -> Self {
-        Self { value, bytes, is_weight: false, is_everywhere: false, ipu: None, maker, first_user: None }
+        Self {
+            value,
+            bytes,
+            is_weight: false,
+            is_everywhere: false,
+            ipu: None,
+            maker,
+            first_user: None,
+        }
     }
 
     /// The item that it lives with.

@@ -27,7 +27,9 @@ impl Sweep<'_, '_, '_> {
 
     pub(super) fn loop_op(&mut self, op: OpId) -> Outcome {
         let parts = self.make_count_literal(op);
-        let starts = parts.condition.map_or(Some(1), |condition| known_integer(self.module, condition.initial));
+        let starts = parts
+            .condition
+            .map_or(Some(1), |condition| known_integer(self.module, condition.initial));
         let trips = match (parts.trips, starts) {
             (Trips::Literal(0), _) | (_, Some(0)) => 0,
             (Trips::Literal(1), Some(_)) => 1,
@@ -59,10 +61,15 @@ impl Sweep<'_, '_, '_> {
 
     fn drop_true_condition(&mut self, op: OpId) {
         let parts = self.module.as_loop(op).expect("the op is a loop");
-        let Some(condition) = parts.condition.filter(|_| parts.trips != Trips::Unbounded) else { return };
+        let Some(condition) = parts.condition.filter(|_| parts.trips != Trips::Unbounded) else {
+            return;
+        };
         let is_true = |value| known_integer(self.module, value) == Some(1);
         let stays_true = condition.yielded == condition.argument || is_true(condition.yielded);
-        if is_true(condition.initial) && stays_true && self.effects.never_written(condition.argument).is_ok() {
+        if is_true(condition.initial)
+            && stays_true
+            && self.effects.never_written(condition.argument).is_ok()
+        {
             // The body now sees a constant, which is worth another sweep if it looks.
             self.module.edit_loop(op, |edit| edit.remove_condition());
             self.has_reshaped_control |= !self.module.is_unused(condition.argument);

@@ -13,31 +13,50 @@ fn only_forwards(module: &Module, op: OpId) -> bool {
     let is_long = |axis: &usize| ty.shape()[*axis] > 1;
     module.type_id(operand) == module.type_id(module.result(op))
         && match module.kind(op) {
-            OpKind::Identity | OpKind::Reshape | OpKind::Expand | OpKind::Slice | OpKind::Concat | OpKind::Cast => true,
-            OpKind::Transpose => permutation(attrs, ty.rank()).is_ok_and(|perm| perm.into_iter().filter(is_long).is_sorted()),
-            OpKind::Reverse => attrs.axes("axes", ty.rank()).is_ok_and(|axes| !axes.iter().any(is_long)),
+            OpKind::Identity
+            | OpKind::Reshape
+            | OpKind::Expand
+            | OpKind::Slice
+            | OpKind::Concat
+            | OpKind::Cast => true,
+            OpKind::Transpose => permutation(attrs, ty.rank())
+                .is_ok_and(|perm| perm.into_iter().filter(is_long).is_sorted()),
+            OpKind::Reverse => {
+                attrs.axes("axes", ty.rank()).is_ok_and(|axes| !axes.iter().any(is_long))
+            }
             OpKind::Pad => attrs.ints("low").into_iter().flatten().all(|amount| amount == 0),
-            OpKind::ReduceSum | OpKind::ReduceMean | OpKind::ReduceMax => attrs.ints("axes").is_some_and(|axes| axes.is_empty()),
+            OpKind::ReduceSum | OpKind::ReduceMean | OpKind::ReduceMax => {
+                attrs.ints("axes").is_some_and(|axes| axes.is_empty())
+            }
             _ => false,
         }
 }
 
 impl Sweep<'_, '_, '_> {
     pub(super) fn bypass(&mut self, op: OpId) -> Option<Outcome> {
-        let (operand, result) = only_forwards(self.module, op).then(|| (self.module.operands(op)[0], self.module.result(op)))?;
+        let (operand, result) = only_forwards(self.module, op)
+            .then(|| (self.module.operands(op)[0], self.module.result(op)))?;
         let (own, there) = (self.module.placement(op), self.module.placement_of_value(operand));
         let is_constant = super::fold::known_contents(self.module, operand).is_some();
         if own.or(there) != there {
             if !is_constant {
-                self.remark(|module| module.remark(op, "not removed: it moves its operand to another `ipu` or `stage`"));
+                self.remark(|module| {
+                    module
+                        .remark(op, "not removed: it moves its operand to another `ipu` or `stage`")
+                });
             }
             return None;
         }
-        let count = self.module.constant_integer(operand).filter(|_| self.module.ty(operand).elem().is_integer());
+        let count = self
+            .module
+            .constant_integer(operand)
+            .filter(|_| self.module.ty(operand).elem().is_integer());
         if count.is_some_and(|trips| self.hides_trip_count(op, trips)) {
             return None;
         }
-        if self.module.storage(op) == Storage::Fresh && let Err(write) = self.effects.give_way(self.module, result, operand) {
+        if self.module.storage(op) == Storage::Fresh
+            && let Err(write) = self.effects.give_way(self.module, result, operand)
+        {
             self.remark(|module| write.remark(module, op, "not removed"));
             return None;
         }
@@ -48,22 +67,45 @@ impl Sweep<'_, '_, '_> {
 
     /// Makes a transpose of a transpose, or a reshape of a reshape, read the first one's operand.
     pub(super) fn compose(&mut self, op: OpId) -> Option<Outcome> {
-        let kind = Some(self.module.kind(op)).filter(|kind| matches!(kind, OpKind::Transpose | OpKind::Reshape))?;
+        let kind = Some(self.module.kind(op))
+            .filter(|kind| matches!(kind, OpKind::Transpose | OpKind::Reshape))?;
         let middle = self.module.operands(op)[0];
-        let first = self.module.producer(middle).filter(|&first| self.module.kind(first) == kind)?;
+        let first =
+            self.module.producer(middle).filter(|&first| self.module.kind(first) == kind)?;
         if self.module.effective_placement(first) != self.module.effective_placement(op) {
-            self.remark(|module| module.remark(op, format!("not composed with {}: they are placed differently", module.describe(first))));
+            self.remark(|module| {
+                module.remark(
+                    op,
+                    format!(
+                        "not composed with {}: they are placed differently",
+                        module.describe(first)
+                    ),
+                )
+            });
             return None;
         }
-        let storage = self.composed_storage(first, op).map_err(|write| self.remark(|module| write.remark(module, op, "not composed"))).ok()?;
-        let (source, attrs, ty) = (self.module.operands(first)[0], self.module.attrs(op).clone(), self.module.ty(self.module.result(op)));
+        let storage = self
+            .composed_storage(first, op)
+            .map_err(|write| self.remark(|module| write.remark(module, op, "not composed")))
+            .ok()?;
+        let (source, attrs, ty) = (
+            self.module.operands(first)[0],
+            self.module.attrs(op).clone(),
+            self.module.ty(self.module.result(op)),
+        );
         let attrs = if kind == OpKind::Reshape {
             attrs.with("shape", Attr::sizes(ty.shape()))
         } else {
-            let (inner, outer) = (permutation(self.module.attrs(first), ty.rank()).ok()?, permutation(&attrs, ty.rank()).ok()?);
+            let (inner, outer) = (
+                permutation(self.module.attrs(first), ty.rank()).ok()?,
+                permutation(&attrs, ty.rank()).ok()?,
+            );
             attrs.with("perm", Attr::ints(outer.iter().map(|&axis| inner[axis] as i64)))
         };
-        let new = self.module.insert(Point::Before(op), NewOp::new(kind, &[source]).attrs(attrs).storage(storage).like(op));
+        let new = self.module.insert(
+            Point::Before(op),
+            NewOp::new(kind, &[source]).attrs(attrs).storage(storage).like(op),
+        );
         self.effects.note_replacement(self.module, op, new);
         self.module.replace_with_op(op, new);
         if self.module.region_of(first) == self.module.region_of(new) {

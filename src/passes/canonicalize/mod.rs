@@ -15,21 +15,30 @@ use crate::base::Diagnostic;
 use crate::ir::{Module, OpId, OpKind, RegionId, Storage, Trips, ValueId};
 use crate::rewrite::Rewriter;
 
-pub(super) const PASS: Pass = Pass::new("canonicalize", "Fold constants and simplify views, branches and loops", run)
-    .with_options(&[PassOption::integer("max-fold-bytes", "65536", [0, 1 << 30], "The largest tensor to fold")])
-    .keeping_writes_ordered().documented(
-        "- An op whose operands are all `dense` constants becomes a constant, computed by the interpreter's \
-         own kernel, unless its result is overwritten later. A variable's or a carried value's initial \
-         contents are not constants, and `file` constants are read only for the rows that a \
-         `gather` takes.
+pub(super) const PASS: Pass =
+    Pass::new("canonicalize", "Fold constants and simplify views, branches and loops", run)
+        .with_options(&[PassOption::integer(
+            "max-fold-bytes",
+            "65536",
+            [0, 1 << 30],
+            "The largest tensor to fold",
+        )])
+        .keeping_writes_ordered()
+        .documented(
+            "- An op whose operands are all `dense` constants becomes a constant, computed by the \
+             interpreter's own kernel, unless its result is overwritten later. A variable's or a \
+             carried value's initial contents are not constants, and `file` constants are read \
+             only for the rows that a `gather` takes.
 - Identities go, and so do reshapes, transposes, slices and the like that change nothing. One that \
-  moves a value to another `ipu` or `stage` stays, as does a copy that a write can tell from its source.
+             moves a value to another `ipu` or `stage` stays, as does a copy that a write can \
+             tell from its source.
 - Two transposes in a row become one, and so do two reshapes.
 - A constant trip count becomes a literal, and a `while` that is always true goes.
 - An `if` on a constant, and a loop of 0 trips or 1, become their bodies.
 
-Ops that these rules leave unused are erased. There is no algebra: `x + 0.0` is not `x` when `x` is `-0.0`.",
-        "func @main(%x: tensor<2x3x4xf32>) {
+Ops that these rules leave unused are erased. There is no algebra: `x + 0.0` is not `x` when `x` \
+             is `-0.0`.",
+            "func @main(%x: tensor<2x3x4xf32>) {
   %two = constant dense<2> : tensor<f32>
   %four = mul(%two, %two)
   %t = transpose(%x) {perm = [1, 0, 2]}
@@ -38,7 +47,7 @@ Ops that these rules leave unused are erased. There is no algebra: `x + 0.0` is 
   %y = mul(%same, %four)
   return %y
 }",
-    );
+        );
 
 const MOST_SWEEPS: usize = 8;
 
@@ -56,7 +65,15 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
     let folding = &mut fold::Budget::new(context.option("max-fold-bytes"));
     for round in 0..MOST_SWEEPS {
         let (effects, unroller) = (Effects::new(module), Unroller::new(module));
-        let mut sweep = Sweep { module, context, effects, unroller, folding, is_first: round == 0, has_reshaped_control: false };
+        let mut sweep = Sweep {
+            module,
+            context,
+            effects,
+            unroller,
+            folding,
+            is_first: round == 0,
+            has_reshaped_control: false,
+        };
         for function in sweep.module.functions().collect::<Vec<_>>() {
             sweep.region(sweep.module.body(function));
         }
@@ -93,7 +110,8 @@ impl Sweep<'_, '_, '_> {
             OpKind::If => self.branch(op),
             OpKind::Loop => self.loop_op(op),
             kind if kind.def().evaluate.is_some() => {
-                let outcome = self.bypass(op).or_else(|| self.fold(op)).or_else(|| self.compose(op));
+                let outcome =
+                    self.bypass(op).or_else(|| self.fold(op)).or_else(|| self.compose(op));
                 outcome.unwrap_or(Outcome::Unchanged)
             }
             _ => Outcome::Unchanged,
@@ -111,9 +129,14 @@ impl Sweep<'_, '_, '_> {
     fn erase_if_unused(&mut self, values: &[ValueId]) {
         let mut pending = values.to_vec();
         while let Some(value) = pending.pop() {
-            let Some(op) = self.module.producer(value).filter(|&op| !self.module.is_erased(op)) else { continue };
+            let Some(op) = self.module.producer(value).filter(|&op| !self.module.is_erased(op))
+            else {
+                continue;
+            };
             let kind = self.module.kind(op);
-            let only_computes = kind == OpKind::Constant || kind.def().evaluate.is_some() && !matches!(self.module.storage(op), Storage::InPlace(_));
+            let only_computes = kind == OpKind::Constant
+                || kind.def().evaluate.is_some()
+                    && !matches!(self.module.storage(op), Storage::InPlace(_));
             if only_computes && self.module.is_unused(value) {
                 pending.extend(self.module.operands(op));
                 self.module.erase(op);

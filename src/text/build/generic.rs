@@ -154,10 +154,9 @@ fn take_loop_form(attrs: &mut Attrs, operands: u32) -> Result<LoopForm, String> 
             TripsForm::Literal(trips.stored().bits(0))
         }
         _ => {
-            return Err(
-                "`trips` must be an integer that is not negative, on a loop with no trip operand"
-                    .to_owned(),
-            );
+            return Err("`trips` must be an integer that is not negative, on a loop with no trip \
+                        operand"
+                .to_owned());
         }
     };
     Ok(LoopForm { trips, has_condition: conditions == 1, carried: carried as usize })

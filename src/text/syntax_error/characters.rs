@@ -39,10 +39,9 @@ pub(in crate::text) fn stray_character(c: char, offset: usize) -> Diagnostic {
         ('‐'..='―' | '−', _) => format!("typographic dash `{c}` ({code}); type a plain `-`"),
         ('×', _) => format!("multiplication sign `{c}` ({code}); type the letter `x`"),
         ('#' | '/', _) => format!("unexpected `{c}`; comments start with `//`"),
-        (';', _) => {
-            "unexpected `;`: a statement needs nothing at its end, and comments start with `//`"
-                .to_owned()
-        }
+        (';', _) => "unexpected `;`: a statement needs nothing at its end, and comments start \
+                     with `//`"
+            .to_owned(),
         ('%' | '@', _) => {
             format!("`{c}` must be followed by a name made of ASCII letters, digits and `_ . $ -`")
         }

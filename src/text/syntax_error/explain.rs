@@ -184,18 +184,40 @@ impl Scene<'_, '_> {
         }
         let has_spare_closer = self.brace_surplus() < 0;
         let (message, repair) = match self.token(self.at)? {
-            Token::CloseBrace => ("this `}` closes nothing".to_owned(), Repair::Remove(self.at..self.at + 1)),
-            Token::Module | Token::Func => ("a file holds either functions or one `module`; `// -----` and `--split-input-file` separate several".to_owned(), Repair::GiveUp),
+            Token::CloseBrace => {
+                ("this `}` closes nothing".to_owned(), Repair::Remove(self.at..self.at + 1))
+            }
+            Token::Module | Token::Func => (
+                "a file holds either functions or one `module`; `// -----` and \
+                 `--split-input-file` separate several"
+                    .to_owned(),
+                Repair::GiveUp,
+            ),
             _ if has_spare_closer && self.behind(1) == Some(Token::CloseBrace) => {
-                return Some((self.error(self.at - 1, "this `}` ends the function too early"), Repair::Remove(self.at - 1..self.at)));
+                return Some((
+                    self.error(self.at - 1, "this `}` ends the function too early"),
+                    Repair::Remove(self.at - 1..self.at),
+                ));
             }
-            Token::String if self.text(self.at) == "\"builtin.module\"" => {
-                ("modules and functions must be in MLIR's usual form; leave out `--mlir-print-op-generic`".to_owned(), Repair::GiveUp)
-            }
-            Token::Value | Token::Return => ("ops belong inside a function, as in `func @main(...) { ... }`".to_owned(), Repair::GiveUp),
+            Token::String if self.text(self.at) == "\"builtin.module\"" => (
+                "modules and functions must be in MLIR's usual form; leave out \
+                 `--mlir-print-op-generic`"
+                    .to_owned(),
+                Repair::GiveUp,
+            ),
+            Token::Value | Token::Return => (
+                "ops belong inside a function, as in `func @main(...) { ... }`".to_owned(),
+                Repair::GiveUp,
+            ),
             _ => {
                 let text = self.text(self.at);
-                (format!("expected `func`, found `{text}`{}", did_you_mean("", text, ["func", "module"])), Repair::GiveUp)
+                (
+                    format!(
+                        "expected `func`, found `{text}`{}",
+                        did_you_mean("", text, ["func", "module"])
+                    ),
+                    Repair::GiveUp,
+                )
             }
         };
         Some((self.error(self.at, message), repair))
@@ -323,10 +345,9 @@ impl Scene<'_, '_> {
                 format!("write `%{} = ...`", self.text(self.at - 1))
             }
             Token::Number if self.expects("Dense") => format!("write `dense<{text}>`"),
-            Token::Number if self.expects("Value") => {
-                "an operand is a value; define one with `constant dense<...> : tensor<...>`"
-                    .to_owned()
-            }
+            Token::Number if self.expects("Value") => "an operand is a value; define one with \
+                                                       `constant dense<...> : tensor<...>`"
+                .to_owned(),
             Token::To | Token::While | Token::Carry | Token::Capture => {
                 "a loop's clauses go in the order `to`, `while`, `carry`, `capture`".to_owned()
             }
