@@ -48,7 +48,12 @@ impl Flags {
         let (kind, def) = (module.kind(op), module.kind(op).def());
         let may_fail = match def.may_fail {
             MayFail::Never => kind == OpKind::Loop && may_overrun(module, op),
-            MayFail::OnIntegers => !module.ty(module.result(op)).elem().is_float(),
+            MayFail::OnIntegers => {
+                let is_nonzero = module
+                    .constant_integer(module.operands(op)[1])
+                    .is_some_and(|divisor| divisor != 0);
+                !module.ty(module.result(op)).elem().is_float() && !is_nonzero
+            }
             MayFail::Always => true,
         };
         let is_flagged = kind == OpKind::Opaque && module.attrs(op).has("side_effect");

@@ -68,7 +68,8 @@ impl DataFolders {
             Some(path) if path.is_file() => Ok(path),
             Some(_) => Err(format!("cannot read `{name}`: it is not a regular file")),
             None => Err(format!(
-                "`{name}` is outside the input's folder; to allow that, name its folder with `--data-dir`"
+                "`{name}` is outside the input's folder; to allow that, name its folder with \
+                 `--data-dir`"
             )),
         }
     }

@@ -56,6 +56,7 @@ pub(crate) enum Effect {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum MayFail {
     Never,
+    /// When its second operand is an integer that may be zero.
     OnIntegers,
     Always,
 }

@@ -1,6 +1,6 @@
 //! Makes each loop list the outer values that its body uses.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Context, Pass};
 use crate::base::{Diagnostic, Table};
@@ -27,7 +27,7 @@ pub(super) const PASS: Pass =
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
     let loops: Vec<OpId> =
         module.walk_all().filter(|&op| module.kind(op) == OpKind::Loop).collect();
-    loops.iter().for_each(|&op| release_constants(module, op));
+    loops.iter().for_each(|&op| release_captures(module, op));
     // Inner loops go first: what they capture is then a plain use in the body around them.
     let mut innermost_loop = Table::default();
     for op in loops.into_iter().rev() {
@@ -43,16 +43,18 @@ fn constant_op(module: &Module, value: ValueId) -> Option<OpId> {
     module.producer(value).filter(|&op| module.kind(op) == OpKind::Constant)
 }
 
-/// Turns captures of constants back into direct uses, which will be cloned.
-fn release_constants(module: &mut Rewriter<'_>, op: OpId) {
-    let mut captures = module.as_loop(op).map_or(Vec::new(), |parts| parts.captures);
-    let is_kept: FxHashMap<ValueId, bool> = captures
-        .iter()
-        .map(|capture| (capture.argument, constant_op(module, capture.outer).is_none()))
-        .collect();
-    captures.retain(|capture| !is_kept[&capture.argument]);
-    captures.iter().for_each(|capture| module.replace_uses(capture.argument, capture.outer));
-    module.edit_loop(op, |edit| edit.retain_captures(|capture| is_kept[&capture.argument]));
+/// Turns captures of constants, and second captures of one value, back into direct uses.
+fn release_captures(module: &mut Rewriter<'_>, op: OpId) {
+    let (mut seen, mut released) = (FxHashSet::default(), FxHashSet::default());
+    for capture in module.as_loop(op).map_or(Vec::new(), |parts| parts.captures) {
+        if constant_op(module, capture.outer).is_some() || !seen.insert(capture.outer) {
+            module.replace_uses(capture.argument, capture.outer);
+            released.insert(capture.argument);
+        }
+    }
+    module.edit_loop(op, |edit| {
+        edit.retain_captures(|capture| !released.contains(&capture.argument))
+    });
 }
 
 /// Collects the operands that are defined outside `holder`, looking into branches but not loops.

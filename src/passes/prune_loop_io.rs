@@ -38,7 +38,8 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
     }
     let parts_before = count_parts(module);
     let mut effects = Effects::new(module);
-    for op in loops {
+    // Inner loops go first, since an outer value may pass through one unchanged.
+    for op in loops.into_iter().rev() {
         let parts = module.as_loop(op).expect("the op is a loop");
         drop_unchanging(module, &parts, &mut effects, context);
     }

@@ -54,7 +54,8 @@ pub(super) fn finding_span(
             attr_part(source, part, Nested { depth: 0, ..lexemes })
         }
     };
-    exact.filter(|_| *part != Part::Name).or(whole)
+    let first_token = || Tokens::new(source, parsed).next().map(|lexeme| lexeme.span);
+    exact.filter(|_| *part != Part::Name).or(whole).or_else(first_token)
 }
 
 /// Lexemes, each with the number of brackets around it.

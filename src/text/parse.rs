@@ -12,7 +12,7 @@ use super::lexer::Lexer;
 use super::locate::finding_span;
 use super::syntax_error::Mender;
 use super::token::Lexeme;
-use crate::base::{Diagnostic, Source, Table};
+use crate::base::{Diagnostic, Source, Span, Table};
 use crate::ir::{Module, NameTable};
 use crate::rewrite::settle_names;
 use crate::verify::infer_and_verify;
@@ -49,17 +49,21 @@ pub(crate) fn parse_range(
     }
     let mut errors = Vec::new();
     let built = match build(source, range.clone(), error_limit) {
-        Ok(built) => Some(built),
+        Ok(built) => Some((built, Vec::new())),
         Err(ParseError::User { error }) => return Err(vec![*error]),
         Err(_) => build_with_repairs(source, range.clone(), error_limit, &mut errors),
     };
-    if let Some(Built { mut module, written, errors: more, needs_names }) = built {
+    if let Some((Built { mut module, written, errors: mut more, needs_names }, lost_names)) = built
+    {
         let outcome = infer_and_verify(&mut module, Some(&written), error_limit);
-        errors.extend(more);
+
         for finding in outcome.findings.into_iter().take(error_limit.saturating_add(1)) {
             let span = finding_span(&module, &finding, range.clone());
-            errors.push(finding.into_diagnostic(&module, span));
+            more.push(finding.into_diagnostic(&module, span));
         }
+        let is_lost =
+            |span: Span| lost_names.iter().any(|name| *name == source.text()[span.range()]);
+        errors.extend(more.into_iter().filter(|error| !error.span.is_some_and(is_lost)));
         if errors.is_empty() {
             if needs_names || outcome.added_results {
                 settle_names(&mut module, &Table::default());
@@ -140,7 +144,8 @@ fn parse_beside_lexer(
     })
 }
 
-/// Reports each syntax error, mends the tokens, and parses again, until they parse.
+/// Reports each syntax error, mends the tokens, and parses again, until they parse. Also gives the
+/// names whose definitions were lost on the way.
 ///
 /// Recovery inside the parser would slow down every correct file. This way costs one parse an
 /// error, so a budget on the tokens read keeps it quick on huge files.
@@ -149,7 +154,7 @@ fn build_with_repairs(
     range: Range<usize>,
     error_limit: usize,
     errors: &mut Vec<Diagnostic>,
-) -> Option<Built> {
+) -> Option<(Built, Vec<String>)> {
     const TOKEN_BUDGET: usize = 60_000_000;
     let mut lexer = Lexer::new(source.text(), range.clone(), false);
     let mut mender =
@@ -163,7 +168,7 @@ fn build_with_repairs(
             &mut || chunks.next().inspect(|chunk| handed_out += chunk.len()).map(<[_]>::to_vec);
         let mut batches = Batches::new(next_batch);
         let Err(error) = batches.parse(&mut builder) else {
-            return Some(builder.finish(names));
+            return Some((builder.finish(names), mender.into_lost_names()));
         };
         let unread = batches.current.len();
         let read = handed_out - unread;

@@ -133,9 +133,12 @@ fn opsets(module: &Module, functions: &[FuncId]) -> Result<Vec<proto::Opset>, Di
                 return Err(module.error(op, format!("to be exported, its opset must be {range}")));
             }
             ("", None) => {
-                return Err(module.error(op, "this opaque op does not say what it is in ONNX").with_help(
-                    "add `onnx.opset = 19` for a standard op, or `onnx.domain = \"com.example\"` for one of your own",
-                ));
+                return Err(module
+                    .error(op, "this opaque op does not say what it is in ONNX")
+                    .with_help(
+                        "add `onnx.opset = 19` for a standard op, or `onnx.domain = \
+                         \"com.example\"` for one of your own",
+                    ));
             }
             (_, version) => version.unwrap_or(1),
         };

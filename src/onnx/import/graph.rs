@@ -202,10 +202,12 @@ impl<'a> Importer<'a, '_, '_> {
         let declaration = |name: &String| {
             self.scope().declared.get(name.as_str()).copied().ok_or_else(|| {
                 Diagnostic::error(format!(
-                    "{reason}, so it must stay opaque, but the type of its result `{name}` is not in the file"
+                    "{reason}, so it must stay opaque, but the type of its result `{name}` is not \
+                     in the file"
                 ))
                 .with_help(
-                    "add types with `onnx.shape_inference.infer_shapes_path(path, data_prop=True)`, or by hand to the graph's `value_info`",
+                    "add types with `onnx.shape_inference.infer_shapes_path(path, \
+                     data_prop=True)`, or by hand to the graph's `value_info`",
                 )
             })
         };

@@ -80,7 +80,7 @@ impl Sweep<'_, '_, '_> {
             return None;
         }
         if let Err(write) = self.effects.never_written(result) {
-            self.remark(|module| write.remark(module, op, "not folded"));
+            self.remark_on_write(write, op, "not folded");
             return None;
         }
         let folded = self

@@ -57,7 +57,7 @@ impl Sweep<'_, '_, '_> {
         if self.module.storage(op) == Storage::Fresh
             && let Err(write) = self.effects.give_way(self.module, result, operand)
         {
-            self.remark(|module| write.remark(module, op, "not removed"));
+            self.remark_on_write(write, op, "not removed");
             return None;
         }
         self.module.replace(op, &[], &[operand]);
@@ -86,7 +86,7 @@ impl Sweep<'_, '_, '_> {
         }
         let storage = self
             .composed_storage(first, op)
-            .map_err(|write| self.remark(|module| write.remark(module, op, "not composed")))
+            .map_err(|write| self.remark_on_write(write, op, "not composed"))
             .ok()?;
         let (source, attrs, ty) = (
             self.module.operands(first)[0],

@@ -10,7 +10,7 @@ mod forward;
 
 use super::splice::Unroller;
 use super::{Context, Pass, PassOption};
-use crate::analysis::Effects;
+use crate::analysis::{Effects, Overwritten};
 use crate::base::Diagnostic;
 use crate::ir::{Module, OpId, OpKind, RegionId, Storage, Trips, ValueId};
 use crate::rewrite::Rewriter;
@@ -122,6 +122,13 @@ impl Sweep<'_, '_, '_> {
     fn remark(&mut self, remark: impl FnOnce(&Module) -> Diagnostic) {
         if self.is_first {
             self.context.remark(|| remark(self.module));
+        }
+    }
+
+    /// With no known writer, the value is only too new for the analysis, and the next sweep decides.
+    fn remark_on_write(&mut self, write: Overwritten, op: OpId, what: &str) {
+        if write.writer.is_some() {
+            self.remark(|module| write.remark(module, op, what));
         }
     }
 

@@ -54,6 +54,7 @@ pub(super) struct Builder<'s> {
 
     types_by_text: FxHashMap<&'s str, TypeId>,
     ops_by_name: FxHashMap<&'s str, OpKind>,
+    constants_by_text: FxHashMap<(&'s str, TypeId, Option<AttrsId>), AttrsId>,
 }
 
 /// A parsed module that has yet to be verified.
@@ -85,6 +86,7 @@ impl<'s> Builder<'s> {
             attrs: attributes::Pending::default(),
             types_by_text: FxHashMap::default(),
             ops_by_name: FxHashMap::default(),
+            constants_by_text: FxHashMap::default(),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::{Builder, Tail, top};
 use crate::base::{Id, count, did_you_mean};
-use crate::ir::{Attr, AttrsId, OpHeader, OpId, OpKind, ValueId};
+use crate::ir::{Attr, AttrsId, OpHeader, OpId, OpKind, TypeId, ValueId};
 use crate::text::literal;
 use crate::text::token::Lexeme;
 
@@ -51,15 +51,25 @@ impl<'s> Builder<'s> {
     pub fn dense_constant(&mut self, results: u32, name: Lexeme, value: Lexeme, tail: Tail) {
         // With no type there is no value to read, and the verifier asks for the type.
         let attrs = match self.types.get(top(&self.types, tail.types)) {
-            Some(&ty) => {
-                let dense = ty.and_then(|ty| {
-                    self.or_report(literal::dense(self.text, value, self.module.type_by_id(ty)))
-                });
-                self.with_attr(tail.attrs, "value", dense.map(Attr::Dense), value)
-            }
+            Some(&ty) => ty.and_then(|ty| self.with_value(tail.attrs, value, ty)),
             None => tail.attrs,
         };
         self.finish_op(results, OpKind::Constant, name, 0, Tail { attrs, ..tail });
+    }
+
+    /// Programs repeat their constants, so these are looked up by their text.
+    fn with_value(&mut self, attrs: Option<AttrsId>, value: Lexeme, ty: TypeId) -> Option<AttrsId> {
+        const MOST_KEPT: usize = 1 << 16;
+        let key = (value.text(self.text), ty, attrs);
+        if let Some(&known) = self.constants_by_text.get(&key) {
+            return Some(known);
+        }
+        let dense = self.or_report(literal::dense(self.text, value, self.module.type_by_id(ty)));
+        let attrs = self.with_attr(attrs, "value", dense.map(Attr::Dense), value)?;
+        if self.constants_by_text.len() < MOST_KEPT {
+            self.constants_by_text.insert(key, attrs);
+        }
+        Some(attrs)
     }
 
     pub fn file_constant(

@@ -3,8 +3,8 @@
 use super::Repair;
 use super::characters::{invisible_name, stray_character};
 use super::layout::Scene;
-use crate::base::{Diagnostic, Span, did_you_mean};
-use crate::ir::ElemType;
+use crate::base::{Diagnostic, Span, closest, did_you_mean};
+use crate::ir::{ElemType, OpKind};
 use crate::text::token::Token;
 
 type Explanation = (Diagnostic, Repair);
@@ -12,7 +12,9 @@ type Explanation = (Diagnostic, Repair);
 impl Scene<'_, '_> {
     pub fn explain(&self) -> Explanation {
         self.invalid_token()
+            .or_else(|| self.misspelt_keyword())
             .or_else(|| self.bare_operands())
+            .or_else(|| self.missing_brace())
             .or_else(|| self.unclosed_block())
             .or_else(|| self.after_terminator())
             .or_else(|| self.outside_function())
@@ -47,6 +49,48 @@ impl Scene<'_, '_> {
         Some((error, if is_harmless { Repair::RemoveAllLikeIt } else { Repair::GiveUp }))
     }
 
+    /// A word that parsed as the name of an op or stands where a type should, but meant a keyword.
+    fn misspelt_keyword(&self) -> Option<Explanation> {
+        if self.token(self.at)? == Token::Word
+            && self.expects("Type")
+            && self.text(self.at + 1) == "<"
+        {
+            let message =
+                format!("unknown type `{}`; every type is a `tensor`", self.text(self.at));
+            return Some((self.error(self.at, message), Repair::GiveUp));
+        }
+        let word = (self.behind(1)? == Token::Word && self.expects("("))
+            .then(|| self.text(self.at - 1))?;
+        let keyword = match word {
+            _ if OpKind::ALL.iter().any(|kind| kind.name() == word) => return None,
+            "for" | "scf.for" => "loop",
+            _ => closest(word, ["return", "yield", "loop", "if", "else", "constant", "call"])?,
+        };
+        let error =
+            self.error(self.at - 1, format!("unknown op `{word}`; did you mean `{keyword}`?"));
+        Some((
+            error,
+            if keyword == "else" {
+                Repair::Respell(self.at - 1, Token::Else)
+            } else {
+                Repair::GiveUp
+            },
+        ))
+    }
+
+    fn missing_brace(&self) -> Option<Explanation> {
+        let lacks_it = self.expects("{")
+            && !self.expects("}")
+            && self.starts_line(self.at)
+            && self.brace_surplus() < 0;
+        lacks_it.then(|| {
+            (
+                self.error(self.at - 1, "missing `{` after this"),
+                Repair::InsertAt(self.at, Token::OpenBrace),
+            )
+        })
+    }
+
     /// `add %a, %b`, as in MLIR.
     fn bare_operands(&self) -> Option<Explanation> {
         if self.token(self.at)? != Token::Value
@@ -56,15 +100,9 @@ impl Scene<'_, '_> {
             return None;
         }
         let name = self.text(self.at - 1);
-        let hint = did_you_mean("", name, ["return", "yield", "loop", "if"]);
-        if !hint.is_empty()
-            && self.behind(1) == Some(Token::Word)
-            && !crate::ir::OpKind::ALL.iter().any(|kind| kind.name() == name)
-        {
-            return Some((
-                self.error(self.at - 1, format!("unknown op `{name}`{hint}")),
-                Repair::GiveUp,
-            ));
+        if self.starts_line(self.at) {
+            let message = format!("`{name}` needs parentheses, even with no operands");
+            return Some((self.error(self.at - 1, message), Repair::GiveUp));
         }
         let on_line = |&index: &usize| {
             matches!(self.token(index), Some(Token::Value | Token::Comma))
@@ -228,8 +266,10 @@ impl Scene<'_, '_> {
         let closer = self.token(opener)?.closer()?;
         // If the rest of the text closes it in good order, the mistake is something else.
         let mut depth = 0;
-        let first_closer =
-            (self.at..).map_while(|index| Some((index, self.token(index)?))).find(|&(_, token)| {
+        let first_closer = (self.at..)
+            .map_while(|index| Some((index, self.token(index)?)))
+            .filter(|&(_, token)| token != Token::CloseAngle || closer == token)
+            .find(|&(_, token)| {
                 depth += isize::from(token.closer().is_some()) - isize::from(token.is_closer());
                 depth < 0
             });
@@ -252,9 +292,17 @@ impl Scene<'_, '_> {
         Some((error.with_note(self.span(), format!("expected `{spelling}` before this")), repair))
     }
 
+    /// The `f` of `2.0f`.
+    fn is_suffix(&self) -> bool {
+        self.behind(1) == Some(Token::Number)
+            && self.token(self.at) == Some(Token::Word)
+            && self.span_of(self.at - 1).end == self.span().start
+    }
+
     fn missing_comma(&self) -> Option<Explanation> {
         let in_brackets = self.open.last().is_some_and(|&opener| !self.opens_block(opener));
         let starts_item = match self.token(self.at)? {
+            _ if self.is_suffix() => false,
             Token::Value | Token::Type => in_brackets || !self.starts_line(self.at),
             Token::Word | Token::Number | Token::String | Token::OpenBracket | Token::Tied => {
                 in_brackets
@@ -329,10 +377,16 @@ impl Scene<'_, '_> {
             .map(|terminal| terminal.trim_matches('"'))
             .filter(|word| word.starts_with(char::is_lowercase));
         Some(match token {
+            _ if self.is_suffix() => "a number takes no suffix".to_owned(),
+            Token::Word
+                if self.expects("Value") && self.token(self.at + 1) == Some(Token::OpenParen) =>
+            {
+                "ops do not nest: give this one a line and a name of its own".to_owned()
+            }
             Token::Word if self.expects("Type") && ElemType::named(text).is_some() => {
                 format!("a scalar is `tensor<{text}>`")
             }
-            Token::Word if let Some(keyword) = crate::base::closest(text, keywords) => {
+            Token::Word if let Some(keyword) = closest(text, keywords) => {
                 format!("did you mean `{keyword}`?")
             }
             Token::Word if self.expects("Symbol") && !self.expects("Array") => {

@@ -187,6 +187,15 @@ impl<'s, 'a> Scene<'s, 'a> {
             .map_or(self.lexemes.len(), |offset| self.at + offset)
     }
 
+    /// The name that was meant by `y = ...` or `func f`.
+    pub fn name_without_sigil(&self) -> Option<String> {
+        match (self.behind(1)?, self.token(self.at)?) {
+            (Token::Word, Token::Equals) => Some(format!("%{}", self.text(self.at - 1))),
+            (Token::Func | Token::Private, Token::Word) => Some(format!("@{}", self.text(self.at))),
+            _ => None,
+        }
+    }
+
     /// The tokens of the statement or function that the error is in, and what can stand for them.
     pub fn broken_stand_in(&self) -> (Range<usize>, Vec<Lexeme>) {
         let make = |token, index| Lexeme { token, span: self.span_of(index), key: 0 };

@@ -20,6 +20,7 @@ use crate::base::{Diagnostic, Source, Span};
 enum Repair {
     InsertAt(usize, Token),
     Remove(Range<usize>),
+    Respell(usize, Token),
     /// Removes every invalid token with the same text as the unexpected one.
     RemoveAllLikeIt,
     GiveUp,
@@ -31,11 +32,17 @@ pub(super) struct Mender<'s> {
     end: usize,
     /// Where the last error was, and whether its statement was given up.
     last: Option<(Span, bool)>,
+    /// Names whose definitions lacked their `%` or `@`. Their uses are not to blame.
+    lost_names: Vec<String>,
 }
 
 impl<'s> Mender<'s> {
     pub fn new(source: &'s Source, lexemes: Vec<Lexeme>, end: usize) -> Self {
-        Self { source, lexemes, end, last: None }
+        Self { source, lexemes, end, last: None, lost_names: Vec::new() }
+    }
+
+    pub fn into_lost_names(self) -> Vec<String> {
+        self.lost_names
     }
 
     pub fn lexemes(&self) -> &[Lexeme] {
@@ -72,7 +79,13 @@ impl<'s> Mender<'s> {
                 (index..index, vec![Lexeme { token, span: Span { start: end, end }, key: 0 }])
             }
             Repair::Remove(range) => (range, Vec::new()),
-            Repair::GiveUp => scene.broken_stand_in(),
+            Repair::Respell(index, token) => {
+                (index..index + 1, vec![Lexeme { token, ..self.lexemes[index] }])
+            }
+            Repair::GiveUp => {
+                self.lost_names.extend(scene.name_without_sigil());
+                scene.broken_stand_in()
+            }
             Repair::RemoveAllLikeIt => {
                 let (text, stray) = (self.source.text(), scene.text(at));
                 self.lexemes
