@@ -157,7 +157,8 @@ impl Unroller {
         for (each, &value) in parts.carried.iter().zip(carried) {
             let copy = self.copy(module, parts.op, value);
             if copy != value {
-                module.set_name(copy, &module.name(each.argument).to_owned());
+                let name = module.name(each.argument).to_owned();
+                module.set_name(copy, &name);
             }
             bindings.push((each.argument, copy));
         }

@@ -41,7 +41,8 @@ impl Generator<'_, '_> {
             NewOp::new(OpKind::Transpose, &[source]).attr("perm", Attr::sizes(&perm)),
         )?;
         while self.chance(40) {
-            let shape = self.shape_near(&self.module.ty(tip).shape().to_vec());
+            let ty = self.module.ty(tip).clone();
+            let shape = self.shape_near(ty.shape());
             match self.random.u32(..3) {
                 0 => tip = self.rearranged(NewOp::new(OpKind::Identity, &[tip]))?,
                 1 if self.mix.writes => self.write(),

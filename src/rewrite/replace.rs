@@ -50,7 +50,8 @@ impl Rewriter<'_> {
 
     /// Replaces an op by one new op with the same number of results.
     pub fn replace_with_op(&mut self, old: OpId, new: OpId) {
-        self.replace(old, &[new], &self.results(new).to_vec());
+        let results = self.results(new).to_vec();
+        self.replace(old, &[new], &results);
     }
 
     /// Replaces several ops by one new op, whose results are all of theirs in order.

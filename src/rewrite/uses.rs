@@ -97,7 +97,8 @@ impl Rewriter<'_> {
 
     /// Replaces all of an op's operands. For a loop or its `yield`, use [`Self::edit_loop`].
     pub fn set_operands(&mut self, op: OpId, operands: &[ValueId]) {
-        self.set_values(op, operands, &self.results(op).to_vec());
+        let results = self.results(op).to_vec();
+        self.set_values(op, operands, &results);
     }
 
     /// Replaces an op's operands and results. Nothing may still use a result that is left out.

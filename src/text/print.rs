@@ -52,10 +52,10 @@ pub(super) fn entries_text<'a>(entries: impl Iterator<Item = (&'a str, &'a Attr)
 }
 
 /// The attributes that `first` names, in that order, and then the others.
-fn in_order<'a>(
-    attrs: &'a Attrs,
+fn in_order(
+    attrs: &Attrs,
     first: impl Iterator<Item = &'static str> + Clone,
-) -> impl Iterator<Item = (&'a str, &'a Attr)> {
+) -> impl Iterator<Item = (&str, &Attr)> {
     let declared = first.clone().filter_map(|name| Some((name as &str, attrs.get(name)?)));
     declared.chain(
         attrs.iter().filter(move |(name, _)| !first.clone().any(|declared| declared == *name)),

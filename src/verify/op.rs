@@ -243,7 +243,8 @@ impl Verifier<'_> {
         if named == 0 && !expected.is_empty() && self.written.is_some() {
             let results: Vec<_> =
                 expected.iter().map(|&ty| self.module.raw_value(None, ty)).collect();
-            self.module.raw_set_values(op, &self.module.operands(op).to_vec(), &results);
+            let operands = self.module.operands(op).to_vec();
+            self.module.raw_set_values(op, &operands, &results);
             self.outcome.added_results = true;
             return;
         }

@@ -18,7 +18,8 @@ impl Sweep<'_, '_, '_> {
         };
         let taken = regions[usize::from(truth == 0)];
         let ops = move_out(self.module, taken, op);
-        self.module.replace(op, &ops, &self.module.yielded(taken).to_vec());
+        let results = self.module.yielded(taken).to_vec();
+        self.module.replace(op, &ops, &results);
         self.context.count("branches resolved", 1);
         self.has_reshaped_control = true;
         self.erase_if_unused(&[condition]);

@@ -141,7 +141,8 @@ impl Scene<'_, '_> {
             matches!(self.token(self.at), None | Some(Token::Func)) && self.expects("}");
         let follows_terminator =
             self.terminator_before().is_some() && self.next_statement().is_some();
-        if !ends_here && !(follows_terminator && self.brace_surplus() > 0) {
+        let goes_on_unclosed = follows_terminator && self.brace_surplus() > 0;
+        if !ends_here && !goes_on_unclosed {
             return None;
         }
         // By its indentation, the last `}` may have been meant for this block and not an inner one.
