@@ -204,8 +204,10 @@ impl<'a> Matcher<'a> {
         // A match in an echo stands, as in FileCheck, but only if there is a real one too.
         let mut other = found.range();
         while let Some(echo_end) = self.end_of_echo(directive, &other) {
-            let next = match echo_end < within.end {
-                true => self.find(directive, echo_end + 1..within.end, sighting)?,
+            // The match may lie beyond the quotation, and the search must still move on.
+            let passed = echo_end.max(other.start);
+            let next = match passed < within.end {
+                true => self.find(directive, passed + 1..within.end, sighting)?,
                 false => None,
             };
             other = next.ok_or_else(|| fault(Problem::Echo(found.range())))?.range();
