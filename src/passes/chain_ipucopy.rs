@@ -100,7 +100,7 @@ impl Planner<'_> {
         let mut by_contents = FxHashMap::default();
         for copy in copies_in(module, function) {
             let region = module.region_of(copy);
-            for mut link in self.links(copy, self.placements.numbering(function)) {
+            for mut link in self.links(copy) {
                 let version = self.effects.last_writers(link.operand, copy).first().copied();
                 let (family, is_relayed) = *by_contents
                     .entry((link.operand, region, version))
@@ -117,11 +117,11 @@ impl Planner<'_> {
     }
 
     /// The results of a copy that go to a later stage.
-    fn links(&self, copy: OpId, numbering: &Numbering) -> impl Iterator<Item = Link> {
+    fn links(&self, copy: OpId) -> impl Iterator<Item = Link> {
         let (module, sent) = (self.module, self.placements.of(copy).stage);
         let pairs = module.operands(copy).iter().zip(module.results(copy)).enumerate();
         pairs.filter_map(move |(index, (&operand, &result))| {
-            let (arrival, _) = self.placements.arrival(module, numbering, result)?;
+            let (arrival, _) = self.placements.arrival(result)?;
             let (attrs, rank) = (module.attrs(copy), (self.ranks[copy], index));
             let (src, dst) = (copy_source(attrs, index), copy_destination(attrs));
             let link =

@@ -21,8 +21,9 @@ pub(super) const PASS: Pass = Pass::new(
 .documented(
     "A pipeline moves data one stage a cycle. Let `first` be a copy's stage, and `last` the \
      lowest stage that uses a result. Later copies are users. A loop or a call counts with its \
-     own stage; if it has none, or the copy cannot arrive there, the lowest stage that uses the \
-     value inside it counts. A copy's results are grouped by `last`, and the first row that fits \
+     own stage; if it has none, or that is not a later stage on the copy's `dst`, the lowest stage \
+     that uses the value inside it counts. \
+     A copy's results are grouped by `last`, and the first row that fits \
      a group decides.
 
 | Copy | Outcome |
@@ -105,7 +106,7 @@ impl Router<'_> {
     fn parts(&self, context: &mut Context<'_>) -> Result<Vec<Part>, Diagnostic> {
         let mut groups = BTreeMap::new();
         for (index, &result) in self.module.results(self.copy).iter().enumerate() {
-            let arrival = self.placements.arrival(self.module, self.numbering, result);
+            let arrival = self.placements.arrival(result);
             let group = groups.entry(arrival.map(|(stage, _)| stage));
             group.or_insert((arrival, Vec::new())).1.push(index);
         }

@@ -39,8 +39,7 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
             restaged.extend(
                 ops.filter_map(|op| Some((op, renumbering.of(module.placement(op).stage?)))),
             );
-            let inner =
-                |copy| (copy, renumbering.operands_that_stay(module, &placements, numbering, copy));
+            let inner = |copy| (copy, renumbering.operands_that_stay(module, &placements, copy));
             needless.extend(
                 copies_in(module, function).map(inner).filter(|(_, stays)| stays.contains(&true)),
             );
@@ -89,12 +88,11 @@ impl Renumbering {
         &self,
         module: &Module,
         placements: &Placements,
-        numbering: &Numbering,
         copy: OpId,
     ) -> Vec<bool> {
         let (attrs, sent) = (module.attrs(copy), placements.of(copy).stage);
         let stays = |(index, &result)| {
-            let arrival = placements.arrival(module, numbering, result).map(|(stage, _)| stage);
+            let arrival = placements.arrival(result).map(|(stage, _)| stage);
             copy_source(attrs, index) == Some(copy_destination(attrs))
                 && sent.is_some_and(|sent| self.of(sent) == self.of(arrival.unwrap_or(sent)))
         };

@@ -163,7 +163,7 @@ impl Checker<'_> {
             ));
         }
         let (dst, next) = (copy_destination(attrs), sent.checked_add(1));
-        let fault = match placements.arrival(module, numbering, module.results(copy)[index]) {
+        let fault = match placements.arrival(module.results(copy)[index]) {
             Some((stage, _)) if Some(stage) != next => {
                 Some(format!("goes from stage {sent} to stage {stage}"))
             }

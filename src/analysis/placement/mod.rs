@@ -37,7 +37,7 @@ pub(crate) struct Placements {
     numberings: Vec<Numbering>,
     numbering_of: Table<FuncId, usize>,
     first_uses: Table<ValueId, Option<Usage>>,
-    /// For the result of a copy, its first user when loops and calls count with their own stage.
+    /// For the result of a copy, its first user, or a loop or call around it that can receive it.
     receivers: FxHashMap<ValueId, Usage>,
     residences: Table<ValueId, residence::Residence>,
 }

@@ -217,7 +217,7 @@ impl Placements {
         result: ValueId,
     ) -> Residence {
         let dst = copy_destination(module.attrs(copy));
-        let arrival = self.arrival(module, numbering, result).map(|(stage, _)| stage);
+        let arrival = self.arrival(result).map(|(stage, _)| stage);
         let stage = arrival.filter(|&stage| numbering.ipu(stage).is_none_or(|ipu| ipu == dst));
         let next = |sent: u16| numbering.next_on(dst, sent).unwrap_or(sent.saturating_add(1));
         Residence::At(Placement { ipu: Some(dst), stage: stage.or(self.of(copy).stage.map(next)) })

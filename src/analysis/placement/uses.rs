@@ -4,7 +4,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Numbering, Placements};
+use super::Placements;
 use crate::dialect::{copy_destination, copy_source};
 use crate::ir::{Def, Loop, Module, OpId, OpKind, Placement, RegionId, Trips, ValueId};
 
@@ -33,24 +33,18 @@ impl Placements {
     /// The stage in which a result of a copy arrives, which is the lowest among its users, and the
     /// user that shows it.
     ///
-    /// A loop or a call counts with its own stage. Where the copy could not arrive there, as when
-    /// a loop's operands live on several IPUs, the use inside counts instead.
-    pub fn arrival(
-        &self,
-        module: &Module,
-        numbering: &Numbering,
-        result: ValueId,
-    ) -> Option<(u16, OpId)> {
-        let copy = module.producer(result)?;
-        let (sent, dst) = (self.of(copy).stage, copy_destination(module.attrs(copy)));
-        let staged = |usage: Usage| Some((usage.at.stage?, usage.op));
-        let (stage, user) = self.receivers.get(&result).copied().and_then(staged)?;
-        let is_possible = sent.is_none_or(|sent| {
-            stage > sent && (stage - sent == 1 || numbering.ipu(stage).is_none_or(|ipu| ipu == dst))
-        });
-        let inside =
-            self.first_use(result).filter(|usage| !is_possible && usage.at.ipu == Some(dst));
-        inside.and_then(staged).or(Some((stage, user)))
+    /// A loop or a call counts with its own stage if the copy can arrive there. Otherwise, as when
+    /// a loop's operands live on several IPUs, the use inside counts.
+    pub fn arrival(&self, result: ValueId) -> Option<(u16, OpId)> {
+        let usage = self.receivers.get(&result)?;
+        Some((usage.at.stage?, usage.op))
+    }
+
+    /// Whether a stage is later than a copy's and on its `dst`, as far as those are known.
+    fn can_arrive(&self, module: &Module, copy: OpId, stage: u16) -> bool {
+        let ipu = self.numbering(module.function_of(module.region_of(copy))).ipu(stage);
+        self.of(copy).stage < Some(stage)
+            && ipu.is_none_or(|ipu| ipu == copy_destination(module.attrs(copy)))
     }
 
     /// Where an op that is not a terminator first uses each of its operands.
@@ -111,7 +105,10 @@ impl Placements {
         let entered = module.ancestors(op).take_while(|&op| Some(op) != module.parent(copy));
         let staged = entered.filter(|&op| {
             matches!(module.kind(op), OpKind::Loop | OpKind::Call)
-                && module.placement(op).stage.is_some()
+                && module
+                    .placement(op)
+                    .stage
+                    .is_some_and(|stage| self.can_arrive(module, copy, stage))
         });
         if let Some(usage) = staged.last().map(|op| Usage { op, at: self.of(op) }).or(usage) {
             self.receivers.insert(value, usage.or_sooner(self.receivers.get(&value).copied()));
