@@ -28,14 +28,19 @@ fn extend(extent: &mut Option<Extent>, position: usize) {
 struct Line<'a> {
     module: &'a Module,
     trace: &'a Trace,
-    items: Vec<usize>,
+    items: &'a [usize],
     positions: Vec<usize>,
 }
 
 impl Blocks {
-    /// Fails, saying why, unless there is a way to cut the trace into `parts`.
-    pub fn new(module: &Module, trace: &Trace, parts: usize) -> Result<Self, Diagnostic> {
-        let line = Line::new(module, trace);
+    /// Fails, saying why, unless there is a way to cut this order of the items into `parts`.
+    pub fn new(
+        module: &Module,
+        trace: &Trace,
+        order: &[usize],
+        parts: usize,
+    ) -> Result<Self, Diagnostic> {
+        let line = Line::new(module, trace, order);
         let extents = line.extents();
         let bonds = line.bonds(&extents);
         let block_at = number_blocks(trace.items.len(), &bonds);
@@ -61,28 +66,7 @@ impl Blocks {
 }
 
 impl<'a> Line<'a> {
-    /// The order is that of the text, unless written placement goes against it. Then each item comes
-    /// as early as what it reads allows.
-    fn new(module: &'a Module, trace: &'a Trace) -> Self {
-        let mut items: Vec<usize> = (0..trace.items.len()).collect();
-        let mut lowest: Vec<u16> = trace.items.iter().map(|item| *item.allowed.start()).collect();
-        let mut reached = 0;
-        let is_in_order = trace.items.iter().all(|item| {
-            reached = reached.max(*item.allowed.start());
-            reached <= *item.allowed.end()
-        });
-        if !is_in_order {
-            let mut edges: Vec<_> = trace
-                .uses
-                .iter()
-                .filter_map(|&(datum, user)| Some((user, trace.data[datum].maker?)))
-                .collect();
-            edges.sort_unstable();
-            edges
-                .into_iter()
-                .for_each(|(user, maker)| lowest[user] = lowest[user].max(lowest[maker]));
-            items.sort_by_key(|&item| lowest[item]);
-        }
+    fn new(module: &'a Module, trace: &'a Trace, items: &'a [usize]) -> Self {
         let mut positions = vec![0; items.len()];
         items.iter().enumerate().for_each(|(position, &item)| positions[item] = position);
         Self { module, trace, items, positions }
@@ -91,13 +75,7 @@ impl<'a> Line<'a> {
     /// For each datum, from where it is made or first used to where it is last used.
     fn extents(&self) -> Vec<Option<Extent>> {
         let mut extents = vec![None; self.trace.data.len()];
-        let makers = self
-            .trace
-            .data
-            .iter()
-            .enumerate()
-            .filter_map(|(index, datum)| Some((index, datum.maker?)));
-        for (datum, item) in makers.chain(self.trace.uses.iter().copied()) {
+        for (datum, item) in self.trace.touches() {
             extend(&mut extents[datum], self.positions[item]);
         }
         extents
@@ -124,17 +102,15 @@ impl<'a> Line<'a> {
 
     /// A variable's storage stays put from its first use to its last, and any other until its last write.
     fn storage_bonds(&self, extents: &[Option<Extent>]) -> Vec<(Extent, Bond)> {
-        let Trace { data, writes, aliases, .. } = self.trace;
-        let buffer_of = connect(data.len(), aliases);
+        let Trace { data, writes, .. } = self.trace;
+        let buffer_of = self.trace.buffers();
         let mut of_buffers = vec![None; data.len()];
         for (&buffer, extent) in buffer_of.iter().zip(extents) {
             let ends = extent.iter().flat_map(|extent| [extent.first, extent.last]);
             ends.for_each(|position| extend(&mut of_buffers[buffer], position));
         }
         let variables = data.iter().zip(&buffer_of).filter_map(|(datum, &buffer)| {
-            let variable = datum
-                .value
-                .filter(|&value| datum.is_weight && self.module.producer(value).is_none())?;
+            let variable = datum.variable(self.module)?;
             Some((of_buffers[buffer]?, Bond::Variable(variable)))
         });
         let written = writes.iter().filter_map(|&(datum, item)| {
@@ -233,6 +209,7 @@ impl<'a> Line<'a> {
             Bond::Variable(value) => format!("they share the variable `%{}`", module.name(value)),
             Bond::Overwritten(value) => format!("`%{}` is overwritten", module.name(value)),
             Bond::Carried(value) => format!("the next iteration needs `%{}`", module.name(value)),
+            Bond::HandedOn(value) => format!("a loop hands on `%{}`", module.name(value)),
             Bond::Stage(stage) => format!("both are in stage {stage}"),
             Bond::Branch => "an `if` is not split".to_owned(),
         };
@@ -291,21 +268,4 @@ fn crossing_bytes(
         live
     };
     born.into_iter().zip(dead).map(step).collect()
-}
-
-/// For each of `count` nodes, the lowest that the edges connect it with.
-fn connect(count: usize, edges: &[(usize, usize)]) -> Vec<usize> {
-    let mut parents: Vec<usize> = (0..count).collect();
-    for &(one, other) in edges {
-        let [one, other] = [one, other].map(|mut node| {
-            while parents[node] != node {
-                parents[node] = parents[parents[node]];
-                node = parents[node];
-            }
-            node
-        });
-        parents[one.max(other)] = one.min(other);
-    }
-    (0..count).for_each(|node| parents[node] = parents[parents[node]]);
-    parents
 }

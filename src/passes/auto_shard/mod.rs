@@ -1,13 +1,17 @@
 //! Gives each unplaced op an IPU, by cutting each entry into consecutive parts.
 //!
-//! `trace` lays an entry's ops out in a line and follows its data; `blocks` finds the places where
-//! the line may be cut, and what each cut costs; `partition` chooses among them.
+//! `trace` lists an entry's ops and follows its data, with `precedence` for the other dependences;
+//! `order` lines the ops up; `blocks` finds the places where a line may be cut, and what each cut
+//! costs; `partition` chooses among them.
 
 mod blocks;
+mod order;
 mod partition;
+mod precedence;
 mod trace;
 
 use self::blocks::Blocks;
+use self::partition::Cuts;
 use self::trace::{Program, Trace};
 use super::{Context, Pass, PassOption};
 use crate::base::Diagnostic;
@@ -26,12 +30,17 @@ pub(super) const PASS: Pass =
              and then fall as evenly as they can. Weights are variables, and constants of 1 KiB \
              or more, which count in each part that uses them. Constants stay unplaced.
 
+Two orders are tried, and no op is moved. One is that of the text, which wins a tie. In the other, \
+             ops that must stay together are as close as dependences allow, and each op is as late \
+             as its first user allows.
+
 Cuts may fall inside a loop, and inside a private function with one call. These stay together, \
-             with all the ops between them:
+             with all the ops that the order puts between them:
 
 - the ops that share a variable, or a `stage`;
 - a value and the ops that overwrite it;
 - the first user of a carried value and the op that makes its next value;
+- a loop that yields an input that nothing has used, and the first user of that input;
 - the ops of an `if`, or of a function with several calls.
 
 Placement that is written is kept, and bounds the cuts. It is an error if that placement does not \
@@ -65,16 +74,45 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
     check_copies(module)
 }
 
+/// The best way to cut one order of the items.
+struct Split {
+    ipus: Vec<u16>,
+    cost: (u128, u128),
+}
+
+impl Split {
+    fn of(
+        module: &Module,
+        trace: &Trace,
+        order: &[usize],
+        ipus: usize,
+    ) -> Result<Self, Diagnostic> {
+        let blocks = Blocks::new(module, trace, order, ipus)?;
+        let Cuts { starts, cost } = partition::best_cuts(&blocks.problem);
+        let ipu_of = |&block: &usize| (starts.partition_point(|&start| start <= block) - 1) as u16;
+        Ok(Self { ipus: blocks.of_item.iter().map(ipu_of).collect(), cost })
+    }
+
+    /// If neither order can be cut, the error is for the one that ties fewer ops together.
+    fn best(module: &Module, trace: &Trace, ipus: usize) -> Result<Self, Diagnostic> {
+        let (as_written, by_need) = (order::as_written(trace), order::by_need(module, trace));
+        let written = Self::of(module, trace, &as_written, ipus);
+        if by_need == as_written {
+            return written;
+        }
+        match (written, Self::of(module, trace, &by_need, ipus)) {
+            (Ok(written), Ok(other)) if other.cost < written.cost => Ok(other),
+            (written, other) => written.or(other),
+        }
+    }
+}
+
 fn choose_ipus(
     module: &Module,
     trace: &Trace,
     ipus: usize,
 ) -> Result<Vec<(OpId, u16)>, Diagnostic> {
-    let blocks = Blocks::new(module, trace, ipus)?;
-    let cuts = partition::best_cuts(&blocks.problem);
-    let ipu_of =
-        |item: usize| (cuts.partition_point(|&cut| cut <= blocks.of_item[item]) - 1) as u16;
-    let ipus: Vec<u16> = (0..trace.items.len()).map(ipu_of).collect();
+    let ipus = Split::best(module, trace, ipus)?.ipus;
     let items = trace.items.iter().zip(&ipus).filter(|(item, _)| item.is_unplaced);
     let mut placed: Vec<(OpId, u16)> = items.map(|(item, &ipu)| (item.op, ipu)).collect();
 

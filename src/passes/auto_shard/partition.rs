@@ -21,8 +21,14 @@ pub(super) struct Problem {
     pub starts: Vec<[usize; 2]>,
 }
 
-/// The block that each part starts at, and then the number of blocks.
-pub(super) fn best_cuts(problem: &Problem) -> Vec<usize> {
+pub(super) struct Cuts {
+    /// The block that each part starts at, and then the number of blocks.
+    pub starts: Vec<usize>,
+    /// The weight of the heaviest part, and the bytes that cross.
+    pub cost: (u128, u128),
+}
+
+pub(super) fn best_cuts(problem: &Problem) -> Cuts {
     let total = problem.weights.iter().map(|&(_, weight)| problem.bytes[weight]).sum();
     let (mut low, mut high): (u128, u128) = (0, total);
     while low < high {
@@ -34,7 +40,8 @@ pub(super) fn best_cuts(problem: &Problem) -> Vec<usize> {
     }
     let reaches = problem.reaches(low);
     let starts = problem.reachable_starts(&reaches).expect("the total weight is a limit that fits");
-    problem.cheapest_cuts(&reaches, &problem.narrowed(&reaches, starts))
+    let starts = problem.cheapest_cuts(&reaches, &problem.narrowed(&reaches, starts));
+    Cuts { cost: (low, starts.iter().map(|&start| problem.crossing[start]).sum()), starts }
 }
 
 impl Problem {
@@ -181,10 +188,11 @@ mod tests {
                 crossing: (0..blocks).map(|_| rng.u128(..9)).chain([0]).collect(),
                 starts,
             };
-            let (cuts, ways) = (best_cuts(&problem), every_way(&problem));
+            let (Cuts { starts: cuts, cost }, ways) = (best_cuts(&problem), every_way(&problem));
             assert!(ways.contains(&cuts), "seed {seed}");
+            assert_eq!(cost, score(&problem, &cuts), "seed {seed}");
             let best = ways.iter().map(|way| score(&problem, way)).min();
-            assert_eq!(Some(score(&problem, &cuts)), best, "seed {seed}");
+            assert_eq!(Some(cost), best, "seed {seed}");
         }
     }
 }

@@ -4,14 +4,17 @@
 //! call is a single item. A capture or a parameter is the same datum as the value that it is bound
 //! to. Each op is visited once, with no recursion.
 
+mod bodies;
+
 use std::ops::{Range, RangeInclusive};
 
 use rustc_hash::FxHashMap;
 
+use super::precedence::Precedences;
 use crate::analysis::{Effects, Ipus, Placements};
 use crate::base::{Diagnostic, Table};
 use crate::dialect::{copy_destination, copy_source};
-use crate::ir::{FuncId, Loop, Module, OpId, OpKind, RegionId, Storage, Trips, ValueId};
+use crate::ir::{FuncId, Module, OpId, OpKind, RegionId, Storage, ValueId};
 
 /// An op that needs an IPU, or has one.
 pub(super) struct Item {
@@ -42,6 +45,7 @@ pub(super) enum Bond {
     Variable(ValueId),
     Overwritten(ValueId),
     Carried(ValueId),
+    HandedOn(ValueId),
     Stage(u16),
     Branch,
 }
@@ -58,6 +62,7 @@ pub(super) struct Trace {
     /// Pairs of data that share storage.
     pub aliases: Vec<(usize, usize)>,
     pub bonds: Vec<(usize, usize, Bond)>,
+    pub precedences: Precedences,
     /// Loops and calls with no IPU, and the items inside each.
     pub unplaced_bodies: Vec<(OpId, Range<usize>)>,
 }
@@ -127,18 +132,23 @@ struct Tracer<'a> {
     tasks: Vec<Task>,
     /// The datum that stands for the constants of a function with several calls.
     callee_weights: FxHashMap<FuncId, usize>,
+    /// Data that a loop yields before anything has used them, each with that result.
+    handed_on: Vec<[usize; 2]>,
 }
 
 impl Trace {
     pub fn of(module: &Module, program: &mut Program, entry: FuncId) -> Result<Self, Diagnostic> {
         let (items, data, uses, writes, aliases, bonds, unplaced_bodies) = Default::default();
-        let trace = Self { entry, items, data, uses, writes, aliases, bonds, unplaced_bodies };
+        let precedences = Precedences::default();
+        let trace =
+            Self { entry, items, data, uses, writes, aliases, bonds, precedences, unplaced_bodies };
         let mut tracer = Tracer {
             module,
             program,
             trace,
             tasks: Vec::new(),
             callee_weights: FxHashMap::default(),
+            handed_on: Vec::new(),
         };
         for &argument in module.arguments(module.body(entry)) {
             tracer.define(argument, None).ipu = module.producing_ipu(argument);
@@ -150,7 +160,32 @@ impl Trace {
                 Task::Leave(op, first_item) => tracer.leave(op, first_item),
             }
         }
+        tracer.bond_handed_on();
         Ok(tracer.trace)
+    }
+
+    /// Pairs of a datum and an item that makes or uses it.
+    pub fn touches(&self) -> impl Iterator<Item = (usize, usize)> {
+        let data = self.data.iter().enumerate();
+        data.filter_map(|(index, datum)| Some((index, datum.maker?)))
+            .chain(self.uses.iter().copied())
+    }
+
+    /// For each datum, the lowest that it shares storage with.
+    pub fn buffers(&self) -> Vec<usize> {
+        let mut parents: Vec<usize> = (0..self.data.len()).collect();
+        for &(one, other) in &self.aliases {
+            let [one, other] = [one, other].map(|mut node| {
+                while parents[node] != node {
+                    parents[node] = parents[parents[node]];
+                    node = parents[node];
+                }
+                node
+            });
+            parents[one.max(other)] = one.min(other);
+        }
+        (0..self.data.len()).for_each(|node| parents[node] = parents[parents[node]]);
+        parents
     }
 }
 
@@ -162,10 +197,15 @@ impl Tracer<'_> {
     fn visit(&mut self, op: OpId) -> Result<(), Diagnostic> {
         let module = self.module;
         self.tasks.extend(module.next_op(op).map(Task::Visit));
+        for constraint in module.after(op) {
+            let pair = self.datum(constraint.value).maker.zip(Some(self.trace.items.len()));
+            self.trace.precedences.pairs.extend(pair);
+        }
         let is_entered =
             |&callee: &FuncId| module.is_private(callee) && self.program.calls[callee] == 1;
         let entered = module.callee(op).filter(is_entered).map(|callee| module.body(callee));
         if entered.is_some() || !module.regions(op).is_empty() {
+            self.trace.precedences.enter(module, op, self.trace.items.len());
             self.tasks.push(Task::Leave(op, self.trace.items.len()));
             module.regions(op).iter().rev().chain(&entered).for_each(|&region| self.enter(region));
         }
@@ -251,96 +291,12 @@ impl Tracer<'_> {
         }
     }
 
-    fn enter_loop(&mut self, parts: &Loop) {
-        for &argument in self.module.arguments(parts.body) {
-            self.define(argument, None);
-        }
-        for capture in &parts.captures {
-            self.bind(&[capture.argument], &[capture.outer]);
-        }
-    }
-
-    fn leave(&mut self, op: OpId, first_item: usize) {
-        let module = self.module;
-        let items = first_item..self.trace.items.len();
-        if module.kind(op) == OpKind::If {
-            return self.leave_branch(op, items);
-        }
-        match (module.as_loop(op), module.callee(op)) {
-            (Some(parts), _) => self.leave_loop(&parts, items.clone()),
-            (_, Some(callee)) => self.bind(module.results(op), module.yielded(module.body(callee))),
-            _ => {}
-        }
-        if !items.is_empty() && self.program.placements.of(op).ipu.is_none() {
-            self.trace.unplaced_bodies.push((op, items));
-        }
-    }
-
-    fn leave_branch(&mut self, branch: OpId, items: Range<usize>) {
-        let module = self.module;
-        // Where the user has placed its ops, they need not stay together.
-        if self.trace.items[items.clone()].iter().all(|item| item.is_unplaced) {
-            self.trace.bonds.push((items.start, items.end - 1, Bond::Branch));
-        }
-        for &region in module.regions(branch) {
-            for (&yielded, &result) in module.yielded(region).iter().zip(module.results(branch)) {
-                self.read(yielded, items.end - 1);
-                self.alias(result, yielded);
-                self.trace.data[self.program.datum_of[result]].maker = Some(items.end - 1);
-            }
-        }
-    }
-
-    fn leave_loop(&mut self, parts: &Loop, items: Range<usize>) {
-        let module = self.module;
-        self.close_back_edges(parts);
-        let count = if let Trips::Value(count) = parts.trips { Some(count) } else { None };
-        let condition = parts.condition.map(|each| (each.initial, each.argument));
-        for (operand, argument) in
-            count.map(|count| (count, parts.index)).into_iter().chain(condition)
-        {
-            if let Some(user) = self.datum(argument).first_user.or(items.clone().next()) {
-                self.read(operand, user);
-            }
-        }
-        for carried in &parts.carried {
-            if self.datum(carried.argument).first_user.is_none() {
-                self.bind(&[carried.argument], &[carried.initial]);
-            }
-        }
-        for (&yielded, &result) in module.yielded(parts.body).iter().zip(module.results(parts.op)) {
-            let maker = self.datum(yielded).start().or(items.clone().next_back());
-            self.define(result, maker);
-        }
-    }
-
-    /// What a carried value starts as, and what it becomes, are both needed by its first user.
-    fn close_back_edges(&mut self, parts: &Loop) {
-        let carried =
-            parts.carried.iter().map(|each| (each.argument, (each.initial, each.yielded)));
-        let condition = parts.condition.map(|each| (each.argument, (each.initial, each.yielded)));
-        let mut open: FxHashMap<_, _> = carried.chain(condition).collect();
-        for &start in self.module.arguments(parts.body) {
-            // An argument that is only handed on to another gets its first user from that one.
-            let mut argument = start;
-            while let Some(user) = self.datum(argument).first_user
-                && let Some((initial, yielded)) = open.remove(&argument)
-            {
-                self.read(initial, user);
-                match self.datum(yielded).start().filter(|&maker| maker >= user) {
-                    Some(maker) => self.trace.bonds.push((user, maker, Bond::Carried(argument))),
-                    None => self.read(yielded, user),
-                }
-                argument = self.datum(yielded).value.unwrap_or(yielded);
-            }
-        }
-    }
-
     /// Adds an item that reads the operands of an op and makes its results.
     fn add_item(&mut self, op: OpId) -> usize {
         let (item, at) = (self.trace.items.len(), self.program.placements.of(op));
         let allowed = at.ipu.map_or(0..=u16::MAX, |ipu| ipu..=ipu);
         self.trace.items.push(Item { op, is_unplaced: at.ipu.is_none(), stage: at.stage, allowed });
+        self.trace.precedences.add_item(self.module, &self.program.effects, op, item);
         self.module.operands(op).iter().for_each(|&operand| self.read(operand, item));
         self.module.results(op).iter().for_each(|&result| _ = self.define(result, Some(item)));
         item
@@ -351,8 +307,7 @@ impl Tracer<'_> {
         self.trace.uses.push((index, item));
         let datum = &mut self.trace.data[index];
         datum.first_user.get_or_insert(item);
-        let is_variable = datum.is_weight
-            && datum.value.is_some_and(|value| self.module.producer(value).is_none());
+        let is_variable = datum.variable(self.module).is_some();
         if let Some(ipu) = datum.ipu.filter(|_| !self.program.placements.is_optimizer(value)) {
             self.restrict(item, ipu..=if is_variable { ipu } else { u16::MAX });
         }
@@ -406,8 +361,13 @@ impl Datum {
         }
     }
 
+    /// The `variable` argument that it is, if any.
+    pub fn variable(self, module: &Module) -> Option<ValueId> {
+        self.value.filter(|&value| self.is_weight && module.producer(value).is_none())
+    }
+
     /// The item that it lives with.
-    fn start(self) -> Option<usize> {
+    pub fn start(self) -> Option<usize> {
         self.maker.or(self.first_user).filter(|_| !self.is_everywhere)
     }
 }
