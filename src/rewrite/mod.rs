@@ -45,7 +45,7 @@ impl Module {
     /// Starting and finishing take time linear in the module's size, so make many edits in one call.
     pub fn rewrite<R>(&mut self, edit: impl FnOnce(&mut Rewriter<'_>) -> R) -> R {
         let mut rewriter = Rewriter {
-            uses: uses::UseLists::new(self),
+            uses: uses::UseLists::default(),
             module: self,
             stand_ins: constraints::StandIns::default(),
             has_weak_name: Table::default(),

@@ -1,5 +1,7 @@
 //! Who uses each value: a doubly linked list through the operand slots, so edits take constant time.
 
+use std::cell::OnceCell;
+
 use super::Rewriter;
 use crate::base::{Id, Table, define_id};
 use crate::ir::{Module, OpId, ValueId};
@@ -23,31 +25,46 @@ struct Link {
     next: Option<Slot>,
 }
 
+/// Built for the first question, since many passes ask none. Until then, edits need not update it.
 #[derive(Default)]
-pub(super) struct UseLists {
-    first: Table<ValueId, Option<Slot>>,
-    links: Table<Slot, Link>,
-}
+pub(super) struct UseLists(OnceCell<Lists>);
 
 impl UseLists {
-    pub fn new(module: &Module) -> Self {
-        let mut lists = Self::default();
-        // Each use goes to the front, so this leaves a freshly parsed module's lists in text order.
-        for op in module.op_ids().rev().filter(|&op| !module.is_erased(op)) {
-            lists.add_op(module, op);
-        }
-        lists
+    fn built(&self, module: &Module) -> &Lists {
+        self.0.get_or_init(|| {
+            let mut lists = Lists::default();
+            // Each use goes to the front, so a freshly parsed module's lists are in text order.
+            for op in module.op_ids().rev().filter(|&op| !module.is_erased(op)) {
+                lists.add_op(module, op);
+            }
+            lists
+        })
     }
 
     pub fn add_op(&mut self, module: &Module, op: OpId) {
-        for (slot, &value) in module.operand_slots(op).zip(module.operands(op)).rev() {
-            self.add(Slot::from_index(slot), op, value);
+        if let Some(lists) = self.0.get_mut() {
+            lists.add_op(module, op);
         }
     }
 
     pub fn remove_op(&mut self, module: &Module, op: OpId) {
+        let Some(lists) = self.0.get_mut() else { return };
         for (slot, &value) in module.operand_slots(op).zip(module.operands(op)) {
-            self.remove(Slot::from_index(slot), value);
+            lists.remove(Slot::from_index(slot), value);
+        }
+    }
+}
+
+#[derive(Default)]
+struct Lists {
+    first: Table<ValueId, Option<Slot>>,
+    links: Table<Slot, Link>,
+}
+
+impl Lists {
+    fn add_op(&mut self, module: &Module, op: OpId) {
+        for (slot, &value) in module.operand_slots(op).zip(module.operands(op)).rev() {
+            self.add(Slot::from_index(slot), op, value);
         }
     }
 
@@ -74,25 +91,27 @@ impl UseLists {
 impl Rewriter<'_> {
     /// The uses of a value, in nested regions too, in an order that is the same on every run.
     pub fn uses(&self, value: ValueId) -> impl Iterator<Item = Use> {
-        let slots =
-            std::iter::successors(self.uses.first[value], |&slot| self.uses.links[slot].next);
+        let lists = self.uses.built(self);
+        let slots = std::iter::successors(lists.first[value], |&slot| lists.links[slot].next);
         slots.filter_map(|slot| {
-            let op = self.uses.links[slot].op?;
+            let op = lists.links[slot].op?;
             Some(Use { op, index: slot.index() - self.operand_slots(op).start })
         })
     }
 
     /// Whether nothing uses a value.
     pub fn is_unused(&self, value: ValueId) -> bool {
-        self.uses.first[value].is_none()
+        self.uses.built(self).first[value].is_none()
     }
 
     /// Changes one operand.
     pub fn set_operand(&mut self, op: OpId, index: usize, value: ValueId) {
         let slot = Slot::from_index(self.operand_slots(op).start + index);
-        self.uses.remove(slot, self.module.operands(op)[index]);
+        if let Some(lists) = self.uses.0.get_mut() {
+            lists.remove(slot, self.module.operands(op)[index]);
+            lists.add(slot, op, value);
+        }
         self.edited().raw_set_operand(op, index, value);
-        self.uses.add(slot, op, value);
     }
 
     /// Replaces all of an op's operands. For a loop or its `yield`, use [`Self::edit_loop`].
