@@ -3,8 +3,7 @@
 use super::{Outcome, Sweep};
 use crate::analysis::Overwritten;
 use crate::dialect::permutation;
-use crate::ir::{After, Attr, Module, OpId, OpKind, Point, Storage};
-use crate::rewrite::NewOp;
+use crate::ir::{After, Attr, Module, OpId, OpKind, Storage};
 
 /// Whether an op's result holds just what its only operand does.
 fn only_forwards(module: &Module, op: OpId) -> bool {
@@ -102,20 +101,17 @@ impl Sweep<'_, '_, '_> {
             );
             attrs.with("perm", Attr::ints(outer.iter().map(|&axis| inner[axis] as i64)))
         };
-        let new = self.module.insert(
-            Point::Before(op),
-            NewOp::new(kind, &[source]).attrs(attrs).storage(storage).like(op),
-        );
-        self.effects.note_replacement(self.module, op, new);
-        self.module.replace_with_op(op, new);
-        if self.module.region_of(first) == self.module.region_of(new) {
+        self.module.set_operand(op, 0, source);
+        self.module.set_attrs(op, attrs);
+        self.module.set_storage(op, storage);
+        if self.module.region_of(first) == self.module.region_of(op) {
             for constraint in self.module.after(first).to_vec() {
-                self.module.add_after(new, After { tied: false, ..constraint });
+                self.module.add_after(op, After { tied: false, ..constraint });
             }
         }
         self.erase_if_unused(&[middle]);
         self.context.count("pairs composed", 1);
-        Some(Outcome::Replaced(vec![new]))
+        Some(Outcome::Replaced(vec![op]))
     }
 
     fn composed_storage(&self, first: OpId, second: OpId) -> Result<Storage, Overwritten> {

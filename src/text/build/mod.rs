@@ -18,7 +18,7 @@ use rustc_hash::FxHashMap;
 use super::literal;
 use super::token::Lexeme;
 use crate::base::{Diagnostic, Source, Span};
-use crate::ir::{After, AttrsId, Module, NameTable, OpKind, TypeId, ValueId};
+use crate::ir::{After, AttrsId, Module, NameTable, OpId, OpKind, TypeId, ValueId};
 use crate::verify::Written;
 
 /// An error that ends parsing at once: the input is past a limit.
@@ -46,6 +46,8 @@ pub(super) struct Builder<'s> {
     /// `None` stands for a malformed type.
     types: Vec<Option<TypeId>>,
     results: Vec<ValueId>,
+    /// Operands with their written types, which have yet to be compared.
+    operand_claims: Vec<(ValueId, (OpId, usize, TypeId))>,
 
     scopes: scopes::Scopes,
     regions: control::Regions,
@@ -81,6 +83,7 @@ impl<'s> Builder<'s> {
             constraints: Vec::new(),
             types: Vec::new(),
             results: Vec::new(),
+            operand_claims: Vec::new(),
             regions: control::Regions::default(),
             function: functions::Header::default(),
             attrs: attributes::Pending::default(),
@@ -92,6 +95,7 @@ impl<'s> Builder<'s> {
 
     pub fn finish(mut self, names: NameTable) -> Built {
         self.module.raw_set_names(names);
+        self.settle_operand_claims();
         self.report_unresolved();
         let needs_names = self.scopes.needs_names;
         Built { module: self.module, written: self.written, errors: self.errors, needs_names }

@@ -6,6 +6,9 @@ use crate::ir::{Attr, AttrsId, OpHeader, OpId, OpKind, TypeId, ValueId};
 use crate::text::literal;
 use crate::text::token::Lexeme;
 
+/// A far operand's type is a cache miss, and many of those in one loop overlap.
+const CLAIMS_AT_ONCE: usize = 256;
+
 impl<'s> Builder<'s> {
     #[inline]
     pub fn op(&mut self, results: u32, name: Lexeme, operands: u32, tail: Tail) {
@@ -166,9 +169,19 @@ impl<'s> Builder<'s> {
             drop(written);
             return self.error(name.span, format!("this op has {has}, but {typed}"));
         }
-        for (index, (&operand, ty)) in operands.iter().zip(written).enumerate() {
-            if let Some(ty) = ty.filter(|&ty| self.module.known_type(operand) != Some(ty)) {
-                self.written.operand_types.push((op, index, ty));
+        let claims = operands.iter().zip(written).enumerate();
+        self.operand_claims
+            .extend(claims.filter_map(|(index, (&operand, ty))| Some((operand, (op, index, ty?)))));
+        if self.operand_claims.len() >= CLAIMS_AT_ONCE {
+            self.settle_operand_claims();
+        }
+    }
+
+    /// Leaves to the verifier the written operand types that are not plainly right.
+    pub(super) fn settle_operand_claims(&mut self) {
+        for (operand, claim @ (_, _, ty)) in self.operand_claims.drain(..) {
+            if self.module.known_type(operand) != Some(ty) {
+                self.written.operand_types.push(claim);
             }
         }
     }
