@@ -88,7 +88,7 @@ impl Effects {
     /// Takes near-linear time, and little more than a walk when no op is in-place.
     pub fn new(module: &Module) -> Self {
         let live_ops = || module.op_ids().filter(|&op| !module.is_erased(op));
-        let has_writes = live_ops().any(|op| matches!(module.storage(op), Storage::InPlace(_)));
+        let has_writes = module.has_writes();
         let storage = has_writes.then(|| {
             let aliases = AliasAnalysis::new(module);
             let log = WriteLog::new(module, &aliases);

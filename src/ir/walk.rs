@@ -2,7 +2,7 @@
 
 use std::iter::successors;
 
-use super::{FuncId, Module, OpId, Owner, RegionId, ValueId};
+use super::{FuncId, Module, OpId, Owner, RegionId, Storage, ValueId};
 
 impl Module {
     #[inline]
@@ -106,6 +106,12 @@ impl Module {
             seen.extend(self.regions(inner).iter().flat_map(|&region| self.arguments(region)));
         }
         inputs
+    }
+
+    /// Whether any op is in-place.
+    pub(crate) fn has_writes(&self) -> bool {
+        self.op_ids()
+            .any(|op| !self.is_erased(op) && matches!(self.storage(op), Storage::InPlace(_)))
     }
 
     /// The number of ops, without terminators.

@@ -2,8 +2,8 @@
 
 use crate::analysis::Effects;
 use crate::ir::{
-    Attr, Dense, ElemType, Loop, Module, OpId, OpKind, Placement, Point, RegionId, Storage, Tensor,
-    Type, ValueId,
+    Attr, Dense, ElemType, Loop, Module, OpId, OpKind, Placement, Point, RegionId, Tensor, Type,
+    ValueId,
 };
 use crate::rewrite::{NewOp, Rewriter, ValueMap};
 
@@ -72,8 +72,7 @@ pub(super) struct Unroller {
 
 impl Unroller {
     pub fn new(module: &Module) -> Self {
-        let has_writes =
-            module.walk_all().any(|op| matches!(module.storage(op), Storage::InPlace(_)));
+        let has_writes = module.has_writes();
         Self { has_writes, copies: Vec::new() }
     }
 

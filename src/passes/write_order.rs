@@ -4,7 +4,7 @@
 //! may move the read, or drop a use that happened to lie between the two.
 
 use crate::analysis::AliasAnalysis;
-use crate::ir::{After, Storage};
+use crate::ir::After;
 use crate::rewrite::Rewriter;
 
 /// The work for each pair of accesses, past which the pair counts as unordered.
@@ -20,7 +20,7 @@ pub(super) fn keeping_writes_ordered(
 ) {
     let unordered =
         |module: &Rewriter<'_>| AliasAnalysis::new(module).unordered_conflicts(module, MOST_STEPS);
-    let has_writes = module.op_ids().any(|op| matches!(module.storage(op), Storage::InPlace(_)));
+    let has_writes = module.has_writes();
     let was_ordered = has_writes && unordered(module).is_empty();
     edit(module);
     if was_ordered && module.has_changed() {

@@ -34,8 +34,7 @@ pub struct ReplicaEquality {
 impl ReplicaEquality {
     /// Analyses a verified module, in time near-linear in its size.
     pub fn new(module: &Module) -> Self {
-        let needs_aliases = module.replicas() > 1
-            && module.walk_all().any(|op| matches!(module.storage(op), Storage::InPlace(_)));
+        let needs_aliases = module.replicas() > 1 && module.has_writes();
         Self::with_aliases(module, needs_aliases.then(|| AliasAnalysis::new(module)).as_ref())
     }
 
