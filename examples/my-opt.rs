@@ -45,17 +45,14 @@ fn exponent_to_expand(ir: &Module, op: OpId, highest: u8) -> Result<u8, &'static
     if ir.storage(op) != Storage::Fresh || ir.ty(base) != ir.ty(ir.result(op)) {
         return Err("it works in place or broadcasts its base");
     }
-    // A constant whose elements are all equal stores just one.
-    let stored = match ir.producer(exponent).and_then(|maker| ir.constant(maker)) {
-        Some(ConstantValue::Dense(dense)) if dense.stored().ty().rank() == 0 => dense.stored(),
-        _ => return Err("the exponent is not one constant"),
+    let exponent = match ir.producer(exponent).and_then(|maker| ir.constant(maker)) {
+        Some(ConstantValue::Dense(dense)) => dense.uniform_integer(),
+        _ => None,
     };
-    match *stored.bytes() {
-        [low, ref high @ ..] if (2..=highest).contains(&low) && high.iter().all(|&b| b == 0) => {
-            Ok(low)
-        }
-        _ => Err("the exponent is not from 2 to `max-exponent`"),
-    }
+    u8::try_from(exponent.ok_or("the exponent is not one constant")?)
+        .ok()
+        .filter(|exponent| (2..=highest).contains(exponent))
+        .ok_or("the exponent is not from 2 to `max-exponent`")
 }
 
 fn expand(ir: &mut Rewriter<'_>, op: OpId, exponent: u8) {

@@ -36,7 +36,7 @@ fn run_passes(mut module: Module, bytes: &[u8]) {
         .then(|| Baseline::record_within(&module, 0, limits).ok())
         .flatten();
     for step in Pipeline::parse(&passes, ALL).expect("the examples parse").steps() {
-        if step.run(&mut module, true).failed {
+        if step.run(&mut module, true).has_failed() {
             return;
         }
         module

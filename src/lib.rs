@@ -11,7 +11,8 @@
 //!       return %y
 //!     }"
 //! .parse()?;
-//! Pipeline::parse("transpose-to-identity", passes::ALL)?.run(&mut module).expect("it cannot fail");
+//! let pipeline = Pipeline::parse("transpose-to-identity", passes::ALL)?;
+//! pipeline.run(&mut module).map_err(|mut errors| errors.remove(0))?;
 //! assert!(module.to_string().contains("%y = identity(%x)"));
 //! # Ok::<(), graph_opt::Diagnostic>(())
 //! ```

@@ -11,6 +11,15 @@ pub(super) fn is_standard_stream(path: &Path) -> bool {
     path.as_os_str() == "-"
 }
 
+/// Whether an output is a device, a pipe or a redirected stream, and so has no folder of its own.
+pub(super) fn is_stream(output: &Path) -> bool {
+    let names_descriptor =
+        ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"].map(|at| output.starts_with(at));
+    is_standard_stream(output)
+        || names_descriptor.contains(&true)
+        || output.exists() && !output.is_file()
+}
+
 /// The folder that holds a file; `.` for a bare name.
 pub(super) fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
@@ -102,15 +111,13 @@ fn replace_file(
     path: &Path,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> io::Result<()> {
-    let existing = fs::metadata(path).ok();
-    // Renaming over a device, a pipe or a redirected stream would replace it, not write to it.
-    let is_stream = path.starts_with("/dev/stdout") || path.starts_with("/dev/fd");
-    if is_stream || existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
+    // Renaming over it would replace it, not write to it.
+    if is_stream(path) {
         return write(&mut OpenOptions::new().append(true).open(path)?);
     }
     let target = follow_links(path)?;
     let mut draft = draft_beside(&target)?;
-    if let Some(metadata) = existing {
+    if let Ok(metadata) = fs::metadata(path) {
         draft.as_file().set_permissions(metadata.permissions())?;
     }
     write(draft.as_file_mut())?;

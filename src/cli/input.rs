@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use prost::bytes::Bytes;
 
+use super::data_folders::DataFolders;
 use super::files;
-use super::weights::DataFolders;
 use crate::base::{Diagnostic, Source};
 use crate::ir::Module;
 use crate::onnx::{self, ImportOptions};

@@ -2,6 +2,7 @@
 
 mod arguments;
 pub mod check;
+mod data_folders;
 mod files;
 mod input;
 pub mod opt;

@@ -92,7 +92,7 @@ fn write_model(modules: &mut [&mut Module], input: &Input, path: &Path) -> Resul
     }
     let too_large =
         || Diagnostic::error("the model is too large: the limit is 2 GiB, weights aside");
-    if weights::is_stream(path) {
+    if files::is_stream(path) {
         return Err(
             too_large().with_help("with `-o FILE`, the weights go into a file of their own")
         );

@@ -132,7 +132,7 @@ impl OpDef {
 
     /// Its own attributes, then those that any op takes.
     pub fn declared_attrs(&self) -> impl Iterator<Item = &'static AttrDef> + use<> {
-        self.attrs.iter().chain(COMMON_ATTRS)
+        self.attrs.iter().chain(HINTS)
     }
 
     /// Turns integers into floats where floats are expected, so that equal ops have equal
@@ -157,9 +157,16 @@ impl OpDef {
     }
 }
 
-/// Hints to passes, which any op may carry.
-const COMMON_ATTRS: &[AttrDef] = &[
-    AttrDef::optional("inplace_priority", AttrKind::Float),
+pub(crate) const INPLACE_PRIORITY: &str = "inplace_priority";
+
+/// Whether an attribute only steers passes, and has no part in what its op computes.
+pub(crate) fn is_hint(name: &str) -> bool {
+    HINTS.iter().any(|hint| hint.name == name)
+}
+
+/// The attributes that any op may carry.
+const HINTS: &[AttrDef] = &[
+    AttrDef::optional(INPLACE_PRIORITY, AttrKind::Float),
     AttrDef::optional("outline_tag", AttrKind::Int),
 ];
 

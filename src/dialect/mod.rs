@@ -5,9 +5,11 @@
 //! line to the list below. Nothing here knows the IR: definitions see types and tensors only.
 
 mod attribute;
+mod attrs;
 mod broadcasting;
 mod contracting;
 mod definition;
+mod dense;
 mod indexing;
 mod normalizing;
 mod placed;
@@ -17,9 +19,11 @@ mod structure;
 mod unary;
 mod windowed;
 
+pub use attribute::Attr;
 pub(crate) use attribute::write_string;
-pub use attribute::{Attr, Attrs, Dense};
+pub use attrs::Attrs;
 pub(crate) use definition::*;
+pub use dense::Dense;
 pub(crate) use normalizing::epsilon;
 pub(crate) use placed::{MAX_PLACEMENT, copy_destination, copy_source, group_size};
 pub(crate) use rearranging::{AxisSlice, permutation, slices};
@@ -38,7 +42,7 @@ macro_rules! ops {
 
         impl OpKind {
             /// Every op, family by family.
-            pub const ALL: &[Self] = &[$(Self::$kind,)*];
+            pub(crate) const ALL: &[Self] = &[$(Self::$kind,)*];
 
             #[inline]
             pub(crate) fn def(self) -> &'static OpDef {
@@ -138,6 +142,17 @@ impl OpKind {
     /// Whether it runs other ops: `call`, `loop` or `if`.
     pub fn has_body(self) -> bool {
         matches!(self, Self::Call | Self::Loop | Self::If)
+    }
+
+    /// Whether it keeps an IPU busy, as all ops do but constants, copies and terminators.
+    pub(crate) fn is_work(self) -> bool {
+        !self.is_terminator() && !matches!(self, Self::Constant | Self::IpuCopy)
+    }
+
+    /// Whether an attribute is the user's own and says nothing of what such an op means. On an
+    /// `opaque`, any might.
+    pub(crate) fn takes_as_note(self, name: &str) -> bool {
+        self != Self::Opaque && Attrs::is_users(name)
     }
 }
 

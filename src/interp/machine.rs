@@ -11,7 +11,7 @@ use super::lifetimes::Lifetimes;
 use super::storage::{Charge, Memory, Value};
 use super::{Event, Feed, Limits, Observer, Outputs, Variable};
 use crate::base::Diagnostic;
-use crate::dialect::Inputs;
+use crate::dialect::{Inputs, is_hint};
 use crate::ir::{
     Attr, Attrs, ElemType, FuncId, Module, OpId, OpKind, Storage, Tensor, Type, ValueId,
 };
@@ -293,7 +293,6 @@ impl Replica {
                 attrs.get("op").unwrap_or(&Attr::Flag)
             ));
         }
-        let is_hint = |name: &str| ["inplace_priority", "outline_tag"].contains(&name);
         let call = FxBuildHasher.hash_one((attrs.filtered(|name| !is_hint(name)), operands));
         if attrs.has("side_effect") {
             self.record(shared, op, "op", operands)?;

@@ -9,26 +9,27 @@
 
 mod calls;
 mod function;
+mod layout;
 mod loops;
 mod module;
 mod names;
 mod op;
 mod placement;
-mod storage;
+mod raw;
 mod walk;
 mod weights;
 
 pub use crate::dialect::{Attr, Attrs, Dense, OpKind};
 pub use crate::tensor::{ElemType, Tensor, Type};
 
+pub(crate) use layout::OpHeader;
 pub use loops::{Capture, Carried, Condition, Loop, Scan, Trips};
 pub(crate) use loops::{LoopForm, TripsForm};
 pub use module::Module;
 pub(crate) use names::NameTable;
 pub use op::{After, ConstantValue, Def, Owner, Point, Storage};
 pub use placement::Placement;
-pub(crate) use storage::OpHeader;
-pub use weights::WeightFiles;
+pub(crate) use weights::WeightFiles;
 
 use crate::base::define_id;
 

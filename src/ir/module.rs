@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::storage::{FunctionData, OpData, RegionData, ValueData};
+use super::layout::{FunctionData, OpData, RegionData, ValueData};
 use super::{
     After, Attr, Attrs, AttrsId, ConstantValue, Def, FuncId, NameId, NameTable, OpId, OpKind,
     Owner, RegionId, Storage, Type, TypeId, ValueId, WeightFiles,
@@ -42,7 +42,7 @@ impl Default for Module {
 
 impl Module {
     /// The text that it was parsed from, which its diagnostics point into.
-    pub fn source(&self) -> &Arc<Source> {
+    pub fn source(&self) -> &Source {
         &self.source
     }
 
@@ -150,8 +150,8 @@ impl Module {
     /// The value of a one-element integer or `i1` that is a `constant` written in the text.
     pub(crate) fn constant_integer(&self, value: ValueId) -> Option<i128> {
         match self.constant(self.producer(value)?)? {
-            ConstantValue::Dense(dense) if dense.is_splat() => Some(dense.stored().get(0)),
-            _ => None,
+            ConstantValue::Dense(dense) => dense.uniform_integer(),
+            ConstantValue::File { .. } => None,
         }
     }
 

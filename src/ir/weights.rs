@@ -7,14 +7,14 @@ use super::{ConstantValue, Module, OpId, Tensor};
 use crate::base::Diagnostic;
 
 /// Reads the files that `constant file<"name", offset>` refers to.
-pub trait WeightFiles: Debug + Send + Sync {
+pub(crate) trait WeightFiles: Debug + Send + Sync {
     /// Fills `bytes` from an offset of a file, or says why it cannot.
     fn read(&self, name: &str, offset: u64, bytes: &mut [u8]) -> Result<(), String>;
 }
 
 impl Module {
     /// Lends the module a reader for its `file` constants. Without one, reading them is an error.
-    pub fn set_weight_files(&mut self, files: Arc<dyn WeightFiles>) {
+    pub(crate) fn set_weight_files(&mut self, files: Arc<dyn WeightFiles>) {
         self.weight_files = Some(files);
     }
 

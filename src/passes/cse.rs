@@ -6,12 +6,11 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::attr_classes::AttrClasses;
 use super::{Context, Pass};
 use crate::analysis::{Effects, Overwritten};
 use crate::base::{Diagnostic, Table};
-use crate::ir::{
-    Attrs, AttrsId, LoopForm, Module, OpId, OpKind, Placement, RegionId, Storage, TypeId, ValueId,
-};
+use crate::ir::{LoopForm, Module, OpId, OpKind, Placement, RegionId, Storage, TypeId, ValueId};
 use crate::rewrite::Rewriter;
 
 pub(super) const PASS: Pass = Pass::new("cse", "Merge equal pure ops", run).documented(
@@ -36,7 +35,7 @@ struct Key<V> {
     kind: OpKind,
     storage: Storage,
     placement: Placement,
-    attrs: usize,
+    attrs: u32,
     operands: SmallVec<[V; 3]>,
     types: SmallVec<[TypeId; 2]>,
     /// The structure of its regions.
@@ -57,26 +56,16 @@ struct Form {
 struct Walk {
     effects: Effects,
     in_scope: FxHashMap<Key<ValueId>, OpId>,
-    /// A number for each set of attributes that count, and the same by what ops hold.
-    attr_numbers: FxHashMap<Attrs, usize>,
-    counted_attrs: FxHashMap<(AttrsId, bool), usize>,
+    attr_classes: AttrClasses,
     structures: FxHashMap<Vec<Form>, u32>,
     structure_of: FxHashMap<OpId, u32>,
     slots: Table<ValueId, Slot>,
 }
 
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
-    let (in_scope, attr_numbers, counted_attrs, structures, structure_of, slots) =
-        Default::default();
-    let mut walk = Walk {
-        effects: Effects::new(module),
-        in_scope,
-        attr_numbers,
-        counted_attrs,
-        structures,
-        structure_of,
-        slots,
-    };
+    let (in_scope, attr_classes, structures, structure_of, slots) = Default::default();
+    let effects = Effects::new(module);
+    let mut walk = Walk { effects, in_scope, attr_classes, structures, structure_of, slots };
     for function in module.functions().collect::<Vec<_>>() {
         walk.in_scope = FxHashMap::default();
         walk.region(module, module.body(function), 0, context);
@@ -162,20 +151,11 @@ impl Walk {
         placement: Placement,
         name: fn(&Table<ValueId, Slot>, ValueId) -> V,
     ) -> Key<V> {
-        let is_opaque = module.kind(op) == OpKind::Opaque;
-        let attrs =
-            *self.counted_attrs.entry((module.attrs_id(op), is_opaque)).or_insert_with(|| {
-                let counts = |name: &str| {
-                    name != "inplace_priority" && (is_opaque || !Attrs::is_users(name))
-                };
-                let unused = self.attr_numbers.len();
-                *self.attr_numbers.entry(module.attrs(op).filtered(counts)).or_insert(unused)
-            });
         Key {
             kind: module.kind(op),
             storage: module.storage(op),
             placement,
-            attrs,
+            attrs: self.attr_classes.of(module, op),
             operands: module.operands(op).iter().map(|&value| name(&self.slots, value)).collect(),
             types: module.results(op).iter().map(|&value| module.type_id(value)).collect(),
             regions: self.structure_of.get(&op).copied(),

@@ -1,6 +1,7 @@
 //! What a pass consists of, and what it is given when it runs.
 
-use crate::base::{Diagnostic, Severity};
+use super::Report;
+use crate::base::Diagnostic;
 use crate::rewrite::Rewriter;
 
 type Run = fn(&mut Rewriter<'_>, &mut Context<'_>) -> Result<(), Diagnostic>;
@@ -138,9 +139,7 @@ impl PassOption {
 pub struct Context<'a> {
     pub(super) options: &'a [(&'static str, String)],
     pub(super) wants_remarks: bool,
-    pub(super) diagnostics: Vec<Diagnostic>,
-    pub(super) statistics: Vec<(&'static str, usize)>,
-    pub(super) comments: String,
+    pub(super) report: Report,
 }
 
 impl Context<'_> {
@@ -158,33 +157,28 @@ impl Context<'_> {
 
     /// Reports a warning, or an error that need not end the pass at once but does fail it.
     pub fn emit(&mut self, diagnostic: Diagnostic) {
-        self.diagnostics.push(diagnostic);
+        self.report.diagnostics.push(diagnostic);
     }
 
     /// Reports a remark. It is built only if remarks were asked for.
     pub fn remark(&mut self, remark: impl FnOnce() -> Diagnostic) {
         if self.wants_remarks {
-            self.diagnostics.push(remark());
+            self.report.diagnostics.push(remark());
         }
     }
 
     /// Adds to a figure that `--statistics` shows.
     pub fn count(&mut self, what: &'static str, amount: usize) {
-        match self.statistics.iter_mut().find(|(name, _)| *name == what) {
+        match self.report.statistics.iter_mut().find(|(name, _)| *name == what) {
             Some((_, total)) => *total += amount,
-            None => self.statistics.push((what, amount)),
+            None => self.report.statistics.push((what, amount)),
         }
     }
 
     /// Adds a line to the report, which is printed as a comment ahead of the IR.
     pub fn report(&mut self, line: impl std::fmt::Display) {
         for line in line.to_string().split(['\n', '\r']) {
-            self.comments.extend(["// ", line, "\n"]);
+            self.report.comments.extend(["// ", line, "\n"]);
         }
-    }
-
-    /// Whether an error has been emitted.
-    pub(crate) fn has_errors(&self) -> bool {
-        self.diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error)
     }
 }

@@ -7,6 +7,7 @@ use std::cmp::Reverse;
 use super::{Context, Pass};
 use crate::analysis::{Plan, Precedence, Sharing};
 use crate::base::Diagnostic;
+use crate::dialect::INPLACE_PRIORITY;
 use crate::ir::{After, Attr, FuncId, Module, OpId, OpKind, Point, Storage};
 use crate::rewrite::{NewOp, Rewriter};
 
@@ -76,7 +77,7 @@ fn candidates(module: &Module, function: FuncId, context: &mut Context<'_>) -> V
             continue;
         }
         let default = if kind == OpKind::Transpose { 100.0 } else { 10.0 };
-        match module.attrs(op).float("inplace_priority").unwrap_or(default) {
+        match module.attrs(op).float(INPLACE_PRIORITY).unwrap_or(default) {
             // The bits of positive floats sort as the floats do.
             priority if priority > 0.0 => candidates.push((priority.to_bits(), op)),
             _ => context.remark(|| {

@@ -3,10 +3,12 @@
 //! A pass is one file that defines `const PASS: Pass`, which is listed in [`ALL`]. Its entry in
 //! `--list-passes` and in the manual, and its property tests, all follow from that.
 
+mod attr_classes;
 mod copies;
 mod dead_code;
 mod definition;
 mod schedule;
+mod spelling;
 mod splice;
 mod write_order;
 
@@ -38,8 +40,8 @@ mod verify_alias;
 mod verify_pipeline;
 
 pub use definition::{Context, Pass, PassOption};
-pub(crate) use schedule::Crash;
-pub use schedule::{Pipeline, Report, Step};
+pub(crate) use schedule::{Crash, Step};
+pub use schedule::{Pipeline, Report};
 
 /// Every pass that graph-opt comes with.
 pub const ALL: &[&Pass] = &[

@@ -42,7 +42,7 @@ mod tests {
         let mut module = module.clone();
         for step in Pipeline::parse(passes, ALL).unwrap().steps() {
             let mut report = step.run(&mut module, false);
-            if report.failed {
+            if report.has_failed() {
                 let error = report.diagnostics.pop().unwrap();
                 assert!(error.span.is_some(), "{error} has no location");
                 return Err(error);

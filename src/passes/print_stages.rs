@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use super::{Context, Pass};
 use crate::analysis::{Numbering, Placements};
 use crate::base::{Diagnostic, Table, count};
-use crate::ir::{FuncId, Module, OpId, OpKind, ValueId};
+use crate::ir::{FuncId, Module, OpKind, ValueId};
 use crate::rewrite::Rewriter;
 
 pub(super) const PASS: Pass =
@@ -89,7 +89,7 @@ fn loads_of(
         if module.kind(op) == OpKind::IpuCopy {
             load.sent_bytes += module.operands(op).iter().map(|&value| bytes(value)).sum::<u128>();
         }
-        load.add(Load { ops: is_counted(module, op).into(), ..Load::default() });
+        load.add(Load { ops: module.kind(op).is_work().into(), ..Load::default() });
         let floating = module.callee(op).and_then(|callee| of_callees[callee].get(&None));
         load.add(floating.copied().unwrap_or_default());
         for need in placements.needs(module, op).iter().filter(|need| module.is_weight(need.value))
@@ -106,11 +106,6 @@ fn loads_of(
         }
     }
     loads
-}
-
-fn is_counted(module: &Module, op: OpId) -> bool {
-    let kind = module.kind(op);
-    !kind.is_terminator() && !matches!(kind, OpKind::Constant | OpKind::IpuCopy)
 }
 
 fn report(entries: &str, numbering: &Numbering, loads: &Loads, context: &mut Context<'_>) {

@@ -64,8 +64,8 @@ fn check_pipeline(
             Err(Crash::Panicked(message)) => fail(format!("{step} panicked: {message}")),
             Err(Crash::BrokeTheIr(errors)) => fail(format!("{step} broke the IR: {}", errors[0])),
         };
-        let objected = report.failed && step.pass().name().starts_with("verify-");
-        if objected || !report.failed && (report.changed || !report.comments.is_empty()) {
+        let objected = report.has_failed() && step.pass().name().starts_with("verify-");
+        if objected || !report.has_failed() && (report.changed || !report.comments.is_empty()) {
             fired.insert(step.pass().name());
         }
         if let Some(error) =
@@ -118,7 +118,7 @@ fn passes_give_the_same_output_on_every_run() {
             let pipeline = Pipeline::parse(&pass.example_spelling(), ALL).unwrap();
             let run = || {
                 let mut module = parse(&text);
-                pipeline.run(&mut module).map(|()| module.to_string())
+                pipeline.run(&mut module).map(|_| module.to_string())
             };
             assert_eq!(run(), run(), "seed {seed}, {pipeline}");
         }

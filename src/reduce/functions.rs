@@ -71,7 +71,7 @@ fn drop_arguments(rewriter: &mut Rewriter<'_>, sites: &[(FuncId, usize)]) {
     let calls = calls_by_callee(rewriter);
     for (function, positions) in by_owner(sites) {
         let kept = without(rewriter.arguments(rewriter.body(function)), &positions);
-        rewriter.set_arguments(function, kept);
+        rewriter.keep_arguments(function, &kept);
         for &call in calls.get(&function).into_iter().flatten() {
             rewriter.set_operands(call, &without(rewriter.operands(call), &positions));
         }

@@ -39,6 +39,6 @@ impl Strategy for ApplyFirstPass {
         let mut candidate = case.clone();
         let first = candidate.pipeline.steps.remove(0);
         let report = first.run_guarded(&mut candidate.module, false).ok()?;
-        (!report.failed).then_some(candidate)
+        (!report.has_failed()).then_some(candidate)
     }
 }

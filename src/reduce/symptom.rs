@@ -31,7 +31,9 @@ impl Symptom {
         pipeline.steps().iter().find_map(|step| {
             let pass = step.pass().name;
             let (kind, messages) = match step.run_guarded(&mut module, false) {
-                Ok(report) if report.failed => (Kind::Error, errors(report.diagnostics).collect()),
+                Ok(report) if report.has_failed() => {
+                    (Kind::Error, errors(report.diagnostics).collect())
+                }
                 Ok(report) => {
                     let baseline = baseline.filter(|_| report.changed)?;
                     let (aspect, difference) = baseline.find_difference(&module).err()?;

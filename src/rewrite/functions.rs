@@ -37,13 +37,17 @@ impl Rewriter<'_> {
     }
 
     /// Replaces the flags of a function's argument.
-    pub fn set_argument_attrs(&mut self, argument: ValueId, attrs: Attrs) {
+    pub(crate) fn set_argument_attrs(&mut self, argument: ValueId, attrs: Attrs) {
         let attrs = self.edited().intern_attrs(attrs);
         self.module.raw_set_argument_attrs(argument, attrs);
     }
 
     /// Replaces the attributes of a function's results, in order.
-    pub fn set_result_attrs(&mut self, function: FuncId, attrs: impl IntoIterator<Item = Attrs>) {
+    pub(crate) fn set_result_attrs(
+        &mut self,
+        function: FuncId,
+        attrs: impl IntoIterator<Item = Attrs>,
+    ) {
         let attrs = attrs.into_iter().map(|attrs| self.module.intern_attrs(attrs)).collect();
         self.edited().raw_set_result_attrs(function, attrs);
     }

@@ -42,7 +42,8 @@ pub struct Rewriter<'m> {
 impl Module {
     /// Runs `edit` with a [`Rewriter`], and then settles names and order constraints.
     ///
-    /// Starting and finishing take time linear in the module's size, so make many edits in one call.
+    /// Starting and finishing take time linear in the module's size, so make many edits at once.
+    /// Follow them with [`Module::verify`], as a [`Pipeline`](crate::passes::Pipeline) does.
     pub fn rewrite<R>(&mut self, edit: impl FnOnce(&mut Rewriter<'_>) -> R) -> R {
         let mut rewriter = Rewriter {
             uses: uses::UseLists::default(),
@@ -69,7 +70,7 @@ impl Deref for Rewriter<'_> {
 
 impl Rewriter<'_> {
     /// Whether any edit has been made.
-    pub fn has_changed(&self) -> bool {
+    pub(crate) fn has_changed(&self) -> bool {
         self.has_changed
     }
 
@@ -155,7 +156,7 @@ impl Rewriter<'_> {
     }
 
     /// Replaces the attributes of the module.
-    pub fn set_module_attrs(&mut self, attrs: Attrs) {
+    pub(crate) fn set_module_attrs(&mut self, attrs: Attrs) {
         self.edited().raw_set_module_attrs(attrs);
     }
 
@@ -180,7 +181,7 @@ impl Rewriter<'_> {
     }
 
     /// Gives `heir` the name of a value that it replaces, and a claim to it as strong.
-    pub fn inherit_name(&mut self, heir: ValueId, old: ValueId) {
+    pub(crate) fn inherit_name(&mut self, heir: ValueId, old: ValueId) {
         if let Some(name) = self.name_id(old) {
             self.edited().raw_set_name(heir, name);
             self.has_weak_name[heir] = self.has_weak_name[old];

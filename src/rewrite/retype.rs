@@ -12,12 +12,6 @@ impl Rewriter<'_> {
         self.module.raw_set_type(value, Some(ty));
     }
 
-    /// Nothing may still use an argument that is left out. Calls are the caller's to update.
-    pub(crate) fn set_arguments(&mut self, function: FuncId, arguments: Vec<ValueId>) {
-        let body = self.body(function);
-        self.edited().raw_set_arguments(body, arguments);
-    }
-
     pub(crate) fn make_entry(&mut self, function: FuncId) {
         self.edited().raw_set_private(function, false);
     }

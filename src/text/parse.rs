@@ -23,8 +23,8 @@ pub(super) type SyntaxError = ParseError<(), Lexeme, Fatal>;
 
 impl Module {
     /// Parses and verifies a program in either form. The errors are in source order.
-    pub fn parse(source: impl Into<Arc<Source>>) -> Result<Self, Vec<Diagnostic>> {
-        let source = source.into();
+    pub fn parse(source: Source) -> Result<Self, Vec<Diagnostic>> {
+        let source = Arc::new(source);
         parse_range(&source, 0..source.text().len(), DEFAULT_ERROR_LIMIT)
     }
 }

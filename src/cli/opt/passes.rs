@@ -35,8 +35,9 @@ impl Job<'_> {
             let outcome =
                 self.figures.time(step.pass().name, || step.run_guarded(module, wants_remarks));
             let report = outcome.map_err(|crash| self.report_crash(crash, index, part.clone()))?;
+            let has_failed = report.has_failed();
             self.emit(report.diagnostics);
-            if report.failed {
+            if has_failed {
                 return Err(Failure::Input);
             }
             comments += &report.comments;

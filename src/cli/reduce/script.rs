@@ -13,7 +13,8 @@ use tempfile::TempDir;
 
 use super::Test;
 use super::watch::{self, NoVerdict};
-use crate::cli::weights::{DataFolders, file_constants};
+use crate::cli::data_folders::DataFolders;
+use crate::cli::weights::file_constants;
 use crate::ir::Attr;
 use crate::reduce::Case;
 

@@ -6,7 +6,7 @@ use crate::ir::{Loop, Module, OpId, Trips, ValueId};
 use crate::passes::splice::move_out;
 
 fn known_integer(module: &Module, value: ValueId) -> Option<i128> {
-    known_contents(module, value).map(|dense| dense.stored().get(0))
+    known_contents(module, value)?.uniform_integer()
 }
 
 impl Sweep<'_, '_, '_> {

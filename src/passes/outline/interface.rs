@@ -7,7 +7,6 @@ use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::keys::is_note;
 use super::listing::{Listing, values_defined_by};
 use crate::base::Table;
 use crate::ir::{After, Attrs, Module, OpId, ValueId};
@@ -179,11 +178,11 @@ fn split_notes(
         let attrs_at = |start: u32| module.attrs(listing.op(start + offset));
         let shared = module.attrs(model).filtered(|name| {
             let agrees = |&start: &u32| attrs_at(start).get(name) == module.attrs(model).get(name);
-            !is_note(module.kind(model), name) || repeat.instances.iter().all(agrees)
+            !module.kind(model).takes_as_note(name) || repeat.instances.iter().all(agrees)
         });
         for &start in &repeat.instances {
             for (name, value) in attrs_at(start).iter() {
-                if is_note(module.kind(model), name) && !shared.has(name) {
+                if module.kind(model).takes_as_note(name) && !shared.has(name) {
                     notes
                         .entry(start)
                         .or_default()

@@ -4,8 +4,9 @@ use rustc_hash::FxHashMap;
 
 use super::listing::{is_free_constant, values_defined_by};
 use crate::analysis::ReplicaEquality;
-use crate::base::{Id, Table};
-use crate::ir::{Attrs, AttrsId, LoopForm, Module, OpId, OpKind, Storage, ValueId};
+use crate::base::Id;
+use crate::ir::{LoopForm, Module, OpId, OpKind, Storage, ValueId};
+use crate::passes::attr_classes::AttrClasses;
 
 /// Worth is counted in tenths, so that ten light ops come to exactly 1.
 pub(super) const UNITS_OF_WORTH: f64 = 10.0;
@@ -29,27 +30,20 @@ fn names_heavy_op(name: &str) -> bool {
     has("conv") && !has("convert") || has("norm") && !has("random") || name == "lrn"
 }
 
-/// Whether an attribute is one that its user keeps on an op, and that says nothing of its meaning.
-pub(super) fn is_note(kind: OpKind, name: &str) -> bool {
-    kind != OpKind::Opaque && Attrs::is_users(name)
-}
-
 /// Numbers ops so that equivalent ones get one number. The ops in their regions get their own.
 pub(super) struct Keys<'a> {
     module: &'a Module,
     equality: &'a ReplicaEquality,
     keys: FxHashMap<Box<[u32]>, u32>,
     words: Vec<u32>,
-    attr_numbers: FxHashMap<Attrs, u32>,
-    /// The same by what ops hold: for any other op, and for an `opaque`.
-    known_attrs: Table<AttrsId, [Option<u32>; 2]>,
+    attr_classes: AttrClasses,
     forms: FxHashMap<LoopForm, u32>,
 }
 
 impl<'a> Keys<'a> {
     pub fn new(module: &'a Module, equality: &'a ReplicaEquality) -> Self {
-        let (keys, words, attr_numbers, known_attrs, forms) = Default::default();
-        Self { module, equality, keys, words, attr_numbers, known_attrs, forms }
+        let (keys, words, attr_classes, forms) = Default::default();
+        Self { module, equality, keys, words, attr_classes, forms }
     }
 
     /// `ipu` is the op's own, or else the one that it inherits.
@@ -60,7 +54,7 @@ impl<'a> Keys<'a> {
             Storage::View => 1,
             Storage::InPlace(index) => 2 + u32::from(index),
         };
-        let (attrs, operands) = (self.attrs(op), module.operands(op));
+        let (attrs, operands) = (self.attr_classes.of(module, op), module.operands(op));
         self.words.clear();
         self.words.extend([
             module.kind(op) as u32,
@@ -102,16 +96,6 @@ impl<'a> Keys<'a> {
             }
             self.words.push(u32::MAX);
         }
-    }
-
-    fn attrs(&mut self, op: OpId) -> u32 {
-        let (module, kind) = (self.module, self.module.kind(op));
-        let known = &mut self.known_attrs[module.attrs_id(op)][usize::from(kind == OpKind::Opaque)];
-        *known.get_or_insert_with(|| {
-            let counts = |name: &str| name != "inplace_priority" && !is_note(kind, name);
-            let unused = self.attr_numbers.len() as u32;
-            *self.attr_numbers.entry(module.attrs(op).filtered(counts)).or_insert(unused)
-        })
     }
 }
 

@@ -78,7 +78,7 @@ fn interleave(module: &mut Rewriter<'_>, random: &mut Rng) {
 fn after(passes: &str, module: &Module) -> Result<Module, String> {
     let mut module = module.clone();
     let outcome = Pipeline::parse(passes, ALL).unwrap().run(&mut module);
-    outcome.map(|()| module).map_err(|errors| errors[0].to_string())
+    outcome.map(|_| module).map_err(|errors| errors[0].to_string())
 }
 
 fn marks(module: &Module) -> std::collections::BTreeSet<i64> {

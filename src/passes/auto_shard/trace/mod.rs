@@ -105,7 +105,7 @@ impl Program {
             if kind == OpKind::Constant && module.is_weight(module.result(op)) {
                 own.weight_bytes = module.ty(module.result(op)).byte_count() as u64;
             }
-            own.has_unplaced |= !kind.has_body() && is_item(kind);
+            own.has_unplaced |= !kind.has_body() && kind.is_work();
             summary.has_unplaced |= own.has_unplaced && ipu.is_none();
             summary.weight_bytes = summary.weight_bytes.saturating_add(own.weight_bytes);
             summary.ipus.add_all(own.ipus);
@@ -113,10 +113,6 @@ impl Program {
         }
         self.summaries[function] = summary;
     }
-}
-
-fn is_item(kind: OpKind) -> bool {
-    !kind.is_terminator() && !matches!(kind, OpKind::Constant | OpKind::IpuCopy)
 }
 
 enum Task {

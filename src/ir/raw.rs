@@ -1,154 +1,17 @@
-//! How the IR is laid out in memory, and the raw edits. These keep no invariant but the links of
-//! each region's list: only the parser, the verifier and the rewriter call them.
+//! Raw edits, and the queries that depend on the layout. The edits keep no invariant but the links
+//! of each region's list: only the parser, the verifier and the rewriter call them.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::layout::{FunctionData, OpData, RegionData, ValueData};
 use super::{
-    After, Attrs, AttrsId, Def, FuncId, LoopForm, Module, NameId, NameTable, OpId, OpKind, Owner,
-    Placement, RegionId, Storage, Type, TypeId, ValueId,
+    After, Attrs, AttrsId, Def, FuncId, LoopForm, Module, NameId, NameTable, OpHeader, OpId, Owner,
+    RegionId, Type, TypeId, ValueId,
 };
 use crate::base::{Id, Interner, Source};
-
-#[derive(Clone, Debug)]
-pub(super) struct FunctionData {
-    pub name: Arc<str>,
-    pub is_private: bool,
-    pub is_erased: bool,
-    pub body: RegionId,
-    pub attrs: AttrsId,
-    /// May be shorter than the results.
-    pub result_attrs: Vec<AttrsId>,
-    pub offset: Option<u32>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub(super) struct RegionData {
-    pub owner: Option<Owner>,
-    pub arguments: Vec<ValueId>,
-    /// Where the parser found each argument.
-    pub argument_offsets: Vec<(ValueId, u32)>,
-    pub first: Option<OpId>,
-    pub last: Option<OpId>,
-    /// Meaningful for the body of a loop.
-    pub form: LoopForm,
-}
-
-#[derive(Clone, Debug)]
-pub(super) struct OpData {
-    pub kind: OpKind,
-    pub storage: Storage,
-    /// Bit 0 and bit 1 say which of `place` are set.
-    placed: u8,
-    place: [u16; 2],
-    pub attrs: AttrsId,
-    pub offset: Offset,
-    list_start: u32,
-    operand_count: u32,
-    result_count: u32,
-    pub region: Option<RegionId>,
-    pub previous: Option<OpId>,
-    pub next: Option<OpId>,
-}
-
-/// An optional byte offset in four bytes. No token starts at the last offset.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Offset(u32);
-
-impl Offset {
-    pub fn get(self) -> Option<u32> {
-        (self.0 != u32::MAX).then_some(self.0)
-    }
-}
-
-impl From<Offset> for Option<u32> {
-    fn from(offset: Offset) -> Self {
-        offset.get()
-    }
-}
-
-impl OpData {
-    #[inline]
-    pub fn operand_slots(&self) -> Range<usize> {
-        let start = self.list_start as usize;
-        start..start + self.operand_count as usize
-    }
-
-    #[inline]
-    pub fn result_slots(&self) -> Range<usize> {
-        let start = self.operand_slots().end;
-        start..start + self.result_count as usize
-    }
-
-    #[inline]
-    pub fn placement(&self) -> Placement {
-        let part = |index: usize| (self.placed >> index & 1 == 1).then_some(self.place[index]);
-        Placement { ipu: part(0), stage: part(1) }
-    }
-
-    #[inline]
-    fn set_placement(&mut self, Placement { ipu, stage }: Placement) {
-        self.placed = u8::from(ipu.is_some()) | u8::from(stage.is_some()) << 1;
-        self.place = [ipu.unwrap_or(0), stage.unwrap_or(0)];
-    }
-}
-
-#[derive(Clone, Debug)]
-pub(super) struct ValueData {
-    pub ty: Option<TypeId>,
-    pub name: Option<NameId>,
-    /// An op's or a region's index.
-    owner: u32,
-    /// The value's index there, doubled, plus 1 for an argument.
-    position: u32,
-}
-
-/// The position of a value that nothing defines yet. It reads as an argument that no region has.
-const UNDEFINED: u32 = u32::MAX;
-
-impl ValueData {
-    #[inline]
-    pub fn def(&self) -> Def {
-        if self.position & 1 == 0 {
-            Def::Result(OpId::from_index(self.owner as usize), self.index())
-        } else {
-            Def::Argument(RegionId::from_index(self.owner as usize), self.index())
-        }
-    }
-
-    #[inline]
-    pub fn index(&self) -> usize {
-        self.position as usize >> 1
-    }
-
-    #[inline]
-    fn set_def(&mut self, def: Def) {
-        (self.owner, self.position) = match def {
-            Def::Result(op, index) => (op.index() as u32, (index as u32) << 1),
-            Def::Argument(region, index) => (region.index() as u32, (index as u32) << 1 | 1),
-        };
-    }
-}
-
-/// All of an op but its values, regions and constraints.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct OpHeader {
-    pub kind: OpKind,
-    pub attrs: AttrsId,
-    pub storage: Storage,
-    pub placement: Placement,
-    /// Where its name is in the source.
-    pub offset: Option<u32>,
-}
-
-impl AttrsId {
-    /// No attributes: the first set that every module interns.
-    pub fn none() -> Self {
-        Self::from_index(0)
-    }
-}
 
 impl Module {
     pub(crate) fn from_source(source: Arc<Source>) -> Self {
@@ -219,7 +82,7 @@ impl Module {
         const OPS: usize = 64;
         if op.index().is_multiple_of(OPS) {
             let values = self.lists[self.ops[op].operand_slots().start..].iter().take(3 * OPS);
-            std::hint::black_box(values.fold(0, |sum, &value| sum ^ self.values[value].owner));
+            std::hint::black_box(values.fold(0, |sum, &value| sum ^ self.values[value].index()));
         }
     }
 
@@ -231,26 +94,21 @@ impl Module {
 
     #[inline]
     pub(crate) fn header(&self, op: OpId) -> OpHeader {
-        let data = &self.ops[op];
-        let (placement, offset) = (data.placement(), data.offset.get());
-        OpHeader { kind: data.kind, attrs: data.attrs, storage: data.storage, placement, offset }
+        self.ops[op].header()
     }
 
     pub(crate) fn raw_set_header(&mut self, op: OpId, header: OpHeader) {
-        let data = &mut self.ops[op];
-        (data.kind, data.attrs, data.storage) = (header.kind, header.attrs, header.storage);
-        data.offset = Offset(header.offset.unwrap_or(u32::MAX));
-        data.set_placement(header.placement);
+        self.ops[op].set_header(header);
     }
 
     pub(crate) fn is_defined(&self, value: ValueId) -> bool {
-        self.values[value].position != UNDEFINED
+        self.values[value].is_defined()
     }
 
     /// A value that nothing defines yet.
     #[inline]
     pub(crate) fn raw_value(&mut self, name: Option<NameId>, ty: Option<TypeId>) -> ValueId {
-        self.values.push(ValueData { ty, name, owner: 0, position: UNDEFINED })
+        self.values.push(ValueData::undefined(name, ty))
     }
 
     #[inline]
@@ -270,31 +128,14 @@ impl Module {
         operands: &[ValueId],
         results: &[ValueId],
     ) -> OpId {
-        let mut data = OpData {
-            kind: header.kind,
-            storage: header.storage,
-            placed: 0,
-            place: [0; 2],
-            attrs: header.attrs,
-            offset: Offset(header.offset.unwrap_or(u32::MAX)),
-            list_start: 0,
-            operand_count: 0,
-            result_count: 0,
-            region: None,
-            previous: None,
-            next: None,
-        };
-        data.set_placement(header.placement);
-        let op = self.ops.push(data);
+        let op = self.ops.push(OpData::new(header));
         self.raw_set_values(op, operands, results);
         op
     }
 
     #[inline]
     pub(crate) fn raw_set_values(&mut self, op: OpId, operands: &[ValueId], results: &[ValueId]) {
-        let data = &mut self.ops[op];
-        data.list_start = u32::try_from(self.lists.len()).expect("fewer than 2^32 operands");
-        (data.operand_count, data.result_count) = (operands.len() as u32, results.len() as u32);
+        self.ops[op].set_slots(self.lists.len(), operands.len(), results.len());
         self.lists.extend(operands.iter().chain(results));
         for (index, &result) in results.iter().enumerate() {
             self.values[result].set_def(Def::Result(op, index));
@@ -435,16 +276,5 @@ impl Module {
     pub(crate) fn raw_erase_function(&mut self, function: FuncId) {
         self.functions[function].is_erased = true;
         self.function_names.remove(&self.functions[function].name);
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// Memory on large inputs is these two sizes, times a million.
-    #[test]
-    fn ops_and_values_stay_small() {
-        assert_eq!((size_of::<OpData>(), size_of::<ValueData>()), (40, 16));
     }
 }
