@@ -3,7 +3,7 @@
 //! Buffers that share storage are joined in a union-find, because an unplaced op between two
 //! placed ones must not bridge them.
 
-use super::roots::Origin;
+use super::alias::roots::Origin;
 use super::{AliasAnalysis, Placements};
 use crate::base::Table;
 use crate::elements::Root;

@@ -6,8 +6,8 @@
 use std::collections::BTreeMap;
 
 use super::AliasAnalysis;
+use super::alias::roots::Origin;
 use super::homes::{Home, Homes};
-use super::roots::Origin;
 use crate::base::Table;
 use crate::elements::Root;
 use crate::ir::{Def, FuncId, Module, OpId, OpKind, ValueId};

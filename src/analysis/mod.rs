@@ -14,35 +14,26 @@
 //! type says which edits it survives.
 
 mod alias;
-mod calls;
-mod conflicts;
 mod dependences;
 mod effects;
 mod homes;
-mod infer;
 mod memory;
-mod overwrites;
 mod placement;
-mod positions;
 mod replicas;
-mod roots;
 mod sharing;
-mod stale;
 #[cfg(test)]
 mod tests;
-mod unordered;
-mod write_log;
 
 pub(crate) use alias::Access;
 pub use alias::AliasAnalysis;
-pub(crate) use conflicts::Conflict;
+pub(crate) use alias::conflicts::Conflict;
+pub(crate) use alias::roots::Origin;
 pub(crate) use dependences::Dependences;
 pub(crate) use effects::Effects;
+pub(crate) use effects::overwrites::Overwritten;
+pub(crate) use effects::write_log::UnseenWrites;
 pub(crate) use memory::{Culprit, memory_use};
-pub(crate) use overwrites::Overwritten;
 pub(crate) use placement::{Ipus, Need, Numbering, Passing, Placements};
 pub use replicas::ReplicaEquality;
-pub(crate) use roots::Origin;
 pub(crate) use sharing::Plan;
 pub use sharing::{Precedence, Reason, Refusal, Sharing};
-pub(crate) use write_log::UnseenWrites;

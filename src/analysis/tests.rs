@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use fastrand::Rng;
 
-use super::infer::Ration;
+use super::alias::infer::Ration;
 use super::{AliasAnalysis, Dependences, Effects, Sharing};
 use crate::base::Table;
 use crate::dialect::Inputs;

@@ -4,7 +4,7 @@
 //! would end in views that `verify-alias` can no longer tell apart. So each root knows the family
 //! of new views that show it: how many they are, and about how many pieces the widest has.
 
-use crate::analysis::infer::Ration;
+use crate::analysis::alias::infer::Ration;
 use crate::base::{Arena, Table, define_id};
 use crate::elements::{Elements, MOST_PIECES, Root};
 use crate::ir::Module;

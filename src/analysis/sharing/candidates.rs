@@ -12,9 +12,9 @@ use smallvec::SmallVec;
 use super::demands::Demands;
 use super::ledger::{Ops, Part, Uses};
 use super::{Budget, Reason, Refusal, Sharing};
+use crate::analysis::alias::infer::view_of;
+use crate::analysis::alias::roots::Origin;
 use crate::analysis::homes::Home;
-use crate::analysis::infer::view_of;
-use crate::analysis::roots::Origin;
 use crate::elements::{Elements, Root, Sets, Strided};
 use crate::ir::{Module, OpId, Storage, ValueId};
 

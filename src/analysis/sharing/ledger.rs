@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::{Budget, Reason, Refusal};
-use crate::analysis::roots::Roots;
+use crate::analysis::alias::roots::Roots;
 use crate::base::Table;
 use crate::elements::{Elements, MOST_PIECES, Root, SetId, SetIndex, Sets, Strided};
 use crate::ir::OpId;

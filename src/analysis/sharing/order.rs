@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::{Budget, Reason, Refusal};
-use crate::analysis::positions::Positions;
+use crate::analysis::alias::positions::Positions;
 use crate::analysis::{Dependences, Effects};
 use crate::base::Table;
 use crate::ir::{Module, OpId};

@@ -6,8 +6,8 @@
 
 use smallvec::SmallVec;
 
-use super::AliasAnalysis;
-use super::alias::Access;
+use super::Access;
+use crate::analysis::AliasAnalysis;
 use crate::base::Table;
 use crate::elements::{Root, SetId, SetIndex, Strided};
 use crate::ir::{Module, OpId};

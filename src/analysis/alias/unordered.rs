@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 
 use smallvec::SmallVec;
 
-use super::{AliasAnalysis, Conflict, Dependences};
+use crate::analysis::{AliasAnalysis, Conflict, Dependences};
 use crate::base::Table;
 use crate::ir::{Module, OpId};
 

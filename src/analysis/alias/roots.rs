@@ -81,7 +81,7 @@ impl RootInfo {
 
 #[derive(Default, Debug)]
 pub(crate) struct Roots {
-    pub(super) info: Arena<Root, RootInfo>,
+    pub(crate) info: Arena<Root, RootInfo>,
     /// The vague root that stands for a root's tangle.
     tangle_of: Table<Root, Option<Root>>,
     members: FxHashMap<Root, Vec<Root>>,
@@ -90,7 +90,7 @@ pub(crate) struct Roots {
 }
 
 impl Roots {
-    pub(super) fn add(&mut self, info: RootInfo) -> Elements {
+    pub(crate) fn add(&mut self, info: RootInfo) -> Elements {
         Elements::whole(self.info.push(info), info.len)
     }
 
@@ -117,7 +117,7 @@ impl Roots {
     }
 
     /// Joins `roots` into one tangle, and gives any of its elements.
-    pub(super) fn tangle(&mut self, roots: &[Root]) -> Elements {
+    pub(crate) fn tangle(&mut self, roots: &[Root]) -> Elements {
         let size = |site: &Root| self.members.get(site).map_or(0, Vec::len);
         let Some(mut site) = roots.iter().map(|&root| self.site(root)).max_by_key(size) else {
             return Elements::default();
@@ -140,7 +140,7 @@ impl Roots {
     }
 
     /// Call this once the function's tangles are final, and once for each pair.
-    pub(super) fn add_partners(&mut self, a: Root, b: Root) {
+    pub(crate) fn add_partners(&mut self, a: Root, b: Root) {
         let (a, b) = (self.site(a), self.site(b));
         self.partners.entry(a).or_default().push(b);
         if a != b {

@@ -1,8 +1,12 @@
 //! What running an op does besides making its results, looking through regions and calls.
 
+pub(super) mod overwrites;
+mod stale;
+pub(super) mod write_log;
+
+use self::write_log::WriteLog;
 use super::AliasAnalysis;
 use super::alias::Access;
-use super::write_log::WriteLog;
 use crate::base::Table;
 use crate::dialect::{Effect, MayFail};
 use crate::ir::{FuncId, Module, OpId, OpKind, RegionId, Storage};

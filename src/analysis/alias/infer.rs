@@ -2,9 +2,9 @@
 
 use smallvec::SmallVec;
 
-use super::AliasAnalysis;
 use super::calls::Accesses;
 use super::roots::{Origin, RootInfo};
+use crate::analysis::AliasAnalysis;
 use crate::base::Table;
 use crate::dialect::{AxisSlice, permutation, slices};
 use crate::elements::{Elements, Stretch};
@@ -12,7 +12,7 @@ use crate::ir::{FuncId, Module, OpId, OpKind, RegionId, Storage, ValueId};
 
 /// Pieces are rationed, so that memory stays linear however intricate the views are.
 #[derive(Clone, Copy)]
-pub(super) struct Ration {
+pub(crate) struct Ration {
     /// What any value may have.
     pub for_each_value: usize,
     /// What the whole module shares beyond that.
@@ -25,7 +25,7 @@ impl Ration {
     }
 }
 
-pub(super) struct Inference<'m> {
+pub(crate) struct Inference<'m> {
     pub module: &'m Module,
     pub analysis: AliasAnalysis,
     /// What each function that is called does to its arguments.
@@ -39,7 +39,7 @@ impl AliasAnalysis {
         Self::within(module, Ration::of(module))
     }
 
-    pub(super) fn within(module: &Module, ration: Ration) -> Self {
+    pub(crate) fn within(module: &Module, ration: Ration) -> Self {
         let mut inference =
             Inference { module, analysis: Self::default(), summaries: Table::default(), ration };
         let mut is_called = Table::<FuncId, bool>::default();
@@ -166,7 +166,7 @@ impl Inference<'_> {
 }
 
 /// The elements that `op` shows if it is a view, given those of its operands.
-pub(super) fn view_of(
+pub(crate) fn view_of(
     module: &Module,
     op: OpId,
     mut elements: impl FnMut(ValueId) -> Elements,

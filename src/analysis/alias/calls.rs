@@ -8,10 +8,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::AliasAnalysis;
-use super::alias::Access;
+use super::Access;
 use super::infer::Inference;
 use super::roots::{Origin, RootInfo};
+use crate::analysis::AliasAnalysis;
 use crate::base::Table;
 use crate::elements::{Elements, Root, Run};
 use crate::ir::{Def, FuncId, Module, OpId, OpKind, ValueId};
@@ -23,7 +23,7 @@ const MOST_PAIRS: usize = 1 << 16;
 
 /// The views through which a function, or one call of it, touches the caller's storage.
 #[derive(Clone, Default, Debug)]
-pub(super) struct Accesses {
+pub(crate) struct Accesses {
     pub reads: Vec<Elements>,
     pub writes: Vec<Elements>,
 }
@@ -139,7 +139,7 @@ impl Inference<'_> {
 }
 
 impl AliasAnalysis {
-    pub(super) fn pass_arguments_down(&mut self, module: &Module) {
+    pub(crate) fn pass_arguments_down(&mut self, module: &Module) {
         let mut passed = Table::<FuncId, Passed>::default();
         for function in self.callees_first.clone().into_iter().rev() {
             self.receive(module.arguments(module.body(function)), &passed[function]);

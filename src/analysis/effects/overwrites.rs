@@ -7,9 +7,9 @@
 
 use smallvec::SmallVec;
 
-use super::positions::Positions;
 use super::write_log::Write;
-use super::{AliasAnalysis, Effects};
+use crate::analysis::alias::positions::Positions;
+use crate::analysis::{AliasAnalysis, Effects};
 use crate::base::Diagnostic;
 use crate::ir::{Def, Module, OpId, OpKind, Owner, ValueId};
 

@@ -6,25 +6,25 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::alias::Access;
-use super::{AliasAnalysis, Effects};
+use crate::analysis::alias::Access;
+use crate::analysis::{AliasAnalysis, Effects};
 use crate::base::{Arena, Table, define_id};
 use crate::elements::{Elements, Root, SetId, SetIndex, Strided};
 use crate::ir::{FuncId, Module, OpId, Storage, ValueId};
 
 const MOST_STEPS: usize = 128;
 
-define_id!(pub(super) ListId);
+define_id!(pub(crate) ListId);
 
 #[derive(Clone, Copy)]
-pub(super) struct Write {
+pub(crate) struct Write {
     pub position: u32,
     /// At the position of a `return`, this is an op of a caller that overwrites the result.
     pub op: OpId,
 }
 
 #[derive(Default)]
-pub(super) struct WriteLog {
+pub(crate) struct WriteLog {
     lists: Arena<ListId, SmallVec<[Write; 2]>>,
     index: SetIndex,
     of_set: Table<SetId, Option<ListId>>,

@@ -1,12 +1,25 @@
-//! The questions that alias analysis answers.
+//! Alias analysis, and the questions that it answers.
+//!
+//! | Job | File |
+//! |---|---|
+//! | Find the elements of each value, within a function and across calls | `infer`, `calls` |
+//! | Keep the buffers that values show, and the order of the text | `roots`, `positions` |
+//! | List the accesses that need an order, and lack one | `conflicts`, `unordered` |
+
+mod calls;
+pub(super) mod conflicts;
+pub(super) mod infer;
+pub(super) mod positions;
+pub(super) mod roots;
+mod unordered;
 
 use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
 
-use super::calls::Accesses;
-use super::positions::Positions;
-use super::roots::Roots;
+use self::calls::Accesses;
+use self::positions::Positions;
+use self::roots::Roots;
 use crate::base::Table;
 use crate::elements::{Elements, SetId, SetIndex, Strided};
 use crate::ir::{FuncId, Module, OpId, OpKind, Storage, ValueId};

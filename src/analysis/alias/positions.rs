@@ -5,14 +5,14 @@ use crate::ir::{Module, OpId, OpKind};
 
 /// The numbers of an op and of the last op nested in it. Zero means that the op has none.
 #[derive(Clone, Copy, Default, Debug)]
-pub(super) struct Extent {
+pub(crate) struct Extent {
     pub first: u32,
     pub last: u32,
 }
 
 /// The ops of one function have consecutive numbers.
 #[derive(Default, Debug)]
-pub(super) struct Positions {
+pub(crate) struct Positions {
     extents: Table<OpId, Extent>,
     count: u32,
 }

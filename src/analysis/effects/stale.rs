@@ -4,9 +4,9 @@
 //! contents that the value's own definition did not give it. Each read costs O(log n) for each
 //! level of nesting.
 
-use super::alias::read_operands;
 use super::write_log::WriteLog;
-use super::{AliasAnalysis, Effects, Overwritten};
+use crate::analysis::alias::read_operands;
+use crate::analysis::{AliasAnalysis, Effects, Overwritten};
 use crate::elements::Elements;
 use crate::ir::{FuncId, Module, OpId, OpKind, Storage, ValueId};
 
