@@ -19,23 +19,26 @@ pub(super) const PASS: Pass = Pass::new(
     "Make each copy of a value read the one before, so no hop is made twice",
     run,
 )
-.documented(
-    "A value's copies in one region are sorted by the stage of their first user. Each then reads \
-     the one before: its `src` becomes that one's `dst`, and its `stage` that of that one's first \
-     user. Copies with the same first stage and `dst` become one. A copy moves up if it must, \
-     unless `after` holds it.
+.documented(DESCRIPTION, EXAMPLE);
 
-It never chains across a write, whether to the value or to a copy of it. Copies that do not go to \
-     a later stage are left alone.",
-    "func @main(%x: tensor<4xf32>) {
+const DESCRIPTION: &str = "\
+A value's copies in one region are sorted by the stage of their first user. Each then reads the
+one before: its `src` becomes that one's `dst`, and its `stage` that of that one's first user.
+Copies with the same first stage and `dst` become one. A copy moves up if it must, unless `after`
+holds it.
+
+It never chains across a write, whether to the value or to a copy of it. Copies that do not go to
+a later stage are left alone.";
+
+const EXAMPLE: &str = "\
+func @main(%x: tensor<4xf32>) {
   %a = exp(%x) {ipu = 0, stage = 0}
   %a.on1 = ipu_copy(%a) {src = 0, dst = 1, stage = 0}
   %b = neg(%a.on1) {ipu = 1, stage = 1}
   %a.on2 = ipu_copy(%a) {src = 0, dst = 2, stage = 0}
   %c = relu(%a.on2) {ipu = 2, stage = 2}
   return %b, %c
-}",
-);
+}";
 
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
     let placements = Placements::new(module);

@@ -18,13 +18,14 @@ pub(super) const PASS: Pass = Pass::new(
     "Turn copies that skip stages into hops of one stage each",
     run,
 )
-.documented(
-    "A pipeline moves data one stage a cycle. Let `first` be a copy's stage, and `last` the \
-     lowest stage that uses a result. Later copies are users. A loop or a call counts with its \
-     own stage; if it has none, or that is not a later stage on the copy's `dst`, the lowest stage \
-     that uses the value inside it counts. \
-     A copy's results are grouped by `last`, and the first row that fits \
-     a group decides.
+.documented(DESCRIPTION, EXAMPLE);
+
+const DESCRIPTION: &str = "\
+A pipeline moves data one stage a cycle. Let `first` be a copy's stage, and `last` the lowest
+stage that uses a result. Later copies are users. A loop or a call counts with its own stage; if
+it has none, or that is not a later stage on the copy's `dst`, the lowest stage that uses the
+value inside it counts. A copy's results are grouped by `last`, and the first row that fits a
+group decides.
 
 | Copy | Outcome |
 |---|---|
@@ -37,18 +38,19 @@ pub(super) const PASS: Pass = Pass::new(
 | `last` is `first + 2` or later | A hop for each stage, to the IPU of the next |
 | Any other | Error |
 
-The last hop keeps the results' names, and every hop gets the `after` constraints. It is an error \
-     if a crossed stage has no IPU or two, or if `dst` is not the IPU of stage `last`.
+The last hop keeps the results' names, and every hop gets the `after` constraints. It is an error
+if a crossed stage has no IPU or two, or if `dst` is not the IPU of stage `last`.
 
-PopART looks only at a copy's first result, and throws when no user has a stage.",
-    "func @main(%x: tensor<4xf32>) {
+PopART looks only at a copy's first result, and throws when no user has a stage.";
+
+const EXAMPLE: &str = "\
+func @main(%x: tensor<4xf32>) {
   %a = exp(%x) {ipu = 0, stage = 0}
   %b = neg(%a) {ipu = 1, stage = 1}
   %far = ipu_copy(%a) {src = 0, dst = 2, stage = 0}
   %c = relu(%far) {ipu = 2, stage = 2}
   return %b, %c
-}",
-);
+}";
 
 /// Each of many values may cross each of many stages, so a small file can ask for any number.
 const MOST_NEW_VALUES: usize = 1 << 23;

@@ -13,21 +13,26 @@ use crate::base::{Diagnostic, Table};
 use crate::ir::{LoopForm, Module, OpId, OpKind, Placement, RegionId, Storage, TypeId, ValueId};
 use crate::rewrite::Rewriter;
 
-pub(super) const PASS: Pass = Pass::new("cse", "Merge equal pure ops", run).documented(
-    "Two ops are equal when their names, operands, attributes, types, `ipu` and `stage` are. Floats \
-     compare by bits, so `0.0` is not `-0.0`. `inplace_priority` does not count, nor do your own dotted \
-     attributes, except on an `opaque`. Calls, loops and branches merge too, and an op in a region may \
-     give way to one outside it.
+pub(super) const PASS: Pass =
+    Pass::new("cse", "Merge equal pure ops", run).documented(DESCRIPTION, EXAMPLE);
 
-Ops are never merged across a write to what they read, nor when either result is overwritten later.",
-    "func @main(%x: tensor<4xf32>) {
+const DESCRIPTION: &str = "\
+Two ops are equal when their names, operands, attributes, types, `ipu` and `stage` are. Floats
+compare by bits, so `0.0` is not `-0.0`. `inplace_priority` does not count, nor do your own dotted
+attributes, except on an `opaque`. Calls, loops and branches merge too, and an op in a region may
+give way to one outside it.
+
+Ops are never merged across a write to what they read, nor when either result is overwritten
+later.";
+
+const EXAMPLE: &str = "\
+func @main(%x: tensor<4xf32>) {
   %a = exp(%x)
   %b = exp(%x)
   %elsewhere = exp(%x) {ipu = 1}
   %sum = add(%a, %b)
   return %sum, %elsewhere
-}",
-);
+}";
 
 /// All that makes two ops equal. `V` names an operand.
 #[derive(Clone, PartialEq, Eq, Hash)]

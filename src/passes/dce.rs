@@ -1,6 +1,6 @@
 //! Erases what no result, side effect or observable write needs.
 
-use super::dead_code::{LoopParts, Needed};
+use super::dead_code::{Needed, Scope};
 use super::{Context, Pass};
 use crate::base::Diagnostic;
 use crate::rewrite::Rewriter;
@@ -8,22 +8,25 @@ use crate::rewrite::Rewriter;
 pub(super) const PASS: Pass =
     Pass::new("dce", "Erase what no result, side effect or observable write needs", run)
         .keeping_writes_ordered()
-        .documented(
-            "A write is observable when it changes a `variable` or a caller's storage, or when an \
-             op that is needed may read the same elements later, if only in a later iteration. \
-             Unused results of an `if` go too, and so do private functions that nothing calls. \
-             What a loop carries is left to `prune-loop-io`.",
-            "func @main(%x: tensor<4xf32>, %w: tensor<4xf32> {variable}) {
+        .documented(DESCRIPTION, EXAMPLE);
+
+const DESCRIPTION: &str = "\
+A write is observable when it changes a `variable` or a caller's storage, or when an op that is
+needed may read the same elements later, if only in a later iteration. Unused results of an `if`
+go too, and so do private functions that nothing calls. What a loop carries is left to
+`prune-loop-io`.";
+
+const EXAMPLE: &str = "\
+func @main(%x: tensor<4xf32>, %w: tensor<4xf32> {variable}) {
   %unused = exp(%x)
   %y = relu(%x)
   %unseen = neg(%x) {inplace = 0} after(%y)
   %updated = add(%w, %y) {inplace = 0}
   return %y
-}",
-        );
+}";
 
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
-    let needed = Needed::find(module, LoopParts::AllNeeded);
+    let needed = Needed::find(module, Scope::Ops);
     for function in module.functions().collect::<Vec<_>>() {
         if needed.has_function(function) {
             let erased = needed.sweep(module, module.body(function));

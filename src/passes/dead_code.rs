@@ -11,12 +11,14 @@ use crate::base::Table;
 use crate::ir::{Def, FuncId, Loop, Module, OpId, OpKind, RegionId, Trips, ValueId};
 use crate::rewrite::Rewriter;
 
-/// Whether a needed loop needs all that it carries, captures and scans.
+/// What may be found dead.
 #[derive(Clone, Copy, PartialEq, Default)]
-pub(super) enum LoopParts {
+pub(super) enum Scope {
+    /// Any op or private function. A needed loop needs all that it carries, captures and scans.
     #[default]
-    AllNeeded,
-    EachOnItsOwn,
+    Ops,
+    /// Only loops, the ops in them, and each thing that they carry, capture or scan.
+    Loops,
 }
 
 /// A value, and the op that reads it, if any does.
@@ -24,7 +26,7 @@ type Need = (ValueId, Option<OpId>);
 
 #[derive(Default)]
 pub(super) struct Needed {
-    loop_parts: LoopParts,
+    scope: Scope,
     functions: Table<FuncId, bool>,
     ops: Table<OpId, bool>,
     values: Table<ValueId, bool>,
@@ -35,18 +37,18 @@ pub(super) struct Needed {
 }
 
 impl Needed {
-    pub fn find(module: &Module, loop_parts: LoopParts) -> Self {
+    pub fn find(module: &Module, scope: Scope) -> Self {
         let effects = Effects::new(module);
         let mut writes = UnseenWrites::new(&effects);
-        let mut needed = Self { loop_parts, ..Self::default() };
-        if loop_parts == LoopParts::EachOnItsOwn {
+        let mut needed = Self { scope, ..Self::default() };
+        if scope == Scope::Loops {
             module
                 .walk_all()
                 .filter_map(|op| module.as_loop(op))
                 .for_each(|parts| needed.note_sources(module, &parts));
         }
         for function in module.call_order().callees_first.into_iter().rev() {
-            needed.functions[function] |= !module.is_private(function);
+            needed.functions[function] |= !module.is_private(function) || scope == Scope::Loops;
             if !needed.functions[function] {
                 continue;
             }
@@ -56,6 +58,9 @@ impl Needed {
                     || writes.outlives_function(module, op)
             };
             needed.pending_ops.extend(module.walk(module.body(function)).filter(is_seen_outside));
+            if scope == Scope::Loops {
+                needed.keep_outside_loops(module, module.body(function));
+            }
             while let Some(op) = needed.pending_ops.pop() {
                 needed.mark_op(module, op, &mut writes);
                 while let Some(value) = needed.pending_values.pop() {
@@ -68,6 +73,14 @@ impl Needed {
 
     pub fn has_function(&self, function: FuncId) -> bool {
         self.functions[function]
+    }
+
+    fn keep_outside_loops(&mut self, module: &Module, region: RegionId) {
+        for op in module.ops(region).filter(|&op| module.kind(op) != OpKind::Loop) {
+            self.pending_ops.push(op);
+            self.pending_values.extend(module.results(op));
+            module.regions(op).iter().for_each(|&branch| self.keep_outside_loops(module, branch));
+        }
     }
 
     fn note_sources(&mut self, module: &Module, parts: &Loop) {
@@ -108,9 +121,7 @@ impl Needed {
         }
         let ended =
             parent.filter(|_| module.kind(op) == OpKind::Yield).map(|parent| module.kind(parent));
-        if self.loop_parts == LoopParts::EachOnItsOwn
-            && ended.unwrap_or(module.kind(op)) == OpKind::Loop
-        {
+        if self.scope == Scope::Loops && ended.unwrap_or(module.kind(op)) == OpKind::Loop {
             return module
                 .as_loop(op)
                 .into_iter()
@@ -163,13 +174,11 @@ impl Needed {
             }
             match module.kind(op) {
                 OpKind::If => self.drop_unused_results(module, op),
-                OpKind::Loop if self.loop_parts == LoopParts::EachOnItsOwn => {
-                    module.edit_loop(op, |edit| {
-                        edit.retain_carried(|carried| self.values[carried.argument]);
-                        edit.retain_captures(|capture| self.values[capture.argument]);
-                        edit.retain_scans(|scan| self.values[scan.result]);
-                    })
-                }
+                OpKind::Loop if self.scope == Scope::Loops => module.edit_loop(op, |edit| {
+                    edit.retain_carried(|carried| self.values[carried.argument]);
+                    edit.retain_captures(|capture| self.values[capture.argument]);
+                    edit.retain_scans(|scan| self.values[scan.result]);
+                }),
                 _ => {}
             }
             for inner in module.regions(op).to_vec() {

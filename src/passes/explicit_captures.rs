@@ -9,11 +9,15 @@ use crate::rewrite::{Rewriter, ValueMap};
 
 pub(super) const PASS: Pass =
     Pass::new("explicit-captures", "Turn a loop's uses of outer values into captures", run)
-        .documented(
-            "Each outer value that a body uses or yields becomes one `capture`, in order of first \
-             use, on every loop between its definition and the use. A constant is cloned into the \
-             body instead, also one that was captured already.",
-            "func @main(%x: tensor<4xf32>, %w: tensor<4xf32>) {
+        .documented(DESCRIPTION, EXAMPLE);
+
+const DESCRIPTION: &str = "\
+Each outer value that a body uses or yields becomes one `capture`, in order of first use, on every
+loop between its definition and the use. A constant is cloned into the body instead, also one that
+was captured already.";
+
+const EXAMPLE: &str = "\
+func @main(%x: tensor<4xf32>, %w: tensor<4xf32>) {
   %one = constant dense<1> : tensor<4xf32>
   %y = loop %i to 3 carry(%a = %x) {
     %product = mul(%a, %w)
@@ -21,8 +25,7 @@ pub(super) const PASS: Pass =
     yield %next
   }
   return %y
-}",
-        );
+}";
 
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
     let loops: Vec<OpId> =

@@ -15,18 +15,21 @@ pub(super) const PASS: Pass = Pass::new(
     "Join neighbouring stages on one IPU, and close gaps in the numbering",
     run,
 )
-.documented(
-    "Stages are neighbours when no stage with an op lies between them. A copy that now starts and \
-     ends in one stage is erased; it becomes an `identity` if it or its operand is overwritten \
-     later. A stage on two IPUs is an error.",
-    "func @main(%x: tensor<4xf32>) {
+.documented(DESCRIPTION, EXAMPLE);
+
+const DESCRIPTION: &str = "\
+Stages are neighbours when no stage with an op lies between them. A copy that now starts and ends
+in one stage is erased; it becomes an `identity` if it or its operand is overwritten later. A
+stage on two IPUs is an error.";
+
+const EXAMPLE: &str = "\
+func @main(%x: tensor<4xf32>) {
   %a = exp(%x) {ipu = 0, stage = 1}
   %same = ipu_copy(%a) {src = 0, dst = 0, stage = 1}
   %b = neg(%same) {ipu = 0, stage = 2}
   %c = relu(%b) {ipu = 1, stage = 5}
   return %c
-}",
-);
+}";
 
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
     let placements = Placements::new(module);

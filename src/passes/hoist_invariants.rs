@@ -15,23 +15,26 @@ use crate::rewrite::Rewriter;
 pub(super) const PASS: Pass =
     Pass::new("hoist-invariants", "Move pure, invariant ops out of loops", run)
         .keeping_writes_ordered()
-        .documented(
-            "An op leaves as many loops as it can, but never an `if`. It keeps the placement that \
-             it had from them. An op whose operands are all invariant still stays when it:
+        .documented(DESCRIPTION, EXAMPLE);
+
+const DESCRIPTION: &str = "\
+An op leaves as many loops as it can, but never an `if`. It keeps the placement that it had from
+them. An op whose operands are all invariant still stays when it:
 
 - has a side effect, overwrites an operand, or is a collective;
 - reads or gives storage that the loop overwrites;
 - is placed differently from the loop, or is a copy between IPUs;
-- may fail, while the loop may not run at all.",
-            "func @main(%x: tensor<4xf32>, %w: tensor<4xf32>) {
+- may fail, while the loop may not run at all.";
+
+const EXAMPLE: &str = "\
+func @main(%x: tensor<4xf32>, %w: tensor<4xf32>) {
   %y = loop %i to 3 carry(%a = %x) {
     %gain = exp(%w)
     %next = mul(%a, %gain)
     yield %next
   }
   return %y
-}",
-        );
+}";
 
 /// A loop or a branch around the op in hand.
 struct Level {

@@ -9,19 +9,22 @@ use crate::rewrite::Rewriter;
 
 pub(super) const PASS: Pass =
     Pass::new("infer-stages", "Number the stages after the IPUs, if no op has a stage", run)
-        .documented(
-            "If no op of an entry, or of what it calls, has a stage, each op with an `ipu` gets \
-             that number as its `stage`, and each copy gets its `src`. Stages that are written \
-             are kept, and then none is added.
+        .documented(DESCRIPTION, EXAMPLE);
 
-Either way, it is an error if a value is used in an earlier stage than it is made. A graph that \
-             comes back to an IPU therefore needs its stages written out.",
-            "func @main(%x: tensor<4xf32>) {
+const DESCRIPTION: &str = "\
+If no op of an entry, or of what it calls, has a stage, each op with an `ipu` gets that number as
+its `stage`, and each copy gets its `src`. Stages that are written are kept, and then none is
+added.
+
+Either way, it is an error if a value is used in an earlier stage than it is made. A graph that
+comes back to an IPU therefore needs its stages written out.";
+
+const EXAMPLE: &str = "\
+func @main(%x: tensor<4xf32>) {
   %a = exp(%x) {ipu = 0}
   %b = relu(%a) {ipu = 1}
   return %b
-}",
-        );
+}";
 
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
     let mut placements = Placements::new(module);

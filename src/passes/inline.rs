@@ -11,21 +11,24 @@ use crate::rewrite::{Rewriter, ValueMap};
 
 pub(super) const PASS: Pass = Pass::new("inline", "Replace calls by their callees' bodies", run)
     .keeping_writes_ordered()
-    .documented(
-        "The body's ops take the call's placement where they have none, and all take its \
-         constraints. Private functions that are left unused are erased.
+    .documented(DESCRIPTION, EXAMPLE);
 
-The pass declines a call that would nest regions past the limit. It adds at most a million ops, \
-         plus eight times the module's own, and declines calls past that.",
-        "func private @twice(%v: tensor<4xf32>) {
+const DESCRIPTION: &str = "\
+The body's ops take the call's placement where they have none, and all take its constraints.
+Private functions that are left unused are erased.
+
+The pass declines a call that would nest regions past the limit. It adds at most a million ops,
+plus eight times the module's own, and declines calls past that.";
+
+const EXAMPLE: &str = "\
+func private @twice(%v: tensor<4xf32>) {
   %sum = add(%v, %v)
   return %sum
 }
 func @main(%x: tensor<4xf32>) {
   %y = call @twice(%x) {ipu = 1}
   return %y
-}",
-    );
+}";
 
 /// A region with every call in it inlined.
 #[derive(Clone, Copy, Default)]

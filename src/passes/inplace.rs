@@ -12,34 +12,37 @@ use crate::ir::{After, Attr, FuncId, Module, OpId, OpKind, Point, Storage};
 use crate::rewrite::{NewOp, Rewriter};
 
 pub(super) const PASS: Pass =
-    Pass::new("inplace", "Add `view` and `inplace` wherever that is safe", run).documented(
-        "One greedy sweep of each function, callers first. Ops with a higher `inplace_priority` \
-         go first: it is 100 for `transpose` and 10 otherwise, and 0 or less means never. Later \
-         ops win ties, and the left operand is tried before the right. An operand can be \
-         overwritten if it has the result's type; one that only lacks leading 1s is first given a \
-         reshaping view.
+    Pass::new("inplace", "Add `view` and `inplace` wherever that is safe", run)
+        .documented(DESCRIPTION, EXAMPLE);
 
-Other readers of the overwritten elements must run first. The pass moves them up if it has to, and \
-         records with `after` whatever order the data does not imply. It refuses a candidate when:
+const DESCRIPTION: &str = "\
+One greedy sweep of each function, callers first. Ops with a higher `inplace_priority` go first:
+it is 100 for `transpose` and 10 otherwise, and 0 or less means never. Later ops win ties, and the
+left operand is tried before the right. An operand can be overwritten if it has the result's type;
+one that only lacks leading 1s is first given a reshaping view.
+
+Other readers of the overwritten elements must run first. The pass moves them up if it has to, and
+records with `after` whatever order the data does not imply. It refuses a candidate when:
 
 - that order would be a cycle, or would put an op of a later stage first;
-- a constant, a `variable`, an `optimizer` argument, a returned value, a value from outside the \
-         loop or branch, or a value that any caller still needs would change;
+- a constant, a `variable`, an `optimizer` argument, a returned value, a value from outside the
+  loop or branch, or a value that any caller still needs would change;
 - a written view would repeat an element;
 - an op would overwrite part of another of its operands;
 - the storage would span IPUs.
 
-With `--remarks`, each refusal gives its reason and points at what is in the way. PopART leaves \
-         repeated elements to its back end, and sorts the graph again for each candidate. See \
-         [Aliasing](aliasing.md) for how this pass avoids that.",
-        "func @main(%x: tensor<2x2xf32>) {
+With `--remarks`, each refusal gives its reason and points at what is in the way. PopART leaves
+repeated elements to its back end, and sorts the graph again for each candidate. See
+[Aliasing](aliasing.md) for how this pass avoids that.";
+
+const EXAMPLE: &str = "\
+func @main(%x: tensor<2x2xf32>) {
   %e = exp(%x) {inplace_priority = 1000.0}
   %r = relu(%x)
   %t = transpose(%r)
   %y = matmul(%e, %t)
   return %y
-}",
-    );
+}";
 
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
     let mut sharing = Sharing::unopened(module);

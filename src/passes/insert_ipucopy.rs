@@ -15,34 +15,37 @@ use crate::ir::{
 use crate::rewrite::Rewriter;
 
 pub(super) const PASS: Pass =
-    Pass::new("insert-ipucopy", "Copy each value to the IPUs that use it", run).documented(
-        "There is one copy for each value and destination, and another after each write to the \
-         value. It is sent in the stage that makes or overwrites the value, and outside the loops \
-         that do not change it.
+    Pass::new("insert-ipucopy", "Copy each value to the IPUs that use it", run)
+        .documented(DESCRIPTION, EXAMPLE);
+
+const DESCRIPTION: &str = "\
+There is one copy for each value and destination, and another after each write to the value. It is
+sent in the stage that makes or overwrites the value, and outside the loops that do not change it.
 
 | Value | Lives |
 |---|---|
 | An argument | Where its earliest stage uses it, and is sent from that stage |
-| An argument with `ipu = N` | On that IPU. If its earliest user is elsewhere, it is sent from the \
-         latest earlier stage on N. |
+| An argument with `ipu = N` | On that IPU. If its earliest user is elsewhere, it is sent from \
+  the latest earlier stage on N. |
 | An operand of a loop or a call | Where the body first uses it. A count or condition that the \
-         body does not use is on the loop's `ipu`. |
+  body does not use is on the loop's `ipu`. |
 | A result of a loop or a call | Where the yielded value is made. A carried value that the next \
-         iteration needs on another IPU is copied before the `yield`, unless that would go back a \
-         stage. |
+  iteration needs on another IPU is copied before the `yield`, unless that would go back a \
+  stage. |
 | A result of an `if` | Where both branches make it, or else where it is first used |
 | A constant with no `ipu` | Everywhere |
 
-It is an error to copy a `variable` between stages, to overwrite a value on another IPU (directly, \
-         or through a view, a capture or a call), and to place an argument where no earlier stage \
-         can send it. Ops with no IPU are left alone.",
-        "func @main(%x: tensor<4xf32>) {
+It is an error to copy a `variable` between stages, to overwrite a value on another IPU (directly,
+or through a view, a capture or a call), and to place an argument where no earlier stage can send
+it. Ops with no IPU are left alone.";
+
+const EXAMPLE: &str = "\
+func @main(%x: tensor<4xf32>) {
   %a = exp(%x) {ipu = 0, stage = 0}
   %b = add(%a, %x) {ipu = 1, stage = 1}
   %c = mul(%a, %b) {ipu = 1, stage = 1}
   return %c
-}",
-    );
+}";
 
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
     let (placements, effects) = (Placements::new(module), Effects::new(module));

@@ -10,18 +10,20 @@ use crate::rewrite::{NewOp, Rewriter};
 pub(super) const PASS: Pass =
     Pass::new("lower-scan-outputs", "Turn each scan into a carried buffer", run)
         .keeping_writes_ordered()
-        .documented(
-            "The buffer starts as zeros, and `dynamic_update` writes one row of it at the loop's \
-             index. The new ops are placed where the row is made. `inplace` can then make the \
-             update overwrite the buffer.",
-            "func @main(%x: tensor<2xf32>) {
+        .documented(DESCRIPTION, EXAMPLE);
+
+const DESCRIPTION: &str = "\
+The buffer starts as zeros, and `dynamic_update` writes one row of it at the loop's index. The new
+ops are placed where the row is made. `inplace` can then make the update overwrite the buffer.";
+
+const EXAMPLE: &str = "\
+func @main(%x: tensor<2xf32>) {
   %last, %rows = loop %i to 3 carry(%a = %x) {
     %next = exp(%a)
     yield %next scan(%next)
   }
   return %rows
-}",
-        );
+}";
 
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
     let scanning: Vec<Loop> = module

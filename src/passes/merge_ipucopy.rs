@@ -19,20 +19,23 @@ use crate::rewrite::Rewriter;
 
 pub(super) const PASS: Pass =
     Pass::new("merge-ipucopy", "Join copies with the same source, destination and stage", run)
-        .documented(
-            "Copies in one region become one op with all their operands. The ops that need an \
-             early copy move down past the last, where data, `after`, side effects and writes \
-             allow; copies that must follow one another stay apart. Copies of `optimizer` \
-             arguments join only each other, and a copy from several IPUs joins none.",
-            "func @main(%x: tensor<4xf32>) {
+        .documented(DESCRIPTION, EXAMPLE);
+
+const DESCRIPTION: &str = "\
+Copies in one region become one op with all their operands. The ops that need an early copy move
+down past the last, where data, `after`, side effects and writes allow; copies that must follow
+one another stay apart. Copies of `optimizer` arguments join only each other, and a copy from
+several IPUs joins none.";
+
+const EXAMPLE: &str = "\
+func @main(%x: tensor<4xf32>) {
   %x.on1 = ipu_copy(%x) {src = 0, dst = 1, stage = 0}
   %b = neg(%x.on1) {ipu = 1, stage = 1}
   %a = exp(%x) {ipu = 0, stage = 0}
   %a.on1 = ipu_copy(%a) {src = 0, dst = 1, stage = 0}
   %c = add(%a.on1, %b) {ipu = 1, stage = 1}
   return %c
-}",
-        );
+}";
 
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
     let mut kinds = Kinds::find(module);

@@ -18,17 +18,20 @@ pub(super) const PASS: Pass = Pass::sequence(
         &verify_pipeline::PASS,
     ],
 )
-.documented(
-    "The sequence `infer-stages`, `fuse-stages`, `insert-ipucopy`, `chain-ipucopy`, \
-     `contiguate-ipucopy`, `merge-ipucopy`, `verify-pipeline`. Every op needs an IPU first, by \
-     hand or from `auto-shard`.",
-    "func @main(%x: tensor<4xf32>) {
+.documented(DESCRIPTION, EXAMPLE);
+
+const DESCRIPTION: &str = "\
+The sequence `infer-stages`, `fuse-stages`, `insert-ipucopy`, `chain-ipucopy`,
+`contiguate-ipucopy`, `merge-ipucopy`, `verify-pipeline`. Every op needs an IPU first, by hand or
+from `auto-shard`.";
+
+const EXAMPLE: &str = "\
+func @main(%x: tensor<4xf32>) {
   %a = exp(%x) {ipu = 0}
   %b = neg(%a) {ipu = 1}
   %c = add(%b, %x) {ipu = 2}
   return %c
-}",
-);
+}";
 
 #[cfg(test)]
 mod tests {

@@ -7,18 +7,21 @@ use crate::ir::{Module, ValueId};
 use crate::rewrite::Rewriter;
 
 pub(super) const PASS: Pass =
-    Pass::new("print-alias", "Report what each value aliases and contains", run).documented(
-        "A line for each value, in the order of the text. `aliases` lists the other values that \
-         may have an element in common with it, and `contains` those of them whose elements are \
-         all known to be its own. Aliasing is not transitive, and an empty tensor aliases \
-         nothing. See [Aliasing](aliasing.md).",
-        "func @main(%x: tensor<4x2xf32>) {
+    Pass::new("print-alias", "Report what each value aliases and contains", run)
+        .documented(DESCRIPTION, EXAMPLE);
+
+const DESCRIPTION: &str = "\
+A line for each value, in the order of the text. `aliases` lists the other values that may have an
+element in common with it, and `contains` those of them whose elements are all known to be its
+own. Aliasing is not transitive, and an empty tensor aliases nothing. See [Aliasing](aliasing.md).";
+
+const EXAMPLE: &str = "\
+func @main(%x: tensor<4x2xf32>) {
   %even = slice(%x) {starts = [0, 0], ends = [4, 2], steps = [2, 1], view}
   %odd = slice(%x) {starts = [1, 0], ends = [4, 2], steps = [2, 1], view}
   %both = concat(%even, %odd) {axis = 0, view}
   return %both
-}",
-    );
+}";
 
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
     let analysis = AliasAnalysis::new(module);

@@ -6,21 +6,25 @@ use crate::base::Diagnostic;
 use crate::rewrite::Rewriter;
 
 pub(super) const PASS: Pass =
-    Pass::new("print-memory", "Report the peak of live storage on each IPU", run).documented(
-        "A line for each function and IPU, which names the value that first reaches the peak. Ops \
-         run in the order of the text. A buffer counts once, whole, from its definition to the \
-         last use of any view of it, or to the end of a loop that uses it. An op's operands and \
-         results are live together, a `variable` is live throughout, and a call adds the peak of \
-         its callee. Unplaced ops count as `ipu 0`.
+    Pass::new("print-memory", "Report the peak of live storage on each IPU", run)
+        .documented(DESCRIPTION, EXAMPLE);
 
-`--statistics` adds up the bytes that all results allocate.",
-        "func @main(%x: tensor<16x16xf32>) {
+const DESCRIPTION: &str = "\
+A line for each function and IPU, which names the value that first reaches the peak. Ops run in
+the order of the text. A buffer counts once, whole, from its definition to the last use of any
+view of it, or to the end of a loop that uses it. An op's operands and results are live together,
+a `variable` is live throughout, and a call adds the peak of its callee. Unplaced ops count as
+`ipu 0`.
+
+`--statistics` adds up the bytes that all results allocate.";
+
+const EXAMPLE: &str = "\
+func @main(%x: tensor<16x16xf32>) {
   %h = matmul(%x, %x)
   %r = relu(%h) {inplace = 0}
   %far = ipu_copy(%r) {src = 0, dst = 1}
   return %far
-}",
-    );
+}";
 
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
     let uses = memory_use(module);

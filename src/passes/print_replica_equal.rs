@@ -7,16 +7,17 @@ use crate::rewrite::Rewriter;
 
 pub(super) const PASS: Pass =
     Pass::new("print-replica-equal", "Report which values are the same on every replica", run)
-        .documented(
-            "A line for each value, as it is when defined. A value is `equal` when every replica \
-             is certain to hold the same contents, and otherwise `differs`. With one replica, all \
-             are equal.
+        .documented(DESCRIPTION, EXAMPLE);
+
+const DESCRIPTION: &str = "\
+A line for each value, as it is when defined. A value is `equal` when every replica is certain to
+hold the same contents, and otherwise `differs`. With one replica, all are equal.
 
 | What | Is equal |
 |---|---|
 | a constant, a `broadcast` input, an `optimizer` argument | always |
 | a `variable` | unless it is `per_replica`, or may differ when the program ends, since the \
-             program runs again |
+  program runs again |
 | `host_load {broadcast}` | unless only some replicas may reach a load from its stream |
 | any other input or load, `replica_id`, `opaque`, `reduce_scatter` in groups above 1 | never |
 | `all_reduce` and `all_gather` over all replicas | always |
@@ -24,19 +25,20 @@ pub(super) const PASS: Pass =
 | a carried value | when its initial and its yielded value are |
 | any other result | when all its operands are |
 
-Writing data that differs makes every alias differ from then on. Writing equal data makes equal \
-             only what it covers whole. A trip count or a condition that differs makes the \
-             results of its loop or branch differ, and all that is written under it. PopART has \
-             no back edge for loops and ignores conditions.",
-            "module attributes {replicas = 2} {
+Writing data that differs makes every alias differ from then on. Writing equal data makes equal
+only what it covers whole. A trip count or a condition that differs makes the results of its loop
+or branch differ, and all that is written under it. PopART has no back edge for loops and ignores
+conditions.";
+
+const EXAMPLE: &str = "\
+module attributes {replicas = 2} {
   func @main(%x: tensor<4xf32>, %w: tensor<4xf32> {variable}) {
     %gradient = mul(%x, %w)
     %sum = all_reduce(%gradient)
     %updated = add(%w, %sum) {inplace = 0}
     return
   }
-}",
-        );
+}";
 
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
     let equality = ReplicaEquality::new(module);

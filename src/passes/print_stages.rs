@@ -12,24 +12,27 @@ use crate::rewrite::Rewriter;
 
 pub(super) const PASS: Pass =
     Pass::new("print-stages", "Report each stage's IPU, ops, weight bytes and bytes sent on", run)
-        .documented(
-            "A line for each stage of each entry, and one for the ops that have none. Entries \
-             that call the same staged function are reported together.
+        .documented(DESCRIPTION, EXAMPLE);
+
+const DESCRIPTION: &str = "\
+A line for each stage of each entry, and one for the ops that have none. Entries that call the
+same staged function are reported together.
 
 | Figure | What it counts |
 |---|---|
-| ops | All but constants, copies and terminators. A loop's body counts once, and a callee with no \
-             stages once for each call. |
+| ops | All but constants, copies and terminators. A loop's body counts once, and a callee with \
+  no stages once for each call. |
 | weight bytes | Each `variable` in the first stage that uses it, and each constant of 1 KiB or \
-             more in every stage that does |
-| bytes sent | The operands of the stage's copies |",
-            "func @main(%x: tensor<2x8xf32>, %w: tensor<8x8xf32> {variable}) {
+  more in every stage that does |
+| bytes sent | The operands of the stage's copies |";
+
+const EXAMPLE: &str = "\
+func @main(%x: tensor<2x8xf32>, %w: tensor<8x8xf32> {variable}) {
   %h = matmul(%x, %w) {ipu = 0, stage = 0}
   %h.on1 = ipu_copy(%h) {src = 0, dst = 1, stage = 0}
   %y = relu(%h.on1) {ipu = 1, stage = 1}
   return %y
-}",
-        );
+}";
 
 #[derive(Clone, Copy, Default, PartialEq)]
 struct Load {

@@ -2,33 +2,36 @@
 
 use rustc_hash::FxHashSet;
 
-use super::dead_code::{LoopParts, Needed};
+use super::dead_code::{Needed, Scope};
 use super::{Context, Pass};
 use crate::analysis::{Effects, Overwritten};
 use crate::base::Diagnostic;
-use crate::ir::{Carried, FuncId, Loop, Module, OpId, OpKind, Point};
+use crate::ir::{Carried, Loop, Module, OpId, OpKind, Point};
 use crate::rewrite::{NewOp, Rewriter};
 
 pub(super) const PASS: Pass =
     Pass::new("prune-loop-io", "Remove unused captures, scans and carried values", run)
         .keeping_writes_ordered()
-        .documented(
-            "A carried value is unused when its result is, and all that it feeds is itself or \
-             others like it. The ops that such values keep alive go with them, as does other dead \
-             code in a function that has a loop.
+        .documented(DESCRIPTION, EXAMPLE);
 
-A carried value that never changes becomes a use of its initial value, unless the loop overwrites \
-             either. If only a later write could tell its result from the initial value, the \
-             result becomes a copy.",
-            "func @main(%x: tensor<4xf32>, %k: tensor<4xf32>) {
+const DESCRIPTION: &str = "\
+A carried value is unused when its result is, and all that it feeds is itself or others like it.
+The ops that such values keep alive go with them, as does other dead code in a loop, and a
+loop with nothing left to do. Ops outside loops are left to `dce`.
+
+A carried value that never changes becomes a use of its initial value, unless the loop overwrites
+either. If only a later write could tell its result from the initial value, the result becomes a
+copy.";
+
+const EXAMPLE: &str = "\
+func @main(%x: tensor<4xf32>, %k: tensor<4xf32>) {
   %y, %same, %count = loop %i to 3 carry(%a = %x, %b = %k, %c = %x) {
     %next = add(%a, %b)
     %more = exp(%c)
     yield %next, %b, %more
   }
   return %y
-}",
-        );
+}";
 
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
     let loops: Vec<OpId> =
@@ -43,16 +46,8 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
         let parts = module.as_loop(op).expect("the op is a loop");
         drop_unchanging(module, &parts, &mut effects, context);
     }
-    let needed = Needed::find(module, LoopParts::EachOnItsOwn);
-    let has_loop = |&function: &FuncId| {
-        module.walk(module.body(function)).any(|op| module.kind(op) == OpKind::Loop)
-    };
-    for function in module
-        .functions()
-        .filter(|&function| needed.has_function(function))
-        .filter(has_loop)
-        .collect::<Vec<_>>()
-    {
+    let needed = Needed::find(module, Scope::Loops);
+    for function in module.functions().collect::<Vec<_>>() {
         context.count("dead ops erased", needed.sweep(module, module.body(function)));
     }
     context.count("loop values removed", parts_before - count_parts(module));

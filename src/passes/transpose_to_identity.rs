@@ -19,12 +19,14 @@ use crate::rewrite::{NewOp, Rewriter};
 pub(super) const PASS: Pass =
     Pass::new("transpose-to-identity", "Replace a transpose that undoes an earlier one", run)
         .keeping_writes_ordered()
-        .documented(
-            "From each transpose, the pass walks back through identities and reshapes to an \
-             earlier one. If the whole path leaves the elements in their first order, the later \
-             transpose becomes an `identity` of the earlier one's operand, or a `reshape` if the \
-             shapes differ. It keeps its name, placement and constraints, and ops left dead are \
-             erased. Any other op ends the walk, and so does the edge of a region.
+        .documented(DESCRIPTION, EXAMPLE);
+
+const DESCRIPTION: &str = "\
+From each transpose, the pass walks back through identities and reshapes to an earlier one. If the
+whole path leaves the elements in their first order, the later transpose becomes an `identity` of
+the earlier one's operand, or a `reshape` if the shapes differ. It keeps its name, placement and
+constraints, and ops left dead are erased. Any other op ends the walk, and so does the edge of a
+region.
 
 The pass declines when:
 
@@ -33,15 +35,16 @@ The pass declines when:
 - the source is a `variable`, and the two transposes differ in `ipu` or `stage`;
 - an identity on the path moves the value to another `ipu` or `stage`.
 
-PopART allows one reshape, which may only insert axes of size 1, and rewrites in the first three \
-             cases too.",
-            "func @main(%x: tensor<10x20xf32>) {
+PopART allows one reshape, which may only insert axes of size 1, and rewrites in the first three
+cases too.";
+
+const EXAMPLE: &str = "\
+func @main(%x: tensor<10x20xf32>) {
   %t = transpose(%x)
   %r = reshape(%t) {shape = [1, 20, 10]}
   %y = transpose(%r) {perm = [0, 2, 1]}
   return %y
-}",
-        );
+}";
 
 /// With more values than this on a path that are overwritten at some time, the pass declines.
 const MOST_WRITTEN: usize = 16;

@@ -15,22 +15,24 @@ pub(super) const PASS: Pass =
             "The largest count to unroll",
         )])
         .keeping_writes_ordered()
-        .documented(
-            "A loop qualifies when it has no `while`, and its count is a literal or a `constant`. \
-             Its ops take its placement where they have none, and scans become a `concat` of \
-             rows. A carried value gets a copying `identity` only where a write could tell the \
-             difference.
+        .documented(DESCRIPTION, EXAMPLE);
 
-The pass adds at most a million ops, plus eight times the module's own, and declines a loop past \
-             that.",
-            "func @main(%x: tensor<2xf32>) {
+const DESCRIPTION: &str = "\
+A loop qualifies when it has no `while`, and its count is a literal or a `constant`. Its ops take
+its placement where they have none, and scans become a `concat` of rows. A carried value gets a
+copying `identity` only where a write could tell the difference.
+
+The pass adds at most a million ops, plus eight times the module's own, and declines a loop past
+that.";
+
+const EXAMPLE: &str = "\
+func @main(%x: tensor<2xf32>) {
   %last, %rows = loop %i to 2 carry(%a = %x) {
     %next = exp(%a)
     yield %next scan(%a)
   }
   return %last, %rows
-}",
-        );
+}";
 
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
     let max_trips: u64 = context.option("max-trips");

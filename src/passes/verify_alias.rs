@@ -8,23 +8,26 @@ use crate::ir::{FuncId, Module, OpId, Storage};
 use crate::rewrite::Rewriter;
 
 pub(super) const PASS: Pass =
-    Pass::new("verify-alias", "Check that every write is legal and ordered", run).documented(
-        "These are errors:
+    Pass::new("verify-alias", "Check that every write is legal and ordered", run)
+        .documented(DESCRIPTION, EXAMPLE);
+
+const DESCRIPTION: &str = "\
+These are errors:
 
 - a write to a constant, to an `optimizer` argument, or to a view that repeats an element;
-- an op that overwrites part of another of its operands (the very same view is allowed, as in \
-         `add(%x, %x)`);
+- an op that overwrites part of another of its operands (the very same view is allowed, as in
+  `add(%x, %x)`);
 - a write and an access to any of the same elements, when neither data nor `after` orders the two.
 
-A call, a loop or a branch counts as doing what its body does. An op without results cannot be \
-         named, so it counts as ordered by the text. The example below needs `after(%sum)` on the \
-         `relu`.",
-        "func @main(%x: tensor<4xf32>) {
+A call, a loop or a branch counts as doing what its body does. An op without results cannot be
+named, so it counts as ordered by the text. The example below needs `after(%sum)` on the `relu`.";
+
+const EXAMPLE: &str = "\
+func @main(%x: tensor<4xf32>) {
   %sum = reduce_sum(%x)
   %y = relu(%x) {inplace = 0}
   return %sum, %y
-}",
-    );
+}";
 
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
     let analysis = AliasAnalysis::new(module);

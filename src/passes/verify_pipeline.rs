@@ -9,23 +9,27 @@ use crate::ir::{FuncId, Module, OpId, OpKind};
 use crate::rewrite::Rewriter;
 
 pub(super) const PASS: Pass =
-    Pass::new("verify-pipeline", "Check that the program is a finished pipeline", run).documented(
-        "It changes nothing, and gives an error unless all of this holds in every entry and all \
-         that it calls:
+    Pass::new("verify-pipeline", "Check that the program is a finished pipeline", run)
+        .documented(DESCRIPTION, EXAMPLE);
 
-- Every op has an `ipu` and a `stage`, if only from a loop, a branch or a call around it. \
-         Constants and terminators need none, and nor do loops, branches and calls themselves.
+const DESCRIPTION: &str = "\
+It changes nothing, and gives an error unless all of this holds in every entry and all that it
+calls:
+
+- Every op has an `ipu` and a `stage`, if only from a loop, a branch or a call around it.
+  Constants and terminators need none, and nor do loops, branches and calls themselves.
 - Each stage is on one IPU, which its copies leave from, and the stages run from 0 without gaps.
 - No operand crosses IPUs without a copy, or is used in an earlier stage than it is made.
 - Each copy advances exactly one stage, unless it is of `optimizer` arguments.
-- No carried value is yielded in a later stage than it is first used, as the next iteration would \
-         need it before it is made.",
-        "func @main(%x: tensor<4xf32>) {
+- No carried value is yielded in a later stage than it is first used, as the next iteration would
+  need it before it is made.";
+
+const EXAMPLE: &str = "\
+func @main(%x: tensor<4xf32>) {
   %a = exp(%x) {ipu = 0, stage = 0}
   %b = relu(%a) {ipu = 1, stage = 1}
   return %b
-}",
-    );
+}";
 
 /// An unplaced model has one fault a million times over.
 const MOST_ERRORS: usize = 20;

@@ -24,18 +24,20 @@ pub(super) const PASS: Pass =
         .with_options(&[
             PassOption::integer("ipus", "2", [1, 1 << 16], "How many IPUs to use").required()
         ])
-        .documented(
-            "Each entry is cut into `ipus` consecutive parts, none empty. The cuts make the \
-             largest part's weight bytes as small as possible, then the bytes that cross them, \
-             and then fall as evenly as they can. Weights are variables, and constants of 1 KiB \
-             or more, which count in each part that uses them. Constants stay unplaced.
+        .documented(DESCRIPTION, EXAMPLE);
 
-Two orders are tried, and no op is moved. One is that of the text, which wins a tie. In the other, \
-             ops that must stay together are as close as dependences allow, and each op is as late \
-             as its first user allows.
+const DESCRIPTION: &str = "\
+Each entry is cut into `ipus` consecutive parts, none empty. The cuts make the largest part's
+weight bytes as small as possible, then the bytes that cross them, and then fall as evenly as they
+can. Weights are variables, and constants of 1 KiB or more, which count in each part that uses
+them. Constants stay unplaced.
 
-Cuts may fall inside a loop, and inside a private function with one call. These stay together, \
-             with all the ops that the order puts between them:
+Two orders are tried, and no op is moved. One is that of the text, which wins a tie. In the other,
+ops that must stay together are as close as dependences allow, and each op is as late as its first
+user allows.
+
+Cuts may fall inside a loop, and inside a private function with one call. These stay together,
+with all the ops that the order puts between them:
 
 - the ops that share a variable, or a `stage`;
 - a value and the ops that overwrite it;
@@ -43,17 +45,18 @@ Cuts may fall inside a loop, and inside a private function with one call. These 
 - a loop that yields an input that nothing has used, and the first user of that input;
 - the ops of an `if`, or of a function with several calls.
 
-Placement that is written is kept, and bounds the cuts. It is an error if that placement does not \
-             fit consecutive parts, or if there are too few places to cut. When ops times IPUs \
-             pass 16 million, the bytes that cross are minimised only near even cuts.",
-            "func @main(%x: tensor<2x8xf32>, %w0: tensor<8x8xf32> {variable}, %w1: \
-             tensor<8x8xf32> {variable}) {
+Placement that is written is kept, and bounds the cuts. It is an error if that placement does not
+fit consecutive parts, or if there are too few places to cut. When ops times IPUs pass 16 million,
+the bytes that cross are minimised only near even cuts.";
+
+const EXAMPLE: &str = "\
+func @main(%x: tensor<2x8xf32>, %w0: tensor<8x8xf32> {variable},
+           %w1: tensor<8x8xf32> {variable}) {
   %h = matmul(%x, %w0)
   %r = relu(%h)
   %y = matmul(%r, %w1)
   return %y
-}",
-        );
+}";
 
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
     let ipus: usize = context.option("ipus");

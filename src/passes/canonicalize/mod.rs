@@ -24,21 +24,25 @@ pub(super) const PASS: Pass =
             "The largest tensor to fold",
         )])
         .keeping_writes_ordered()
-        .documented(
-            "- An op whose operands are all `dense` constants becomes a constant, computed by the \
-             interpreter's own kernel, unless its result is overwritten later. A variable's or a \
-             carried value's initial contents are not constants, and `file` constants are read \
-             only for the rows that a `gather` takes.
-- Identities go, and so do reshapes, transposes, slices and the like that change nothing. One that \
-             moves a value to another `ipu` or `stage` stays, as does a copy that a write can \
-             tell from its source.
+        .documented(DESCRIPTION, EXAMPLE);
+
+const DESCRIPTION: &str = "\
+- An op whose operands are all `dense` constants becomes a constant, computed by the interpreter's
+  own kernel, unless its result is overwritten later. A variable's or a carried value's initial
+  contents are not constants, and `file` constants are read only for the rows that a `gather`
+  takes.
+- Identities go, and so do reshapes, transposes, slices and the like that change nothing. One that
+  moves a value to another `ipu` or `stage` stays, as does a copy that a write can tell from its
+  source.
 - Two transposes in a row become one, and so do two reshapes.
 - A constant trip count becomes a literal, and a `while` that is always true goes.
 - An `if` on a constant, and a loop of 0 trips or 1, become their bodies.
 
-Ops that these rules leave unused are erased. There is no algebra: `x + 0.0` is not `x` when `x` \
-             is `-0.0`.",
-            "func @main(%x: tensor<2x3x4xf32>) {
+Ops that these rules leave unused are erased. There is no algebra: `x + 0.0` is not `x` when `x`
+is `-0.0`.";
+
+const EXAMPLE: &str = "\
+func @main(%x: tensor<2x3x4xf32>) {
   %two = constant dense<2> : tensor<f32>
   %four = mul(%two, %two)
   %t = transpose(%x) {perm = [1, 0, 2]}
@@ -46,8 +50,7 @@ Ops that these rules leave unused are erased. There is no algebra: `x + 0.0` is 
   %same = identity(%u)
   %y = mul(%same, %four)
   return %y
-}",
-        );
+}";
 
 const MOST_SWEEPS: usize = 8;
 
