@@ -15,6 +15,7 @@ from judge.tools import (
     Refused,
     Report,
     Tools,
+    declared_type,
     expect,
     expect_close,
     portable,
@@ -33,22 +34,35 @@ SHAPE_LIKE = {
     "Loop": [0, 1],
     "Pad": [1, 3],
     "Range": [0, 1, 2],
+    "ReduceL1": [1],
+    "ReduceL2": [1],
+    "ReduceLogSum": [1],
+    "ReduceLogSumExp": [1],
     "ReduceMax": [1],
     "ReduceMean": [1],
+    "ReduceMin": [1],
+    "ReduceProd": [1],
     "ReduceSum": [1],
+    "ReduceSumSquare": [1],
     "Reshape": [1],
+    "Resize": [1, 2, 3],
     "Slice": [1, 2, 3, 4],
     "Split": [1],
     "Squeeze": [1],
+    "Tile": [1],
+    "TopK": [1],
     "Unsqueeze": [1],
+    "Upsample": [1],
 }
+
+OPAQUE = "cannot run the opaque op"
 
 # By a part of our message. A refusal for any other reason is a failure.
 REASONS = {
     "unsupported element type": "an element type that we lack",
     "is not a tensor": "a sequence or an optional",
     "we have no such op": "an op that we lack",
-    "cannot run the opaque op": "an op that we lack",
+    OPAQUE: "an op that we lack",
     "of the domain": "an op that we lack",
     "is too old": "an opset before 9",
     "is not a constant": "a shape that depends on data",
@@ -80,6 +94,7 @@ def judge_case(tools: Tools, case: TestCase, report: Report) -> list[str]:
     feed = {n: array for n, x in zip(names, inputs, strict=True) if (array := dense(x)) is not None}
     path = tools.scratch / "case.onnx"
     onnx.save(bind_shape_like_inputs(case.model, feed), path)
+    wanted = [array for output in outputs if (array := dense(output)) is not None]
     try:
         results = tools.run(path, feed)
     except Refused as refusal:
@@ -88,9 +103,10 @@ def judge_case(tools: Tools, case: TestCase, report: Report) -> list[str]:
         reasons = [reason for part, reason in REASONS.items() if part in str(refusal)]
         if not reasons:
             raise
+        if OPAQUE in str(refusal):
+            expect_result_types(tools, path, wanted)
         return [f"refused for {reasons[0]}"]
 
-    wanted = [array for output in outputs if (array := dense(output)) is not None]
     expect_wanted(results, wanted, case)
     exported = tools.convert(path, "exported.onnx")
     expect_wanted(tools.run(exported, feed), wanted, case)
@@ -98,6 +114,19 @@ def judge_case(tools: Tools, case: TestCase, report: Report) -> list[str]:
         return ["passed"]
     expect_wanted(run_onnxruntime(exported, feed), wanted, case)
     return ["passed", "passed in onnxruntime after export"]
+
+
+def expect_result_types(tools: Tools, model: Path, wanted: list[Array]) -> None:
+    """Import works out the types of many opaque ops, and export declares them."""
+    exported = tools.scratch / "exported.onnx"
+    try:
+        tools.call("graph-opt", model, "-o", exported)
+    except Refused as refusal:
+        expect("its opset must be" in str(refusal), str(refusal))
+        return
+    ours = [declared_type(value) for value in onnx.load(exported).graph.output]
+    theirs = [(array.shape, array.dtype) for array in wanted]
+    expect(ours == theirs, f"the results are {ours}, not {theirs}")
 
 
 def expect_wanted(results: list[Array], wanted: list[Array], case: TestCase) -> None:

@@ -92,13 +92,18 @@ def host_inputs(model: onnx.ModelProto) -> list[onnx.ValueInfoProto]:
     return [value for value in model.graph.input if value.name not in weights]
 
 
+def declared_type(value: onnx.ValueInfoProto) -> tuple[tuple[int, ...], np.dtype[Any]]:
+    tensor = value.type.tensor_type
+    shape = tuple(axis.dim_value for axis in tensor.shape.dim)
+    return shape, onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)
+
+
 def random_feed(model: onnx.ModelProto, seed: int) -> dict[str, Array]:
     """Integers are small enough to index or count something; even seeds give true booleans."""
     random = np.random.default_rng(seed)
     feed = {}
     for value in host_inputs(model):
-        shape = [axis.dim_value for axis in value.type.tensor_type.shape.dim]
-        dtype = onnx.helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type)
+        shape, dtype = declared_type(value)
         if dtype.kind == "b":
             feed[value.name] = np.full(shape, seed % 2 == 0)
         elif dtype.kind in "iu":

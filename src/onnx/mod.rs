@@ -5,6 +5,7 @@
 
 mod export;
 mod import;
+mod names;
 mod opaque;
 mod proto;
 mod tensors;

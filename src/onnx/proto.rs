@@ -4,6 +4,8 @@
 //! A [`Bytes`] field is a window onto the decoded file, so weights are not copied. The decoder
 //! stops at 100 levels of messages, which bounds every recursion over them.
 
+use std::fmt;
+
 use prost::Message;
 use prost::bytes::Bytes;
 
@@ -39,8 +41,23 @@ pub(super) struct Opset {
 pub(super) struct Function {
     #[prost(string, tag = "1")]
     pub name: String,
+    #[prost(string, repeated, tag = "4")]
+    pub input: Vec<String>,
+    #[prost(string, repeated, tag = "5")]
+    pub output: Vec<String>,
+    #[prost(message, repeated, tag = "7")]
+    pub node: Vec<Node>,
+    #[prost(message, repeated, tag = "9")]
+    pub opset_import: Vec<Opset>,
     #[prost(string, tag = "10")]
     pub domain: String,
+    /// The attributes that have defaults.
+    #[prost(message, repeated, tag = "11")]
+    pub attribute_proto: Vec<Attribute>,
+    #[prost(message, repeated, tag = "12")]
+    pub value_info: Vec<ValueInfo>,
+    #[prost(string, tag = "13")]
+    pub overload: String,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -79,6 +96,27 @@ pub(super) struct Node {
     pub attribute: Vec<Attribute>,
     #[prost(string, tag = "7")]
     pub domain: String,
+    #[prost(string, tag = "8")]
+    pub overload: String,
+}
+
+impl Node {
+    /// Its branches, or its body.
+    pub fn graphs(&self) -> impl Iterator<Item = &Graph> {
+        self.attribute.iter().filter_map(|attribute| attribute.g.as_deref())
+    }
+}
+
+/// ``the Relu node `name` ``, or by its first output if it has no name.
+impl fmt::Display for Node {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.output.first() {
+            Some(output) if self.name.is_empty() => {
+                write!(f, "the {} node that makes `{output}`", self.op_type)
+            }
+            _ => write!(f, "the {} node `{}`", self.op_type, self.name),
+        }
+    }
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -111,6 +149,9 @@ pub(super) struct Attribute {
     pub type_protos: Vec<Vec<u8>>,
     #[prost(int32, tag = "20")]
     pub kind: i32,
+    /// In a function, the attribute of the call that gives this one its value.
+    #[prost(string, tag = "21")]
+    pub ref_attr_name: String,
     #[prost(bytes = "vec", optional, tag = "22")]
     pub sparse_tensor: Option<Vec<u8>>,
     #[prost(bytes = "vec", repeated, tag = "23")]

@@ -174,7 +174,7 @@ impl Exporter<'_> {
         };
         let output = outputs.into_iter().map(declare).collect();
         self.out.placement = placement;
-        let name = self.out.fresh_name(&format!("{}/graph", self.out.stem));
+        let name = self.out.names.fresh(&format!("{}/graph", self.out.stem));
         Ok(proto::Graph { name, input, output, ..std::mem::replace(&mut self.out.graph, outer) })
     }
 
@@ -195,7 +195,7 @@ impl Exporter<'_> {
             branches.push(Attribute::graph(name, graph?));
         }
         let mut names: Vec<String> = results.iter().map(|&result| self.declare(result)).collect();
-        names.extend(results.is_empty().then(|| self.out.fresh_name("unused")));
+        names.extend(results.is_empty().then(|| self.out.names.fresh("unused")));
         self.out.push(Emitter::node_of("If", &[condition], names, branches));
         Ok(())
     }
@@ -223,7 +223,7 @@ impl Exporter<'_> {
 
         let results = parts.carried.iter().map(|c| c.result).chain(scans.iter().map(|s| s.result));
         let mut names: Vec<String> = results.map(|result| self.declare(result)).collect();
-        names.extend(is_idle.then(|| self.out.fresh_name("unused")));
+        names.extend(is_idle.then(|| self.out.names.fresh("unused")));
         let inputs: Vec<&Wire> = inputs.iter().collect();
         self.out.push(Emitter::node_of("Loop", &inputs, names, [Attribute::graph("body", body)]));
         for scan in empty {
@@ -259,19 +259,19 @@ impl Exporter<'_> {
         let (module, boolean) = (self.module, Type::scalar(ElemType::I1));
         let is_idle = parts.carried.is_empty() && buffered.is_empty() && native.is_empty();
         let mut input = vec![ValueInfo::new(&self.declare(parts.index), module.ty(parts.index))];
-        input.push(ValueInfo::new(&self.out.fresh_name("go"), &boolean));
+        input.push(ValueInfo::new(&self.out.names.fresh("go"), &boolean));
         for carried in &parts.carried {
             input
                 .push(ValueInfo::new(&self.declare(carried.argument), module.ty(carried.argument)));
         }
-        let buffers: Vec<String> = buffered.iter().map(|_| self.out.fresh_name("rows")).collect();
+        let buffers: Vec<String> = buffered.iter().map(|_| self.out.names.fresh("rows")).collect();
         input.extend(
             buffers
                 .iter()
                 .zip(buffered)
                 .map(|(name, scan)| ValueInfo::new(name, module.ty(scan.result))),
         );
-        input.extend(is_idle.then(|| ValueInfo::new(&self.out.fresh_name("unused"), &boolean)));
+        input.extend(is_idle.then(|| ValueInfo::new(&self.out.names.fresh("unused"), &boolean)));
         if let Some(test) = parts.condition {
             self.wires.insert(test.argument, self.out.filled(module.ty(test.argument), 1));
         }

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::stream::{Initializer, Payload};
 use crate::ir::{Dense, ElemType, Placement, Tensor, Type};
+use crate::onnx::names::Names;
 use crate::onnx::proto::{self, Attribute};
 use crate::onnx::tensors::{data_type, signed, vector};
 use crate::onnx::{IPU_ATTRIBUTE, STAGE_ATTRIBUTE};
@@ -41,8 +42,7 @@ pub(super) struct Emitter {
     /// All belong to the outermost graph.
     initializers: Vec<Initializer>,
     literals: FxHashMap<Tensor, Wire>,
-    /// The names that are taken, each with the last suffix tried on it.
-    names: FxHashMap<String, usize>,
+    pub names: Names,
 }
 
 impl Emitter {
@@ -57,21 +57,6 @@ impl Emitter {
 
     pub fn into_initializers(self) -> Vec<Initializer> {
         self.initializers
-    }
-
-    pub fn reserve(&mut self, name: &str) {
-        self.names.entry(name.to_owned()).or_default();
-    }
-
-    pub fn fresh_name(&mut self, base: &str) -> String {
-        let mut name = base.to_owned();
-        while self.names.contains_key(&name) {
-            let suffix = self.names.entry(base.to_owned()).or_default();
-            *suffix += 1;
-            name = format!("{base}_{suffix}");
-        }
-        self.reserve(&name);
-        name
     }
 
     /// Fails unless the model's opset is `version` or newer.
@@ -114,7 +99,7 @@ impl Emitter {
         inputs: &[&Wire],
         attributes: impl IntoIterator<Item = Attribute>,
     ) -> Wire {
-        let name = self.fresh_name(&format!("{}/{op_type}", self.stem));
+        let name = self.names.fresh(&format!("{}/{op_type}", self.stem));
         let wire = Wire::new(&name, inputs.first().map_or(ElemType::F32, |first| first.elem));
         self.push(Self::node_of(op_type, inputs, vec![name], attributes));
         wire
@@ -134,7 +119,7 @@ impl Emitter {
     }
 
     pub fn initializer(&mut self, base: &str, ty: &Type, payload: Payload) -> Wire {
-        let name = self.fresh_name(base);
+        let name = self.names.fresh(base);
         self.initializers.push(Initializer { header: proto::Tensor::header(&name, ty), payload });
         Wire::new(&name, ty.elem())
     }

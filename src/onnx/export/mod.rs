@@ -216,12 +216,12 @@ impl Exporter<'_> {
                 let message = format!("two different inputs or outputs are named `{name}`");
                 return Err(Diagnostic::error(message).at(module.value_span(value)));
             }
-            self.out.reserve(name);
+            self.out.names.reserve(name);
         }
         let name_of = |(index, &(value, name)): (usize, &(ValueId, Option<&str>))| match name {
             Some(name) => name.to_owned(),
             None if index < module.arguments(body).len() => module.name(value).to_owned(),
-            None => self.out.fresh_name(module.name(value)),
+            None => self.out.names.fresh(module.name(value)),
         };
         Ok(all.iter().enumerate().map(name_of).collect())
     }
@@ -234,7 +234,7 @@ impl Exporter<'_> {
     fn name_for(&mut self, value: ValueId) -> String {
         self.output_names
             .remove(&value)
-            .unwrap_or_else(|| self.out.fresh_name(self.module.name(value)))
+            .unwrap_or_else(|| self.out.names.fresh(self.module.name(value)))
     }
 
     /// Gives a value a name, for the caller to define.

@@ -237,7 +237,7 @@ fn declared_scalar(input: Option<&proto::ValueInfo>, default: ElemType) -> Resul
 fn reads(graph: &proto::Graph, name: &str) -> bool {
     graph.output.iter().any(|output| output.name == name)
         || graph.node.iter().any(|node| {
-            let mut inner = node.attribute.iter().filter_map(|attribute| attribute.g.as_deref());
-            node.input.iter().any(|input| input == name) || inner.any(|graph| reads(graph, name))
+            node.input.iter().any(|input| input == name)
+                || node.graphs().any(|inner| reads(inner, name))
         })
 }

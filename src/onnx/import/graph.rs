@@ -6,9 +6,9 @@ use super::builder::Site;
 use super::node::{Node, Outcome, Refusal, invalid, no_equivalent};
 use super::{Importer, constants, elementwise, network, rearranging, unknown_opset};
 use crate::base::{Diagnostic, count};
-use crate::ir::{OpKind, Type, ValueId};
-use crate::onnx::{canonical_domain, opaque, proto};
-use crate::rewrite::{NewOp, legal_name};
+use crate::ir::{OpKind, ValueId};
+use crate::onnx::{canonical_domain, proto};
+use crate::rewrite::legal_name;
 
 /// What the names of one graph stand for.
 pub(super) struct Scope<'a> {
@@ -29,9 +29,9 @@ pub(super) fn readable_name(name: &str) -> String {
 /// opset 8 may say so, and most ops were the same then.
 fn oldest_opset(op_type: &str) -> i64 {
     match op_type {
-        "Scan" | "BatchNormalization" => 9,
+        "Scan" => 9,
         "Add" | "Sub" | "Mul" | "Div" | "Pow" | "And" | "Or" | "Xor" | "Equal" | "Less"
-        | "Greater" | "Gemm" | "Dropout" => 7,
+        | "Greater" | "Gemm" | "Dropout" | "BatchNormalization" => 7,
         "Cast" | "Reshape" | "Concat" | "Pad" | "Split" => 6,
         _ => 1,
     }
@@ -57,12 +57,12 @@ impl<'a> Importer<'a, '_, '_> {
         for tensor in &graph.initializer {
             let value = self.weights.constant(&mut self.build, tensor);
             let value =
-                value.map_err(|why| why.about(&format!("the initializer `{}`", tensor.name)))?;
+                value.map_err(|why| why.about(format!("the initializer `{}`", tensor.name)))?;
             self.define(&tensor.name, value)?;
         }
         let outer = self.build.site.clone();
         for node in &graph.node {
-            self.node(node, &outer).map_err(|why| why.about(&describe(node)))?;
+            self.node(node, &outer).map_err(|why| why.about(node))?;
         }
         self.build.site = outer;
         let outputs = graph.output.iter().map(|output| {
@@ -74,8 +74,9 @@ impl<'a> Importer<'a, '_, '_> {
         outputs
     }
 
-    fn scope(&self) -> &Scope<'a> {
-        self.scopes.last().expect("a graph is being read")
+    /// The type that the innermost graph gives a name, if any.
+    pub(super) fn declaration(&self, name: &str) -> Option<&'a proto::ValueInfo> {
+        self.scopes.last()?.declared.get(name).copied()
     }
 
     fn define(&mut self, name: &'a str, value: ValueId) -> Result<(), Diagnostic> {
@@ -109,12 +110,6 @@ impl<'a> Importer<'a, '_, '_> {
         let Some(&opset) = self.opsets.get(domain) else {
             return invalid(format!("the model names no opset for the domain `{domain}`"));
         };
-        if self.functions.contains(&(domain, &proto.op_type)) {
-            let help = "expand them with `onnx.inliner.inline_local_functions(model)`";
-            return Err(Diagnostic::error("it calls one of the model's functions")
-                .with_help(help)
-                .into());
-        }
         let inputs = proto.input.iter().map(|name| self.input(name)).collect::<Outcome<_>>()?;
         let node = Node { proto, opset, inputs };
         self.build.site = Site {
@@ -183,55 +178,11 @@ impl<'a> Importer<'a, '_, '_> {
         };
         Ok(vec![result?])
     }
-
-    fn opaque(&mut self, node: &Node<'a>, reason: &str) -> Outcome<Vec<ValueId>> {
-        let attrs =
-            opaque::attrs_of(node.proto, node.opset, |tensor| self.weights.elements(tensor))
-                .map_err(|why| format!("{reason}, and it cannot stay opaque: {why}"))?;
-        let operands: Vec<ValueId> = node.inputs.iter().flatten().copied().collect();
-        let new = NewOp::new(OpKind::Opaque, &operands).attrs(attrs);
-        let op = self.build.insert(OpKind::Opaque, new.types(self.opaque_types(node, reason)?))?;
-        Ok(self.build.ir.results(op).to_vec())
-    }
-
-    fn opaque_types(&self, node: &Node<'a>, reason: &str) -> Outcome<Vec<Type>> {
-        // The classic vision networks use this op, and are published without types.
-        if node.proto.op_type == "LRN" && canonical_domain(&node.proto.domain).is_empty() {
-            return Ok(vec![self.build.ty(node.input(0)?)]);
-        }
-        let declaration = |name: &String| {
-            self.scope().declared.get(name.as_str()).copied().ok_or_else(|| {
-                Diagnostic::error(format!(
-                    "{reason}, so it must stay opaque, but the type of its result `{name}` is not \
-                     in the file"
-                ))
-                .with_help(
-                    "add types with `onnx.shape_inference.infer_shapes_path(path, \
-                     data_prop=True)`, or by hand to the graph's `value_info`",
-                )
-            })
-        };
-        let names = node.proto.output.iter().filter(|name| !name.is_empty());
-        let declarations = names.map(declaration).collect::<Result<Vec<_>, _>>()?;
-        let types = self.sizes.types(&declarations);
-        Ok(types
-            .map_err(|error| error.with_note(None, format!("{reason}, so it must stay opaque")))?)
-    }
-}
-
-/// ``the Relu node `name` ``, or by its first output if it has no name.
-fn describe(node: &proto::Node) -> String {
-    match node.output.first() {
-        Some(output) if node.name.is_empty() => {
-            format!("the {} node that makes `{output}`", node.op_type)
-        }
-        _ => format!("the {} node `{}`", node.op_type, node.name),
-    }
 }
 
 impl Refusal {
     /// The error for the user, which names the culprit.
-    fn about(self, culprit: &str) -> Diagnostic {
+    fn about(self, culprit: impl std::fmt::Display) -> Diagnostic {
         let error = match self {
             Self::Inner(error) => return error.with_note(None, format!("inside {culprit}")),
             Self::Error(error) => error,

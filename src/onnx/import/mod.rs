@@ -7,10 +7,13 @@ mod builder;
 mod constants;
 mod control;
 mod elementwise;
+mod functions;
 mod graph;
 mod network;
 mod node;
+mod opaque;
 mod rearranging;
+mod result_types;
 mod sizes;
 
 use std::sync::Arc;
@@ -42,25 +45,25 @@ pub(crate) struct ImportOptions<'a> {
 
 /// Gives a verified module, which can read its own `file` constants.
 pub(crate) fn import(bytes: Bytes, options: &ImportOptions<'_>) -> Result<Module, Diagnostic> {
-    let model = proto::Model::decode(bytes.clone()).map_err(undecodable)?;
-    let graph = model.graph.as_ref();
-    let graph = graph.ok_or_else(|| Diagnostic::error("this is no ONNX model: it has no graph"))?;
+    let mut model = proto::Model::decode(bytes.clone()).map_err(undecodable)?;
+    let graph = model.graph.take();
+    let mut graph =
+        graph.ok_or_else(|| Diagnostic::error("this is no ONNX model: it has no graph"))?;
     let opsets = opsets(&model)?;
+    functions::expand_calls(&mut graph, &model.functions)?;
     let weights = Arc::new(Weights::new(bytes, options));
     let mut module = Module::default();
     module.set_weight_files(weights.clone());
     module.rewrite(|rewriter| {
         let main = rewriter.add_function("main", false);
-        let functions = model.functions.iter();
         let mut importer = Importer {
             build: Builder::new(rewriter, main),
             opsets,
-            functions: functions.map(|f| (canonical_domain(&f.domain), f.name.as_str())).collect(),
             sizes: Sizes::new(options.dims),
             weights: &weights,
             scopes: Vec::new(),
         };
-        importer.entry(main, graph)
+        importer.entry(main, &graph)
     })?;
     module.verify().map_err(|mut errors| errors.swap_remove(0))?;
     Ok(module)
@@ -79,13 +82,15 @@ fn undecodable(error: prost::DecodeError) -> Diagnostic {
     ))
 }
 
-/// The version of each domain.
+/// The version of each domain. A function may name another than the model does only where that
+/// makes no difference to its nodes, so the model's counts.
 fn opsets(model: &proto::Model) -> Result<FxHashMap<&str, i64>, Diagnostic> {
-    let imports = model.opset_import.iter();
+    let imports = model.functions.iter().flat_map(|function| &function.opset_import);
+    let imports = imports.chain(&model.opset_import);
     let opsets: FxHashMap<_, _> =
         imports.map(|opset| (canonical_domain(&opset.domain), opset.version)).collect();
     match opsets.get("") {
-        _ if opsets.is_empty() => {
+        _ if model.opset_import.is_empty() => {
             Err(Diagnostic::error("the model names no opset; it may be truncated"))
         }
         Some(&version) if version > NEWEST_OPSET => Err(unknown_opset(format!(
@@ -103,8 +108,6 @@ fn unknown_opset(message: String) -> Diagnostic {
 struct Importer<'a, 'r, 'm> {
     build: Builder<'r, 'm>,
     opsets: FxHashMap<&'a str, i64>,
-    /// The domains and names of the functions that the model defines.
-    functions: FxHashSet<(&'a str, &'a str)>,
     sizes: Sizes<'a>,
     weights: &'a Weights,
     /// One for each graph that is being read, the outermost first.

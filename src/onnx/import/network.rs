@@ -7,6 +7,7 @@ use super::rearranging::as_matrix;
 use crate::dialect::pool_slides;
 use crate::ir::{Attr, Dense, ElemType, OpKind, Tensor, Type, ValueId};
 use crate::onnx::tensors::{elem_type, shortest_f64, signed};
+use crate::tensor::window::Slide;
 
 type AttrList = Vec<(&'static str, Attr)>;
 
@@ -83,17 +84,11 @@ pub(super) fn pool(build: &mut Builder<'_, '_>, node: &Node<'_>, kind: OpKind) -
     if node.has_outputs_after_first() {
         return no_equivalent("it also gives indices");
     }
-    let (x, window) = (node.input(0)?, required("kernel_shape", node.ints("kernel_shape")?)?);
-    let mut attrs = sliding(node, &build.ty(x), &window)?;
-    attrs.push(("window", Attr::ints(window)));
-    // Automatic padding gives the same sizes whichever way they are rounded.
-    let rounds_up = node.flag("ceil_mode")? && auto_pad(node)?.is_none();
-    attrs.extend(rounds_up.then_some(("ceil", Attr::Flag)));
+    let (x, ty) = (node.input(0)?, build.ty(node.input(0)?));
+    let mut attrs = pool_attrs(node, &ty)?;
     if node.flag("count_include_pad")? {
         // ONNX's own tests count the overhang, and ONNX Runtime does not.
-        let ty = build.ty(x);
-        let slides = (ty.rank() > 2).then(|| pool_slides(&attrs.iter().cloned().collect(), &ty));
-        if slides.into_iter().flatten().flatten().any(|slide| slide.overhangs()) {
+        if slides(&attrs, &ty)?.iter().any(Slide::overhangs) {
             return no_equivalent(
                 "runtimes disagree on what `ceil_mode` with `count_include_pad` means",
             );
@@ -101,6 +96,30 @@ pub(super) fn pool(build: &mut Builder<'_, '_>, node: &Node<'_>, kind: OpKind) -
         attrs.push(("count_padding", Attr::Flag));
     }
     build.op_with(kind, &[x], attrs)
+}
+
+/// The type that a pooling node makes of `x`.
+pub(super) fn pooled_type(node: &Node<'_>, x: &Type) -> Outcome<Type> {
+    let slides = slides(&pool_attrs(node, x)?, x)?;
+    let shape = x.shape()[..2].iter().copied().chain(slides.iter().map(|slide| slide.count));
+    Ok(Type::new(x.elem(), &shape.collect::<Vec<_>>())?)
+}
+
+fn pool_attrs(node: &Node<'_>, x: &Type) -> Outcome<AttrList> {
+    let window = required("kernel_shape", node.ints("kernel_shape")?)?;
+    let mut attrs = sliding(node, x, &window)?;
+    attrs.push(("window", Attr::ints(window)));
+    // Automatic padding gives the same sizes whichever way they are rounded.
+    let rounds_up = node.flag("ceil_mode")? && auto_pad(node)?.is_none();
+    attrs.extend(rounds_up.then_some(("ceil", Attr::Flag)));
+    Ok(attrs)
+}
+
+fn slides(attrs: &AttrList, x: &Type) -> Outcome<Vec<Slide>> {
+    if x.rank() < 3 {
+        return invalid(format!("{x} has no spatial axis"));
+    }
+    Ok(pool_slides(&attrs.iter().cloned().collect(), x).map_err(|error| error.message)?)
 }
 
 fn auto_pad<'a>(node: &Node<'a>) -> Outcome<Option<&'a [u8]>> {
@@ -144,15 +163,16 @@ fn epsilon(node: &Node<'_>) -> Outcome<Option<(&'static str, Attr)>> {
 pub(super) fn batch_norm(build: &mut Builder<'_, '_>, node: &Node<'_>) -> Outcome<ValueId> {
     if node.flag("training_mode")? || node.has_outputs_after_first() {
         return no_equivalent("it is in training mode");
+    } else if node.int("spatial")? == Some(0) {
+        return no_equivalent("it has statistics for each element, not for each channel");
     }
     let (ty, inputs) = (build.ty(node.input(0)?), node.inputs_from(0)?);
     // Since opset 14 the inputs may differ in their types.
-    let all = |test: &dyn Fn(ElemType) -> bool| inputs.iter().all(|&x| test(build.elem(x)));
-    let common = match () {
-        () if all(&|elem| elem == ty.elem()) => ty.elem(),
-        () if all(&|elem| elem.size() <= 4) => ElemType::F32,
-        () => ElemType::F64,
-    };
+    let common = inputs.iter().fold(ty.elem(), |common, &x| match (common, build.elem(x)) {
+        (a, b) if a == b => a,
+        (ElemType::F64, _) | (_, ElemType::F64) => ElemType::F64,
+        _ => ElemType::F32,
+    });
     let mut operands =
         inputs.iter().map(|&x| build.cast(x, common)).collect::<Outcome<Vec<_>>>()?;
     if let [batch] = *ty.shape() {

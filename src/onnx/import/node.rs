@@ -102,7 +102,7 @@ impl<'a> Node<'a> {
         resolve_axis(self.int("axis")?.unwrap_or(default), rank)
     }
 
-    /// A list that is the attribute `name` before the opset `since`, and input `index` from then on.
+    /// A list that is the attribute `name` before opset `since`, and input `index` from then on.
     pub fn list(
         &self,
         build: &Builder<'_, '_>,

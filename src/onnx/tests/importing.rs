@@ -2,28 +2,17 @@
 
 use super::*;
 use crate::ir::Tensor;
-use crate::onnx::tensors::data_type;
+use crate::onnx::tensors::{data_type, vector};
 use crate::random::seeds;
 
-const SAMPLES: [&[u8]; 4] = [
+const SAMPLES: [&[u8]; 6] = [
     include_bytes!("../../../test-files/onnx/Inputs/loops.onnx"),
     include_bytes!("../../../test-files/onnx/Inputs/opaque.onnx"),
     include_bytes!("../../../test-files/onnx/Inputs/opset9.onnx"),
     include_bytes!("../../../test-files/onnx/Inputs/scan.onnx"),
+    include_bytes!("../../../test-files/onnx/Inputs/functions.onnx"),
+    include_bytes!("../../../test-files/onnx/Inputs/untyped.onnx"),
 ];
-
-#[track_caller]
-fn assert_refused(model: &proto::Model, wanted: &str) {
-    let error = import_bytes(model.encode_to_vec()).unwrap_err();
-    let text = format!("{} {}", error.message, error.help.unwrap_or_default());
-    assert!(text.contains(wanted), "{text}");
-}
-
-#[track_caller]
-fn assert_prints(model: &proto::Model, wanted: &str) {
-    let text = imported(model).to_string();
-    assert!(text.contains(wanted), "{text}");
-}
 
 /// Its body has the inputs `i`, `go` and `a`.
 fn looping(inputs: &str, outputs: &str, yields: &str, body: Vec<proto::Node>) -> proto::Node {
@@ -163,9 +152,33 @@ fn loops_with_no_static_meaning_are_refused() {
 
 #[test]
 fn an_opaque_op_needs_types_and_holds_no_graph() {
-    assert_refused(&model(vec![node("Softsign", "x", "y", vec![])]), "infer_shapes");
+    assert_refused(&model(vec![node("Det", "x", "y", vec![])]), "infer_shapes");
     let holder = node("Mystery", "x", "y", vec![Attribute::graph("body", graph("", "x", vec![]))]);
     assert_refused(&model(vec![holder]), "`body` holds a graph");
+}
+
+#[test]
+fn an_unknown_size_of_an_opaque_result_is_not_guessed() {
+    let mut model = model(vec![node("NonZero", "x", "y", vec![])]);
+    let mut declared = ValueInfo::new("y", &ty(ElemType::I64, &[1, 1]));
+    let tensor_type = declared.ty.as_mut().unwrap().tensor_type.as_mut().unwrap();
+    tensor_type.shape.as_mut().unwrap().dim[1].dim_value = None;
+    main_graph(&mut model).value_info.push(declared);
+    assert_refused(&model, "unbound sizes: `y:1` write the sizes of the inputs");
+}
+
+#[test]
+fn batch_normalization_of_opset_7_is_read_unless_it_is_per_element() {
+    let with = |spatial| {
+        let shape = constant("shape", vector(&[1, 2]));
+        let spatial = vec![Attribute::int("spatial", spatial)];
+        let norm = node("BatchNormalization", "row,x,x,x,x", "y", spatial);
+        let mut model = model(vec![shape, node("Reshape", "x,shape", "row", vec![]), norm]);
+        model.opset_import[0].version = 7;
+        model
+    };
+    assert_prints(&with(1), "%y = batch_norm(%row, %x, %x, %x, %x)");
+    assert_refused(&with(0), "statistics for each element");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Tests on models that are built here. Those of `test-files/onnx` go through the programs.
 
+mod functions;
 mod importing;
 mod round_trip;
 
@@ -14,17 +15,19 @@ fn ty(elem: ElemType, shape: &[usize]) -> Type {
     Type::new(elem, shape).unwrap()
 }
 
-/// `inputs` and `outputs` are names with commas between them.
+/// The names in a list with commas between them.
+fn names(list: &str) -> Vec<String> {
+    list.split_terminator(',').map(str::to_owned).collect()
+}
+
 fn node(op_type: &str, inputs: &str, outputs: &str, attribute: Vec<Attribute>) -> proto::Node {
-    let names = |list: &str| list.split_terminator(',').map(str::to_owned).collect();
     let (op_type, input, output) = (op_type.to_owned(), names(inputs), names(outputs));
     proto::Node { op_type, input, output, attribute, ..proto::Node::default() }
 }
 
 /// With no types.
 fn graph(inputs: &str, outputs: &str, node: Vec<proto::Node>) -> proto::Graph {
-    let value = |name: &str| ValueInfo { name: name.to_owned(), ty: None };
-    let values = |list: &str| list.split_terminator(',').map(value).collect();
+    let values = |list| names(list).into_iter().map(|name| ValueInfo { name, ty: None }).collect();
     proto::Graph { input: values(inputs), output: values(outputs), node, ..proto::Graph::default() }
 }
 
@@ -48,11 +51,25 @@ fn main_graph(model: &mut proto::Model) -> &mut proto::Graph {
 }
 
 fn import_bytes(bytes: Vec<u8>) -> Result<Module, Diagnostic> {
-    import(bytes.into(), &ImportOptions { file_name: Some("model.onnx"), ..Default::default() })
+    let dims = &[("batch".to_owned(), 2)];
+    import(bytes.into(), &ImportOptions { dims, file_name: Some("model.onnx"), files: None })
 }
 
 fn imported(model: &proto::Model) -> Module {
     import_bytes(model.encode_to_vec()).unwrap()
+}
+
+#[track_caller]
+fn assert_refused(model: &proto::Model, wanted: &str) {
+    let error = import_bytes(model.encode_to_vec()).unwrap_err();
+    let text = format!("{} {}", error.message, error.help.unwrap_or_default());
+    assert!(text.contains(wanted), "{text}");
+}
+
+#[track_caller]
+fn assert_prints(model: &proto::Model, wanted: &str) {
+    let text = imported(model).to_string();
+    assert!(text.contains(wanted), "{text}");
 }
 
 fn export_bytes(module: &Module) -> Result<Vec<u8>, Diagnostic> {
