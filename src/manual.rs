@@ -1,5 +1,5 @@
-//! Makes the manual's op and pass references from the definitions, and checks that they are current.
-//! `BLESS=1 cargo test manual` rewrites them.
+//! Makes the manual's op and pass references from the definitions, and checks that they are
+//! current. `BLESS=1 cargo test manual` rewrites them.
 
 use std::fmt::Write;
 

@@ -1,8 +1,8 @@
 //! Shows that wrong passes are caught, reproduced and reduced.
 //!
 //! Called as `faulty-opt` or `faulty-reduce`, this program is that tool with the passes below.
-//! Called as `my-opt`, it is the example of that name, whose pass is right. Otherwise it puts itself
-//! on `PATH` under those names, and runs the lit tests in `faulty_passes/`.
+//! Called as `my-opt`, it is the example of that name, whose pass is right. Otherwise it puts
+//! itself on `PATH` under those names, and runs the lit tests in `faulty_passes/`.
 
 #[path = "../examples/my-opt.rs"]
 mod my_opt;

@@ -42,7 +42,8 @@ fn preparation(pass: &str) -> Option<&'static str> {
     }
 }
 
-/// Each cell is the time for a million ops, then how many times the time and the memory for 100,000.
+/// Each cell is the time for a million ops, then how many times the time and the memory for
+/// 100,000.
 pub fn every_pass(bench: &Bench) -> Outcome {
     let only = std::env::var("PASSES").ok();
     let is_wanted = |name: &&str| {

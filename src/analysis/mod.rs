@@ -3,7 +3,7 @@
 //! | Question | Ask |
 //! |---|---|
 //! | Do these values share elements? What does this op read or overwrite? | [`AliasAnalysis`] |
-//! | May this op be moved, merged or dropped? Is this value overwritten? | `Effects` (within the crate) |
+//! | May this op be moved or dropped? Is this value overwritten? | `Effects` (within the crate) |
 //! | Which ops of its region must run before this one? | `Dependences` (within the crate) |
 //! | Could this op become a view or in-place? | [`Sharing`] |
 //! | Does every replica hold the same here? | [`ReplicaEquality`] |

@@ -57,8 +57,8 @@ pub(super) fn protect(
 }
 
 /// Sees to it that the modules' constants resolve from `output`. If that is in another folder,
-/// their bytes go into a file beside it. So do those of an ONNX model, which may well be replaced or
-/// deleted. Gives that file, if it is new.
+/// their bytes go into a file beside it. So do those of an ONNX model, which may well be replaced
+/// or deleted. Gives that file, if it is new.
 pub(super) fn keep_reachable(
     modules: &mut [&mut Module],
     input: &Input,

@@ -168,6 +168,13 @@ impl Module {
         self.operands(op)[count..].iter().copied().zip(self.arguments(body)[1..].iter().copied())
     }
 
+    /// How many of an op's last operands are captures.
+    pub(crate) fn capture_count(&self, op: OpId) -> usize {
+        let (OpKind::Loop, &[body]) = (self.kind(op), self.regions(op)) else { return 0 };
+        let form = self.loop_form(body);
+        self.arguments(body).len() - 1 - usize::from(form.has_condition) - form.carried
+    }
+
     /// The parts of a `loop`; `None` for any other op. The cost is linear in their number.
     pub fn as_loop(&self, op: OpId) -> Option<Loop> {
         let body = (self.kind(op) == OpKind::Loop).then(|| self.regions(op)[0])?;
@@ -200,7 +207,8 @@ impl Module {
         })
     }
 
-    /// The outer value that a capture stands for, through any number of loops; else the value itself.
+    /// The outer value that a capture stands for, through any number of loops; else the value
+    /// itself.
     pub(crate) fn behind_captures(&self, mut value: ValueId) -> ValueId {
         while let Def::Argument(body, index) = self.def(value)
             && let Owner::Op(op) = self.owner(body)

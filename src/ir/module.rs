@@ -10,7 +10,7 @@ use super::{
     After, Attr, Attrs, AttrsId, ConstantValue, Def, FuncId, NameId, NameTable, OpId, OpKind,
     Owner, RegionId, Storage, Type, TypeId, ValueId, WeightFiles,
 };
-use crate::base::{Arena, Diagnostic, Interner, Severity, Source, Span};
+use crate::base::{Arena, Diagnostic, Interner, Severity, Source, Span, Table};
 
 /// A program. Read it through its methods, and change it through [`Module::rewrite`].
 #[derive(Clone, Debug)]
@@ -29,7 +29,9 @@ pub struct Module {
     pub(super) attr_sets: Interner<AttrsId, Attrs>,
     pub(super) names: NameTable,
     // What few ops or values have is kept apart, so that the rest stay small.
-    pub(super) op_regions: FxHashMap<OpId, SmallVec<[RegionId; 2]>>,
+    /// Each op's first and last region. Every walk reads this, so it is in the order of the ops:
+    /// with a hash map, cache misses took a third of the time on nested loops.
+    pub(super) op_regions: Table<OpId, Option<[RegionId; 2]>>,
     pub(super) constraints: FxHashMap<OpId, SmallVec<[After; 2]>>,
     pub(super) argument_attrs: FxHashMap<ValueId, AttrsId>,
 }
@@ -119,7 +121,11 @@ impl Module {
         if !matches!(self.kind(op), OpKind::Loop | OpKind::If) {
             return &[];
         }
-        self.op_regions.get(&op).map_or(&[], |regions| regions)
+        match &self.op_regions[op] {
+            None => &[],
+            Some(both @ [first, last]) if first != last => both,
+            Some([only, _]) => std::slice::from_ref(only),
+        }
     }
 
     /// The region that holds it.

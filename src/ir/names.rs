@@ -109,7 +109,8 @@ impl NameTable {
         (hash as usize * self.slots.len()) >> u32::BITS
     }
 
-    /// The first slot that has this hash and passes a test, or else the empty one where it would go.
+    /// The first slot that has this hash and passes a test, or else the empty one where it would
+    /// go.
     #[inline]
     fn probe(&self, hash: u32, is_it: impl Fn(NameId) -> bool) -> usize {
         let mut index = self.home(hash);

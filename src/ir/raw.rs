@@ -205,7 +205,7 @@ impl Module {
 
     pub(crate) fn raw_attach_region(&mut self, op: OpId, region: RegionId) {
         self.regions[region].owner = Some(Owner::Op(op));
-        self.op_regions.entry(op).or_default().push(region);
+        self.op_regions[op].get_or_insert([region; 2])[1] = region;
     }
 
     pub(crate) fn raw_set_loop_form(&mut self, body: RegionId, form: LoopForm) {

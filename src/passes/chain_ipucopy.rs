@@ -249,7 +249,8 @@ impl Plan {
     }
 }
 
-/// Gives each operand of these copies a copy of its own. Maps old results to their new op and value.
+/// Gives each operand of these copies a copy of its own. Maps old results to their new op and
+/// value.
 fn split_copies(
     module: &mut Rewriter<'_>,
     copies: impl Iterator<Item = OpId>,

@@ -1,7 +1,8 @@
 //! Merges equal pure ops.
 //!
 //! One walk of each function keeps a table of the ops in scope. A loop or a branch is compared by
-//! a number that stands for its whole structure, found from the inside out, so nesting adds no cost.
+//! a number that stands for its whole structure, found from the inside out, so nesting adds no
+//! cost.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;

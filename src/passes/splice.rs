@@ -90,7 +90,8 @@ impl Unroller {
         for index in 0..trips {
             let bindings = self.bind_arguments(module, parts, index, &carried);
             let mut map = ValueMap::default();
-            // The last iteration is the body itself, so that a nest of single trips is never copied.
+            // The last iteration is the body itself, so that a nest of single trips is never
+            // copied.
             if index + 1 == trips {
                 bindings
                     .into_iter()

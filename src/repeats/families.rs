@@ -2,9 +2,10 @@
 //!
 //! Two windows of length n + 1 match when their first n tokens do, their last n tokens do, and the
 //! links from their first token to their last agree. So going from n to n + 1 needs only the links
-//! of span n, and the classes that split on reaching n. Of the two parts of a split the smaller says
-//! all, so a position is looked at O(log n) times. This is Crochemore's method for repetitions,
-//! with links added; a suffix array cannot express them, since they count only inside a window.
+//! of span n, and the classes that split on reaching n. Of the two parts of a split the smaller
+//! says all, so a position is looked at O(log n) times. This is Crochemore's method for
+//! repetitions, with links added; a suffix array cannot express them, since they count only inside
+//! a window.
 
 use std::ops::Range;
 

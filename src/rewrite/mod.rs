@@ -90,8 +90,8 @@ impl Rewriter<'_> {
         }
     }
 
-    /// A `constant` count fixes the rows of a loop's scans. Where a count has become a constant that
-    /// disagrees with them, a copy hides it again.
+    /// A `constant` count fixes the rows of a loop's scans. Where a count has become a constant
+    /// that disagrees with them, a copy hides it again.
     fn settle_trip_counts(&mut self) {
         for op in self.op_ids() {
             if self.kind(op) == OpKind::Loop

@@ -22,7 +22,8 @@ impl Rewriter<'_> {
 }
 
 impl Module {
-    /// Forgets every type that can be inferred, and verifies. After an error the module is of no use.
+    /// Forgets every type that can be inferred, and verifies. After an error the module is of no
+    /// use.
     pub(crate) fn infer_types_again(&mut self) -> Result<(), Vec<Diagnostic>> {
         let inferable = |op| {
             let arguments = self.regions(op).iter().flat_map(|&region| self.arguments(region));

@@ -1,4 +1,4 @@
-//! Who uses each value: a doubly linked list through the operand slots, so edits take constant time.
+//! Who uses each value: a doubly linked list through the operand slots, edited in constant time.
 
 use std::cell::OnceCell;
 

@@ -72,7 +72,8 @@ impl<'s> Lexer<'s> {
         Self { tokens: Tokens::new(text, range), names: NameTable::default(), seen_attrs }
     }
 
-    /// Reads as far as a few dozen names, and then interns them together. Says whether there is more.
+    /// Reads as far as a few dozen names, and then interns them together. Says whether there is
+    /// more.
     fn read_some(&mut self, lexemes: &mut Vec<Lexeme>) -> bool {
         const NAMES: usize = 96;
         const MOST_LEXEMES: usize = 16 * NAMES;

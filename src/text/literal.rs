@@ -259,7 +259,8 @@ impl DenseReader<'_> {
     }
 }
 
-/// MLIR's `dense<"0x...">`: every element or just one, little-endian. It packs `i1` eight to a byte.
+/// MLIR's `dense<"0x...">`: every element or just one, little-endian. It packs `i1` eight to a
+/// byte.
 fn hex_dense(source: &str, lexeme: Lexeme, ty: &Type) -> Result<Dense, Diagnostic> {
     let digits = lexeme
         .text(source)

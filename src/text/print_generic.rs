@@ -180,7 +180,8 @@ fn write_value(out: &mut Output<'_>, module: &Module, value: ValueId) {
     out.push(name);
 }
 
-/// The attributes of a module, an argument or a result, which MLIR wants to have a dialect's prefix.
+/// The attributes of a module, an argument or a result, which MLIR wants to have a dialect's
+/// prefix.
 fn prefixed_attrs(attrs: &Attrs) -> String {
     let prefixed = |(name, value): (&str, _)| {
         entry(&format!("{}{name}", if name.contains('.') { "" } else { "graph." }), value)

@@ -241,7 +241,10 @@ impl Verifier<'_> {
             self.module.results(op).get(index).and_then(|&result| self.module.known_type(result));
         let written_rows =
             written.map(|ty| self.module.type_by_id(ty).shape().first().copied().unwrap_or(0));
-        let count_is_poisoned = matches!(self.module.trips(op), Trips::Value(count) if self.module.known_type(count).is_none());
+        let count_is_poisoned = match self.module.trips(op) {
+            Trips::Value(count) => self.module.known_type(count).is_none(),
+            Trips::Literal(_) | Trips::Unbounded => false,
+        };
         let rows = self.module.constant_trips(op).map(|trips| trips as usize).or(written_rows);
         let why = match rows.map(|rows| self.module.type_by_id(row).stacked(rows)) {
             Some(Ok(ty)) => return Some(self.module.intern_type(ty)),

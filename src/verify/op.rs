@@ -99,7 +99,10 @@ impl Verifier<'_> {
             _ => {}
         }
         // A misspelt `ipu` cannot change the type, so it need not hide other mistakes.
-        let is_beside_the_point = |error: &OpError| matches!(&error.part, Part::AttrName(name) if closest(name, ["ipu", "stage"]).is_some());
+        let is_beside_the_point = |error: &OpError| match &error.part {
+            Part::AttrName(name) => closest(name, ["ipu", "stage"]).is_some(),
+            _ => false,
+        };
         let is_well_formed = errors.iter().all(is_beside_the_point);
         errors.into_iter().for_each(|error| self.report(Site::Op(op), error));
         is_well_formed

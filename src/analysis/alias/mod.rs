@@ -207,10 +207,7 @@ impl AliasAnalysis {
 pub(super) fn read_operands(module: &Module, op: OpId) -> &[ValueId] {
     let operands = module.operands(op);
     match module.kind(op) {
-        OpKind::Loop => {
-            let captures = module.as_loop(op).map_or(0, |parts| parts.captures.len());
-            &operands[..operands.len() - captures]
-        }
+        OpKind::Loop => &operands[..operands.len() - module.capture_count(op)],
         OpKind::Yield
             if module.parent(op).is_some_and(|parent| module.kind(parent) == OpKind::If) =>
         {

@@ -65,7 +65,7 @@ impl Placements {
             OpKind::Return | OpKind::Yield => self.yield_uses(module, op),
             _ => self.operand_uses(module, op),
         };
-        let captures = module.as_loop(op).map_or(0, |parts| parts.captures.len());
+        let captures = module.capture_count(op);
         let passing = |index: usize| match (module.kind(op), module.storage(op)) {
             (_, Storage::InPlace(target)) if index == target.into() => Passing::Overwritten,
             (OpKind::Call, _) | (_, Storage::View) => Passing::ByReference,

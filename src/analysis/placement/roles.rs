@@ -43,9 +43,10 @@ impl Placements {
             for (&operand, &parameter) in operands.zip(module.arguments(module.body(callee))) {
                 self.add_role(parameter, self.role(operand));
             }
-        } else if let Some(parts) = module.as_loop(op) {
-            for capture in parts.captures {
-                self.add_role(capture.argument, self.role(capture.outer));
+        } else if module.kind(op) == OpKind::Loop {
+            let carried = module.loop_bindings(op).count() - module.capture_count(op);
+            for (outer, argument) in module.loop_bindings(op).skip(carried) {
+                self.add_role(argument, self.role(outer));
             }
         }
     }

@@ -179,7 +179,8 @@ impl Ledger {
     }
 
     fn is_stale(&self, root: Root) -> bool {
-        matches!(&self.forwards[root], Forward::To(view) if view.roots().iter().any(|&next| self.is_forwarded(next)))
+        let Forward::To(view) = &self.forwards[root] else { return false };
+        view.roots().iter().any(|&next| self.is_forwarded(next))
     }
 
     /// Follows one step of forwarding.

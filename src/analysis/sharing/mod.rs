@@ -177,7 +177,8 @@ impl Sharing {
             if last != Some(op) {
                 writers.push(op);
             }
-            // The dependences know that a call may write less, and so may not keep this list sorted.
+            // The dependences know that a call may write less, and so may not keep this list
+            // sorted.
             if let Some(last) = last
                 .filter(|last| self.writes_less.contains(last) || self.writes_less.contains(&op))
                 && let Some((earlier, later)) = self.aliases.positions.siblings(module, last, op)

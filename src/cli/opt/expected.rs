@@ -1,4 +1,4 @@
-//! `--verify-diagnostics`: matches diagnostics with comments such as `// expected-error @+1 {{text}}`.
+//! `--verify-diagnostics`: matches diagnostics with comments like `// expected-error {{text}}`.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -12,7 +12,11 @@ const KINDS: [&str; 4] = ["error", "warning", "note", "remark"];
 
 /// Anything like an expectation. What follows the words decides whether it was meant as one.
 static CANDIDATE: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"(?-u)\b(?<words>[eE][a-zA-Z]{4,9}[-_ ]?[a-zA-Z]{3,9})(?<re>-re)?\b[ \t]*(?<line>@[-+\w]*)?[ \t]*(?<open>:?[ \t]*\{+)?";
+    let pattern = concat!(
+        r"(?-u)\b(?<words>[eE][a-zA-Z]{4,9}[-_ ]?[a-zA-Z]{3,9})(?<re>-re)?\b",
+        r"[ \t]*(?<line>@[-+\w]*)?",
+        r"[ \t]*(?<open>:?[ \t]*\{+)?",
+    );
     Regex::new(pattern).expect("the pattern is valid")
 });
 

@@ -1,4 +1,4 @@
-//! Groups a trace's items into blocks, the runs that no cut may divide, and prices the cuts between.
+//! Groups a trace's items into blocks, the runs that no cut may divide, and prices the cuts.
 
 use std::collections::BTreeMap;
 
@@ -100,7 +100,8 @@ impl<'a> Line<'a> {
         bonds
     }
 
-    /// A variable's storage stays put from its first use to its last, and any other until its last write.
+    /// A variable's storage stays put from its first use to its last, and any other until its last
+    /// write.
     fn storage_bonds(&self, extents: &[Option<Extent>]) -> Vec<(Extent, Bond)> {
         let Trace { data, writes, .. } = self.trace;
         let buffer_of = self.trace.buffers();
@@ -120,7 +121,8 @@ impl<'a> Line<'a> {
         written.chain(variables).collect()
     }
 
-    /// For each part, the lowest and highest block that it may start at. One more entry ends the last.
+    /// For each part, the lowest and highest block that it may start at. One more entry ends the
+    /// last.
     fn allowed_starts(
         &self,
         block_at: &[usize],

@@ -1,9 +1,10 @@
 //! The orders in which a trace's items may be lined up to be cut.
 //!
-//! In the text, ops that must share an IPU may have others between them, which are then tied to that
-//! IPU too. `by_need` avoids that. It draws an edge for each dependence, and edges both ways between
-//! items that must share an IPU. The strongly connected components are then the **groups** that no
-//! order can divide, and it lines those up. It takes a few sorts and searches, with no recursion.
+//! In the text, ops that must share an IPU may have others between them, which are then tied to
+//! that IPU too. `by_need` avoids that. It draws an edge for each dependence, and edges both ways
+//! between items that must share an IPU. The strongly connected components are then the **groups**
+//! that no order can divide, and it lines those up. It takes a few sorts and searches, with no
+//! recursion.
 
 use std::cmp::Reverse;
 
@@ -146,8 +147,9 @@ fn components(nodes: usize, edges: &[Edge]) -> (Vec<usize>, usize) {
     (component_of, count)
 }
 
-/// The place of each group in the line. Those that nothing needs are taken in the order of the text,
-/// each after all that it needs. The longest chain goes first, so short ones end up by their user.
+/// The place of each group in the line. Those that nothing needs are taken in the order of the
+/// text, each after all that it needs. The longest chain goes first, so short ones end up by their
+/// user.
 fn rank_groups(group_of: &[usize], groups: usize, sorted_edges: &[Edge]) -> Vec<usize> {
     let (mut depths, mut is_needed) = (vec![0_usize; groups], vec![false; groups]);
     for &(earlier, later) in sorted_edges {

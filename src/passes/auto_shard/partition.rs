@@ -112,7 +112,8 @@ impl Problem {
     }
 
     fn cheapest_cuts(&self, reaches: &[usize], starts: &[[usize; 2]]) -> Vec<usize> {
-        // For each start of the part in hand: the bytes that cross so far, and how uneven the cuts are.
+        // For each start of the part in hand: the bytes that cross so far, and how uneven the cuts
+        // are.
         let mut costs: Vec<(usize, (u128, usize))> = vec![(0, (0, 0))];
         let mut previous_starts: Vec<Vec<u32>> = Vec::new();
         for (part, &[lowest, highest]) in starts.iter().enumerate().skip(1) {

@@ -128,7 +128,8 @@ impl Sweep<'_, '_, '_> {
         }
     }
 
-    /// With no known writer, the value is only too new for the analysis, and the next sweep decides.
+    /// With no known writer, the value is only too new for the analysis, and the next sweep
+    /// decides.
     fn remark_on_write(&mut self, write: Overwritten, op: OpId, what: &str) {
         if write.writer.is_some() {
             self.remark(|module| write.remark(module, op, what));

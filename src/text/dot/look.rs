@@ -10,8 +10,14 @@ use crate::text::print::entries_text;
 
 pub(super) const DEFAULTS: [&str; 3] = [
     r#"graph [fontname=Helvetica, fontsize=12, labeljust=l, nodesep=0.3, ranksep=0.25]"#,
-    r##"node [fontname=Helvetica, fontsize=11, shape=box, style="rounded,filled", fillcolor=white, color="#57606a", margin="0.12,0.05", height=0.3]"##,
-    r##"edge [fontname=Helvetica, fontsize=9, color="#57606a", fontcolor="#57606a", arrowsize=0.7]"##,
+    concat!(
+        r#"node [fontname=Helvetica, fontsize=11, shape=box, style="rounded,filled", "#,
+        r##"fillcolor=white, color="#57606a", margin="0.12,0.05", height=0.3]"##,
+    ),
+    concat!(
+        "edge [fontname=Helvetica, fontsize=9, ",
+        r##"color="#57606a", fontcolor="#57606a", arrowsize=0.7]"##,
+    ),
 ];
 
 pub(super) const FUNCTION: &str = r##"style=rounded, color="#d0d7de", penwidth=1"##;
@@ -210,10 +216,8 @@ pub(super) fn value_edge(module: &Module, value: ValueId, kind: Edge) -> String 
     format!("label=<{name} {shape}{} >{style}", ty.elem())
 }
 
-pub(super) fn after(is_tied: bool) -> &'static str {
-    if is_tied {
-        r##"label=" after, tied", style=dotted, color="#8250df", fontcolor="#8250df", penwidth=2.5"##
-    } else {
-        r##"label=" after", style=dotted, color="#8250df", fontcolor="#8250df", penwidth=1.5"##
-    }
+pub(super) fn after(is_tied: bool) -> String {
+    let (label, width) = if is_tied { ("after, tied", 2.5) } else { ("after", 1.5) };
+    let color = r##"color="#8250df", fontcolor="#8250df""##;
+    format!(r#"label=" {label}", style=dotted, {color}, penwidth={width}"#)
 }

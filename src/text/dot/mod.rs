@@ -188,7 +188,7 @@ impl Drawing<'_> {
     fn edges(&mut self, op: OpId) -> io::Result<()> {
         let module = self.module;
         for constraint in module.after(op) {
-            self.edge(self.source(constraint.value), self.head(op), look::after(constraint.tied))?;
+            self.edge(self.source(constraint.value), self.head(op), &look::after(constraint.tied))?;
         }
         if module.kind(op) == OpKind::Loop {
             return self.loop_edges(op);

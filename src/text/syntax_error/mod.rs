@@ -49,7 +49,8 @@ impl<'s> Mender<'s> {
         &self.lexemes
     }
 
-    /// Reports an error that came after `read` tokens, and says whether another parse is worth trying.
+    /// Reports an error that came after `read` tokens, and says whether another parse is worth
+    /// trying.
     pub fn mend(&mut self, error: SyntaxError, read: usize, errors: &mut Vec<Diagnostic>) -> bool {
         let (at, expected) = match error {
             ParseError::User { error } => {

@@ -96,7 +96,8 @@ impl Tracer<'_> {
         }
     }
 
-    /// An input lives with its first user, and so does the result of an earlier loop that yields it.
+    /// An input lives with its first user, and so does the result of an earlier loop that yields
+    /// it.
     pub(super) fn bond_handed_on(&mut self) {
         for pair in &self.handed_on {
             let [input, result] = pair.map(|datum| self.trace.data[datum]);

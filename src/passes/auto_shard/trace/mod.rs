@@ -55,7 +55,8 @@ pub(super) struct Trace {
     pub entry: FuncId,
     pub items: Vec<Item>,
     pub data: Vec<Datum>,
-    /// Pairs of a datum and an item that uses it, in the order of the text but for loops' back edges.
+    /// Pairs of a datum and an item that uses it, in the order of the text but for loops' back
+    /// edges.
     pub uses: Vec<(usize, usize)>,
     /// Those of the uses that overwrite the datum.
     pub writes: Vec<(usize, usize)>,

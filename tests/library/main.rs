@@ -1,0 +1,4 @@
+//! The library, as a program outside the crate sees it.
+
+mod editing;
+mod released;
