@@ -1,8 +1,8 @@
 //! Strategies that shrink tensors.
 //!
 //! Axes that must agree have the same size, so the main strategies change a size wherever it
-//! appears: in the types that are written, and in the attributes that spell a shape. All other types
-//! are then inferred again.
+//! appears: in the types that are written, and in the attributes that spell a shape. All other
+//! types are then inferred again.
 
 use super::strategy::Edit;
 use crate::dialect::{AxisSlice, Results, slices};

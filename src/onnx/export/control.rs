@@ -200,8 +200,8 @@ impl Exporter<'_> {
         Ok(())
     }
 
-    /// ONNX gives a scan a row for each iteration that runs. So unless all are certain to, each scan
-    /// is a carried buffer of zeros instead.
+    /// ONNX gives a scan a row for each iteration that runs. So unless all are certain to, each
+    /// scan is a carried buffer of zeros instead.
     fn loop_(&mut self, parts: &Loop) -> Result<(), Diagnostic> {
         let module = self.module;
         let runs_in_full = parts.condition.is_none() && module.constant_trips(parts.op).is_some();

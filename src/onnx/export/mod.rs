@@ -19,7 +19,7 @@ use self::stream::Exported;
 use super::{NEWEST_OPSET, canonical_domain, opaque, proto};
 use crate::analysis::{Effects, Overwritten};
 use crate::base::{Diagnostic, Table};
-use crate::ir::{FuncId, Module, OpId, OpKind, ValueId};
+use crate::ir::{Attrs, FuncId, Module, OpId, OpKind, ValueId};
 
 /// The oldest opset that has all our ops. Opaque ops may hold a model to another.
 const DEFAULT_OPSET: i64 = 19;
@@ -120,7 +120,7 @@ fn check_storage(module: &Module, entry: FuncId, functions: &[FuncId]) -> Result
     }))
 }
 
-/// The version of each domain, the standard one first. A model has one, so its opaque ops must agree.
+/// The version of each domain, the standard one first. The opaque ops of a domain must agree.
 fn opsets(module: &Module, functions: &[FuncId]) -> Result<Vec<proto::Opset>, Diagnostic> {
     let mut versions = std::collections::BTreeMap::new();
     let ops = functions.iter().flat_map(|&function| module.walk(module.body(function)));
@@ -156,6 +156,10 @@ fn opsets(module: &Module, functions: &[FuncId]) -> Result<Vec<proto::Opset>, Di
     let others = versions.into_iter().map(|(domain, (version, _))| (domain, version));
     let all = std::iter::once(standard).chain(others);
     Ok(all.map(|(domain, version)| proto::Opset { domain: domain.to_owned(), version }).collect())
+}
+
+fn outside_name(attrs: &Attrs) -> Option<&str> {
+    attrs.text("name").filter(|name| !name.is_empty())
 }
 
 struct Exporter<'m> {
@@ -201,29 +205,26 @@ impl Exporter<'_> {
     /// The names of the inputs and then of the outputs: each its `name`, or else that of its value.
     fn interface_names(&mut self, entry: FuncId) -> Result<Vec<String>, Diagnostic> {
         let (module, body) = (self.module, self.module.body(entry));
-        let inputs = module.arguments(body).iter().map(|&x| (x, module.argument_attrs(x)));
+        let inputs = module
+            .arguments(body)
+            .iter()
+            .map(|&x| (x, Some(outside_name(module.argument_attrs(x)).unwrap_or(module.name(x)))));
         let outputs = module.yielded(body).iter().enumerate();
-        let all = inputs.chain(outputs.map(|(index, &x)| (x, module.result_attrs(entry, index))));
-        let all: Vec<_> =
-            all.map(|(x, attrs)| (x, attrs.text("name").filter(|n| !n.is_empty()))).collect();
-        let inputs = all[..module.arguments(body).len()].iter();
-        let named_inputs = inputs.map(|&(x, name)| (x, name.unwrap_or(module.name(x))));
-        let named_outputs =
-            all[module.arguments(body).len()..].iter().filter_map(|&(x, name)| Some((x, name?)));
+        let outputs =
+            outputs.map(|(index, &x)| (x, outside_name(module.result_attrs(entry, index))));
+        let all: Vec<(ValueId, Option<&str>)> = inputs.chain(outputs).collect();
         let mut holders = FxHashMap::default();
-        for (value, name) in named_inputs.chain(named_outputs) {
+        for (value, name) in all.iter().filter_map(|&(value, name)| Some((value, name?))) {
             if *holders.entry(name).or_insert(value) != value {
                 let message = format!("two different inputs or outputs are named `{name}`");
                 return Err(Diagnostic::error(message).at(module.value_span(value)));
             }
             self.out.names.reserve(name);
         }
-        let name_of = |(index, &(value, name)): (usize, &(ValueId, Option<&str>))| match name {
-            Some(name) => name.to_owned(),
-            None if index < module.arguments(body).len() => module.name(value).to_owned(),
-            None => self.out.names.fresh(module.name(value)),
+        let name_of = |(value, name): (ValueId, Option<&str>)| {
+            name.map_or_else(|| self.out.names.fresh(module.name(value)), str::to_owned)
         };
-        Ok(all.iter().enumerate().map(name_of).collect())
+        Ok(all.into_iter().map(name_of).collect())
     }
 
     fn wires_of(&self, values: &[ValueId]) -> Vec<Wire> {

@@ -58,8 +58,8 @@ impl Emitter {
     pub fn pool(&mut self, op: &Op<'_>) -> Emitted {
         let slides = checked(pool_slides(op.attrs, op.types[0]));
         let rounds_up = slides.iter().any(Slide::overhangs);
-        // ONNX Runtime refuses padding as wide as the window. Runtimes disagree on a window that holds
-        // only padding, and on whether an overhang counts.
+        // ONNX Runtime refuses padding as wide as the window. Runtimes disagree on a window that
+        // holds only padding, and on whether an overhang counts.
         let is_awkward = |slide: &Slide| {
             slide.low.max(slide.high) >= slide.window
                 || slide.dilation > 1

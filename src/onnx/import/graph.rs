@@ -154,7 +154,9 @@ impl<'a> Importer<'a, '_, '_> {
             "Shape" => constants::shape(build, node),
             "Size" => constants::size(build, node),
             "Range" => constants::range(build, node),
-            "Floor" | "Ceil" | "Mod" | "ReduceProd" => constants::fold_only(build, node),
+            "Floor" | "Ceil" | "Mod" | "ReduceProd" | "ReduceMin" => {
+                constants::fold_only(build, node)
+            }
             "Reshape" => rearranging::reshape(build, node),
             "Flatten" => rearranging::flatten(build, node),
             "Squeeze" => rearranging::squeeze(build, node),

@@ -15,6 +15,7 @@ mod opaque;
 mod rearranging;
 mod result_types;
 mod sizes;
+mod weights;
 
 use std::sync::Arc;
 
@@ -22,12 +23,12 @@ use prost::Message;
 use prost::bytes::Bytes;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub(crate) use self::constants::is_large;
+pub(crate) use self::weights::is_large;
 
 use self::builder::Builder;
-use self::constants::Weights;
 use self::graph::{Scope, readable_name};
 use self::sizes::Sizes;
+use self::weights::Weights;
 use super::{NEWEST_OPSET, canonical_domain, proto};
 use crate::base::Diagnostic;
 use crate::ir::{Attr, Attrs, FuncId, Module, WeightFiles};

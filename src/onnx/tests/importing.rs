@@ -168,6 +168,20 @@ fn an_unknown_size_of_an_opaque_result_is_not_guessed() {
 }
 
 #[test]
+fn shape_arithmetic_folds_even_where_we_have_no_op() {
+    let folded = |op_type, inputs, attributes| {
+        let lists = [("a", [7, -7]), ("b", [-3, 4]), ("zero", [1, 0])];
+        let constants = lists.map(|(name, list)| constant(name, vector(&list)));
+        model([&constants[..], &[node(op_type, inputs, "y", attributes)]].concat())
+    };
+    assert_prints(&folded("Mod", "a,b", vec![]), "%y = constant dense<[-2, 1]>");
+    assert_prints(&folded("Mod", "a,b", vec![Attribute::int("fmod", 1)]), "dense<[1, -3]>");
+    assert_prints(&folded("Mod", "a,zero", vec![]), "%y = opaque(%a, %zero)");
+    assert_prints(&folded("ReduceMin", "a", vec![]), "%y = constant dense<-7>");
+    assert_prints(&folded("ReduceProd", "a", vec![]), "%y = constant dense<-49>");
+}
+
+#[test]
 fn batch_normalization_of_opset_7_is_read_unless_it_is_per_element() {
     let with = |spatial| {
         let shape = constant("shape", vector(&[1, 2]));
