@@ -5,19 +5,25 @@
 //! The search goes depth first through the steps, longest first, and never enters a state of an
 //! automaton twice at one position: whoever came first was preferred, and has the same future.
 //! So it is linear in the text. Back-references make the future depend on the past, and get a
-//! budget instead.
+//! budget instead, which grows with the text and so keeps the time linear too.
 
 use std::ops::Range;
 
-use memchr::memmem::Finder;
+use memchr::memmem::{self, Finder};
 use regex_automata::nfa::thompson::{NFA, State};
 use regex_automata::util::primitives::StateID;
 use rustc_hash::FxHashMap;
 
 use super::posix::Regex;
 
-/// The states that may be entered on one line once a back-reference is in play.
+/// The work that back-references may cause at once, counted in states of automata.
 const BACKTRACKING_BUDGET: usize = 1 << 24;
+/// What each byte that the search leaves behind gives back to that budget.
+const REFUND_PER_BYTE: usize = 256;
+/// Comparing this many bytes costs about as much as entering a state.
+const BYTES_PER_STATE: usize = 16;
+/// On a longer line, looking ahead for texts could cost more than it saves.
+const FURTHEST_LOOKAHEAD: usize = 4096;
 
 #[derive(Clone, Copy)]
 pub(super) enum Step<'a> {
@@ -27,7 +33,7 @@ pub(super) enum Step<'a> {
     Again(usize),
 }
 
-/// A search gave up on a line with too many ways to split it among back-references.
+/// A search gave up on lines with too many ways to split them among back-references.
 pub(super) struct TooCostly;
 
 /// Where each step of a match starts, and then where the last one ends.
@@ -98,7 +104,7 @@ impl<'a> Query<'a> {
                 .find(text)
                 .map(|at| Match(vec![base + at, base + at + only.len()])));
         }
-        let mut search = Search::new(&self.steps, text);
+        let mut search = Search::new(self, text);
         let mut from = 0;
         while let Some(distance) = text.get(from..).and_then(|rest| landmark.find(rest)) {
             let last = from + distance;
@@ -129,6 +135,10 @@ struct Search<'a> {
     /// Whether a back-reference depends on where each step starts.
     makes_history: Vec<bool>,
     histories: usize,
+    spans_lines: bool,
+    /// What has been spent of the budget, as of the position `paid_up_to`.
+    spent: usize,
+    paid_up_to: usize,
     /// Where each step of the current attempt starts.
     bounds: Vec<usize>,
     attempts: Vec<Attempt>,
@@ -137,7 +147,8 @@ struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    fn new(steps: &'a [Step<'a>], text: &'a [u8]) -> Self {
+    fn new(query: &'a Query<'a>, text: &'a [u8]) -> Self {
+        let steps = &query.steps;
         let mut makes_history = vec![false; steps.len() + 1];
         for step in steps {
             if let Step::Again(index) = *step {
@@ -149,6 +160,9 @@ impl<'a> Search<'a> {
             text,
             makes_history,
             histories: 0,
+            spans_lines: query.spans_lines(),
+            spent: 0,
+            paid_up_to: 0,
             bounds: vec![0; steps.len() + 1],
             attempts: Vec::new(),
             threads: Vec::new(),
@@ -160,6 +174,8 @@ impl<'a> Search<'a> {
         if start > self.visited.furthest && !self.visited.bits.is_empty() {
             self.visited = Visited::default();
         }
+        let passed = start - std::mem::replace(&mut self.paid_up_to, start);
+        self.spent = self.spent.saturating_sub(passed.saturating_mul(REFUND_PER_BYTE));
         let mut longest: Option<Vec<usize>> = None;
         self.attempts.push(Attempt { step: 0, at: start, history: 0 });
         while let Some(mut attempt) = self.attempts.pop() {
@@ -171,21 +187,47 @@ impl<'a> Search<'a> {
             }
             match self.steps.get(step) {
                 Some(&Step::Text(text)) => self.try_text(attempt, text),
-                Some(&Step::Again(index)) => {
-                    self.try_text(attempt, &self.text[self.bounds[index]..self.bounds[index + 1]]);
-                }
+                Some(&Step::Again(index)) => self.try_text(attempt, self.matched_by(index)),
+                Some(Step::Regex(_)) if attempt.history != 0 && self.is_hopeless(attempt) => {}
                 Some(Step::Regex(regex)) => self.try_regex(attempt, &regex.automaton),
                 None if longest.as_ref().is_some_and(|bounds| bounds[step] >= at) => {}
                 None => longest = Some(self.bounds.clone()),
             }
-            if self.visited.with_history > BACKTRACKING_BUDGET {
+            if self.spent > BACKTRACKING_BUDGET {
                 return Err(TooCostly);
             }
         }
         Ok(longest)
     }
 
+    fn matched_by(&self, step: usize) -> &'a [u8] {
+        &self.text[self.bounds[step]..self.bounds[step + 1]]
+    }
+
+    fn spend(&mut self, attempt: Attempt, cost: usize) {
+        self.spent += if attempt.history == 0 { 0 } else { cost };
+    }
+
+    /// Whether the rest of the line lacks the texts that later steps are already known to need.
+    /// Most of what a `.*` can capture does not occur again, so this spares most backtracking.
+    fn is_hopeless(&mut self, attempt: Attempt) -> bool {
+        let ahead = &self.text[attempt.at..];
+        let window = &ahead[..ahead.len().min(FURTHEST_LOOKAHEAD)];
+        let end = memchr::memchr(b'\n', window).unwrap_or(ahead.len());
+        let Some(line) = window.get(..end).filter(|_| !self.spans_lines) else { return false };
+        self.spend(attempt, line.len() / BYTES_PER_STATE);
+        let mut needed = self.steps[attempt.step..].iter().filter_map(|step| match *step {
+            Step::Text(text) => Some(text),
+            Step::Again(index) if index < attempt.step => Some(self.matched_by(index)),
+            _ => None,
+        });
+        let after =
+            |rest: &'a [u8], text: &[u8]| Some(&rest[memmem::find(rest, text)? + text.len()..]);
+        needed.try_fold(line, after).is_none()
+    }
+
     fn try_text(&mut self, attempt: Attempt, text: &[u8]) {
+        self.spend(attempt, 1 + text.len() / BYTES_PER_STATE);
         if self.text[attempt.at..].starts_with(text) {
             let (step, at) = (attempt.step + 1, attempt.at + text.len());
             self.attempts.push(Attempt { step, at, ..attempt });
@@ -197,6 +239,7 @@ impl<'a> Search<'a> {
         let queued = self.attempts.len();
         self.threads.push((automaton.start_anchored(), attempt.at));
         while let Some((state, at)) = self.threads.pop() {
+            self.spend(attempt, 1);
             if !self.visited.insert(attempt, state, at) {
                 continue;
             }
@@ -229,19 +272,21 @@ impl<'a> Search<'a> {
 /// The states of automata that have been entered, and where.
 #[derive(Default)]
 struct Visited {
-    /// For a step, a history, a state and a run of 64 positions, a bit for each position.
-    bits: FxHashMap<(usize, usize, StateID, u32), u64>,
+    /// For a step, a state and a run of 64 positions: a history, and a bit for each position. The
+    /// search never returns to a step under an earlier history, so only the latest is kept.
+    bits: FxHashMap<(usize, StateID, u32), (usize, u64)>,
     furthest: usize,
-    with_history: usize,
 }
 
 impl Visited {
     /// Whether this is the first visit.
     fn insert(&mut self, attempt: Attempt, state: StateID, at: usize) -> bool {
         self.furthest = self.furthest.max(at);
-        self.with_history += usize::from(attempt.history != 0);
-        let key = (attempt.step, attempt.history, state, (at / 64) as u32);
-        let (bits, bit) = (self.bits.entry(key).or_default(), 1 << (at % 64));
+        let (history, bits) = self.bits.entry((attempt.step, state, (at / 64) as u32)).or_default();
+        if *history != attempt.history {
+            (*history, *bits) = (attempt.history, 0);
+        }
+        let bit = 1 << (at % 64);
         std::mem::replace(bits, *bits | bit) & bit == 0
     }
 }

@@ -8,8 +8,8 @@ use crate::base::Span;
 const CASES: u64 = 1000;
 const FRAGMENTS: &str = "CHECK:~CHECK-NEXT:~CHECK-DAG:~CHECK-NOT:~CHECK-LABEL:~CHECK-EMPTY:\
                          ~CHECK~RUN:~END.~COM:~graph-check~%s~|~'~\"\
-                         ~{LITERAL}~{{~}}~[[~]]~{~}~[~]~(~)~X:~X~@LINE~.*~\\~a~a~é~…~/tmp/~t.gir:\
-                         ~12~ │~// -----~// ~ ~ ~\t~\n~\n~\n~\n\n~\r\n";
+                         ~{LITERAL}~{{~}}~[[~]]~{~}~[~]~(~)~X:~X~@LINE~.*~\\~a~a~é~…~/tmp/\
+                         ~t.gir:~12~ │~// -----~// ~ ~ ~\t~\n~\n~\n~\n\n~\r\n";
 
 fn heap(rng: &mut Rng) -> String {
     let fragments: Vec<&str> = FRAGMENTS.split('~').collect();
