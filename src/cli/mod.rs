@@ -11,6 +11,7 @@ pub mod reduce;
 mod reproducer;
 pub mod run;
 mod terminal;
+mod watch;
 mod weights;
 
 use std::process::ExitCode;

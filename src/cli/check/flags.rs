@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use clap::{ArgGroup, ColorChoice, Parser};
 
 use crate::base::Diagnostic;
 use crate::check::{self, DEFAULT_PREFIX, Options};
-use crate::cli::files;
+use crate::cli::{files, watch};
 
 const EXAMPLES: &str = "\
 Directives: CHECK: CHECK-NEXT: -SAME: -EMPTY: -NOT: -DAG: -LABEL: -COUNT-n: CHECK{LITERAL}: COM:
@@ -35,6 +36,10 @@ pub(super) struct Flags {
     /// With --update, replace hand-written directives too
     #[arg(long, requires = "update")]
     pub overwrite: bool,
+    /// With --run or --update, fail a test whose RUN lines take longer
+    #[arg(long, value_name = "SECONDS", default_value = "600", value_parser = watch::seconds)]
+    #[arg(requires = "mode", conflicts_with = "lint")]
+    pub timeout: Duration,
     /// Fail a test that has no RUN line, or directives that no RUN line uses
     #[arg(long, group = "mode")]
     pub lint: bool,

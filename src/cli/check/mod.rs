@@ -5,12 +5,12 @@ mod run;
 mod sandbox;
 mod update;
 
-use std::path::Path;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use self::flags::Flags;
 use super::terminal::Terminal;
-use super::{arguments, files};
+use super::{Failure, arguments, exit_code, files, watch};
 use crate::base::{Diagnostic, Source};
 use crate::check::{self, Rejection};
 
@@ -29,33 +29,46 @@ enum Verdict {
 pub fn main() -> ExitCode {
     let flags: Flags = arguments::parse();
     let terminal = Terminal::new(flags.color);
-    let each_file = |action: &dyn Fn(&Path) -> Result<Verdict, Diagnostic>| {
-        let verdict = |path| {
-            action(path).unwrap_or_else(|error| {
-                terminal.fail(&error);
-                Verdict::Failed
-            })
-        };
-        flags.files.iter().map(|path| verdict(path.as_path())).max().unwrap_or(Verdict::Passed)
-    };
-    let verdict = if flags.run {
-        each_file(&|path| run::run(path, terminal))
-    } else if flags.update {
-        each_file(&|path| update::update(path, flags.overwrite, terminal))
-    } else if flags.lint {
-        each_file(&|path| run::lint(path, terminal))
+    let verdict = if flags.run || flags.update || flags.lint {
+        each_test(&flags, terminal)
     } else {
-        compare(&flags, terminal).unwrap_or_else(|error| {
-            terminal.fail(&error);
-            Verdict::Unusable
-        })
+        compare(&flags, terminal)
     };
+    let verdict = verdict.unwrap_or_else(|error| {
+        terminal.fail(&error);
+        Verdict::Unusable
+    });
+    if watch::is_interrupted() {
+        return exit_code(Err(Failure::Interrupted));
+    }
     ExitCode::from(match verdict {
         Verdict::Passed => 0,
         Verdict::Failed => 1,
         Verdict::Unusable => 2,
         Verdict::Skipped => 77,
     })
+}
+
+/// `--run`, `--update` or `--lint`. Gives the worst verdict.
+fn each_test(flags: &Flags, terminal: Terminal) -> Result<Verdict, Diagnostic> {
+    if !flags.lint {
+        watch::catch_interrupts()?;
+    }
+    let verdict = |path: &PathBuf| {
+        let outcome = if flags.run {
+            run::run(path, flags.timeout, terminal)
+        } else if flags.update {
+            update::update(path, flags, terminal)
+        } else {
+            run::lint(path, terminal)
+        };
+        outcome.unwrap_or_else(|error| {
+            terminal.fail(&error);
+            Verdict::Failed
+        })
+    };
+    let tests = flags.files.iter().take_while(|_| !watch::is_interrupted());
+    Ok(tests.map(verdict).max().unwrap_or(Verdict::Passed))
 }
 
 fn compare(flags: &Flags, terminal: Terminal) -> Result<Verdict, Diagnostic> {

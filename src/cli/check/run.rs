@@ -1,6 +1,7 @@
 //! `--run` and `--lint`: one test, with no need for lit.
 
 use std::path::Path;
+use std::time::Duration;
 
 use super::Verdict;
 use super::sandbox::{Echo, Sandbox, has_feature};
@@ -14,7 +15,7 @@ pub(super) fn lint(path: &Path, terminal: Terminal) -> Result<Verdict, Diagnosti
     Ok(if sound_script(&test, terminal).is_some() { Verdict::Passed } else { Verdict::Failed })
 }
 
-pub(super) fn run(path: &Path, terminal: Terminal) -> Result<Verdict, Diagnostic> {
+pub(super) fn run(path: &Path, limit: Duration, terminal: Terminal) -> Result<Verdict, Diagnostic> {
     let test = files::read_source(path)?;
     let Some(script) = sound_script(&test, terminal) else { return Ok(Verdict::Failed) };
     if let Some(error) = &script.beyond_us {
@@ -25,11 +26,13 @@ pub(super) fn run(path: &Path, terminal: Terminal) -> Result<Verdict, Diagnostic
         terminal.print(&format!("skipped {}: {reason}\n", test.name()));
         return Ok(Verdict::Skipped);
     }
-    let failure = Sandbox::new(path)?.run(&script.commands, Echo::Commands)?;
+    let failure = Sandbox::new(path, limit)?.run(&script.commands, Echo::Commands);
     let error = match (failure, script.is_expected_to_fail(has_feature)) {
-        (None, false) | (Some(_), true) => return Ok(Verdict::Passed),
-        (Some(error), false) => error,
-        (None, true) => Diagnostic::error(format!("`{}` passes, despite its XFAIL", test.name())),
+        (Ok(None), false) | (Ok(Some(_)), true) => return Ok(Verdict::Passed),
+        (Ok(Some(error)), false) | (Err(error), _) => error,
+        (Ok(None), true) => {
+            Diagnostic::error(format!("`{}` passes, despite its XFAIL", test.name()))
+        }
     };
     terminal.show(&test, &error);
     Ok(Verdict::Failed)

@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::process::{self, Stdio};
+use std::time::Duration;
 use std::{env, fs, io};
 
 use tempfile::TempDir;
@@ -12,6 +13,7 @@ use tempfile::TempDir;
 use crate::base::Diagnostic;
 use crate::check::{Command, Surroundings, quoted, with_pipefail};
 use crate::cli::files;
+use crate::cli::watch::{self, Unfinished, cannot};
 
 /// Succeeds if its command fails in good order. A panic (101), a command that could not be
 /// started (126, 127) and a signal (from 128) are no such failure.
@@ -26,6 +28,11 @@ exit $status"#;
 const VERSIONED_TOOLS: [&str; 1] = ["mlir-opt"];
 const LLVM_VERSIONS: std::ops::RangeInclusive<u32> = 18..=40;
 
+/// In the scratch folder: where the commands run, their text, and the number of the latest.
+const WORK: &str = "work";
+const SCRIPT: &str = "script";
+const PROGRESS: &str = "progress";
+
 /// Whether each command and its standard output are shown. Its errors always are.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Echo {
@@ -38,17 +45,19 @@ pub(super) struct Sandbox {
     folder: TempDir,
     substitutions: Vec<(&'static str, String)>,
     search_path: OsString,
+    /// How long the commands may take together.
+    limit: Duration,
     pub surroundings: Surroundings,
 }
 
 impl Sandbox {
-    pub fn new(test: &Path) -> Result<Self, Diagnostic> {
-        Self::create(test).map_err(|error| cannot("set up a folder for the test", &error))
+    pub fn new(test: &Path, limit: Duration) -> Result<Self, Diagnostic> {
+        Self::create(test, limit).map_err(|error| cannot("set up a folder for the test", &error))
     }
 
-    fn create(test: &Path) -> io::Result<Self> {
+    fn create(test: &Path, limit: Duration) -> io::Result<Self> {
         let folder = tempfile::Builder::new().prefix("graph-check-").tempdir()?;
-        let (tools, work) = (folder.path().join("bin"), folder.path().join("work"));
+        let (tools, work) = (folder.path().join("bin"), folder.path().join(WORK));
         fs::create_dir(&tools)?;
         fs::create_dir(&work)?;
         let this = env::current_exe()?;
@@ -76,7 +85,7 @@ impl Sandbox {
         let text = |path: &Path| path.to_string_lossy().into_owned();
         let surroundings =
             Surroundings { name: text(name.as_ref()), folders: vec![text(&work), text(&home)] };
-        Ok(Self { folder, substitutions, search_path, surroundings })
+        Ok(Self { folder, substitutions, search_path, limit, surroundings })
     }
 
     /// A path in the scratch folder that the test does not know of.
@@ -84,39 +93,56 @@ impl Sandbox {
         self.folder.path().join(name)
     }
 
-    /// Runs commands until one fails, and gives an error that points at that one.
+    /// Runs commands until one fails, and gives an error that points at that one. The outer error
+    /// is for a run that did not end, which not even an `XFAIL` excuses.
     pub fn run(&self, commands: &[Command], echo: Echo) -> Result<Option<Diagnostic>, Diagnostic> {
-        let shell = ["bash", "sh"].into_iter().find(|shell| has_pipefail(shell));
-        let (script_path, progress) = (self.private("script"), self.private("progress"));
-        let mut script = String::from(if shell.is_some() { "set -o pipefail\n" } else { "" });
+        let capable = ["bash", "sh"].into_iter().find(|shell| has_pipefail(shell));
+        let script = self.script(commands, echo, capable.is_some())?;
+        fs::write(self.private(SCRIPT), script).map_err(|why| cannot("write the script", &why))?;
+        let mut shell = process::Command::new(capable.unwrap_or("sh"));
+        shell
+            .arg(self.private(SCRIPT))
+            .current_dir(self.private(WORK))
+            .env("PATH", &self.search_path)
+            .stdin(Stdio::null())
+            .stdout(if echo == Echo::Commands { Stdio::inherit() } else { Stdio::null() });
+        let status = watch::run_shell(&mut shell, self.limit);
+        let progress = fs::read_to_string(self.private(PROGRESS)).unwrap_or_default();
+        let last = progress.trim().parse().ok().and_then(|index: usize| commands.get(index));
+        let at_last = |message: &str| Diagnostic::error(message).at(last.map(|last| last.span));
+        match status {
+            Ok(status) if status.success() => Ok(None),
+            Ok(status) => Ok(Some(at_last(&format!("this RUN line failed ({status})")))),
+            Err(Unfinished::TimedOut) => {
+                Err(at_last(&format!("the test timed out after {:?}", self.limit))
+                    .with_help("`--timeout SECONDS` allows longer"))
+            }
+            Err(Unfinished::Interrupted) => Err(at_last("the test was interrupted")),
+            Err(Unfinished::Failed(error)) => Err(error),
+        }
+    }
+
+    fn script(
+        &self,
+        commands: &[Command],
+        echo: Echo,
+        has_pipefail: bool,
+    ) -> Result<String, Diagnostic> {
+        let mut script = String::from(if has_pipefail { "set -o pipefail\n" } else { "" });
         for (index, command) in commands.iter().enumerate() {
             let mut line = command.expand(&self.substitutions);
-            let _ = writeln!(script, "echo {index} >{}", word(&progress));
+            let _ = writeln!(script, "echo {index} >{}", word(&self.private(PROGRESS)));
             if echo == Echo::Commands {
                 let _ = writeln!(script, "printf '$ %s\\n' {} >&2", quoted(&line));
             }
-            if shell.is_none() {
-                let Some(rewritten) = with_pipefail(&line, &word(&self.private("status"))) else {
-                    let message = "a pipe in a compound command needs a shell with `pipefail`";
-                    return Ok(Some(Diagnostic::error(message).at(command.span)));
-                };
-                line = rewritten;
+            if !has_pipefail {
+                let message = "a pipe in a compound command needs a shell with `pipefail`";
+                line = with_pipefail(&line, &word(&self.private("status")))
+                    .ok_or_else(|| Diagnostic::error(message).at(command.span))?;
             }
             let _ = writeln!(script, "{{ :; {line}\n}} || exit");
         }
-        fs::write(&script_path, script).map_err(|error| cannot("write the script", &error))?;
-        let status = process::Command::new(shell.unwrap_or("sh"))
-            .arg(script_path)
-            .current_dir(self.private("work"))
-            .env("PATH", &self.search_path)
-            .stdin(Stdio::null())
-            .stdout(if echo == Echo::Commands { Stdio::inherit() } else { Stdio::null() })
-            .status()
-            .map_err(|error| cannot("start a shell", &error))?;
-        let last = fs::read_to_string(progress).ok().and_then(|text| text.trim().parse().ok());
-        let span = last.and_then(|index: usize| commands.get(index)).map(|command| command.span);
-        let error = Diagnostic::error(format!("this RUN line failed ({status})")).at(span);
-        Ok((!status.success()).then_some(error))
+        Ok(script)
     }
 }
 
@@ -156,8 +182,4 @@ fn write_script(path: &Path, body: &str) -> io::Result<()> {
 /// A path as one word of a command.
 pub(super) fn word(path: &Path) -> String {
     quoted(&path.to_string_lossy())
-}
-
-fn cannot(what: &str, error: &io::Error) -> Diagnostic {
-    Diagnostic::error(format!("cannot {what}: {}", files::reason(error)))
 }

@@ -5,6 +5,7 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 use std::{env, fs};
 
 use clap::{CommandFactory, Parser};
@@ -19,14 +20,14 @@ use crate::cli::{arguments, files};
 
 pub(super) fn update(
     path: &Path,
-    overwrite: bool,
+    flags: &Flags,
     terminal: Terminal,
 ) -> Result<Verdict, Diagnostic> {
     let bytes = files::read_bytes(path)?;
     let test = Source::from_bytes(&files::display_name(path), bytes.clone())?;
     let (name, old) = (test.name().to_owned(), test.text().to_owned());
-    let mut draft = Draft { path, bytes, test, terminal };
-    let verdict = draft.revise(overwrite).unwrap_or_else(|error| {
+    let mut draft = Draft { path, limit: flags.timeout, bytes, test, terminal };
+    let verdict = draft.revise(flags.overwrite).unwrap_or_else(|error| {
         terminal.show(&draft.test, &error);
         Verdict::Failed
     });
@@ -46,6 +47,7 @@ pub(super) fn update(
 /// A test as it is being revised, in memory.
 struct Draft<'a> {
     path: &'a Path,
+    limit: Duration,
     bytes: Vec<u8>,
     /// The same bytes, as text.
     test: Source,
@@ -69,7 +71,7 @@ impl Draft<'_> {
         if script.commands.iter().all(|command| command.checkers().is_empty()) {
             self.add_checkers(&script.commands)?;
         }
-        let sandbox = Sandbox::new(self.path)?;
+        let sandbox = Sandbox::new(self.path, self.limit)?;
         let captures = capture(&sandbox, &Script::parse(self.test.text())?.commands)?;
         let edits = check::regenerate(&self.test, &captures, &sandbox.surroundings, overwrite)?;
         let is_by_hand = edits.is_empty();
@@ -95,7 +97,7 @@ impl Draft<'_> {
 
     /// Gives a checker to each command that prints something.
     fn add_checkers(&mut self, commands: &[Command]) -> Result<(), Diagnostic> {
-        let sandbox = Sandbox::new(self.path)?;
+        let sandbox = Sandbox::new(self.path, self.limit)?;
         let output = |index: usize| sandbox.private(&format!("output-{index}"));
         let redirect = |(index, command): (usize, &Command)| {
             let text = format!("{{ :; {}\n}} >{}", command.text, in_command(&output(index)));

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::flags::Flags;
-use super::watch::{self, NoVerdict};
 use super::{Test, not_interesting};
 use crate::base::Diagnostic;
 use crate::cli::input::Input;
 use crate::cli::reproducer;
+use crate::cli::watch::{self, Unfinished};
 use crate::cli::weights::file_constants;
 use crate::interp::{Baseline, Limits};
 use crate::reduce::{Case, Kind, Symptom};
@@ -53,12 +53,12 @@ impl<'a> Builtin<'a> {
         &self,
         case: &Case,
         limit: Duration,
-    ) -> Result<Result<Observation, Diagnostic>, NoVerdict> {
+    ) -> Result<Result<Observation, Diagnostic>, Unfinished> {
         const MOST_HUNG: usize = 4;
         if Arc::strong_count(&self.threads) > MOST_HUNG {
             let error = Diagnostic::error(format!("the passes hang on {MOST_HUNG} candidates"));
             let help = "a `--test` script that runs graph-opt can be stopped each time";
-            return Err(NoVerdict::Failed(error.with_help(help)));
+            return Err(Unfinished::Failed(error.with_help(help)));
         }
         let (case, limits, running) = (case.clone(), self.limits, self.threads.clone());
         let seed = self.flags.miscompile.then_some(self.flags.seed);
@@ -118,8 +118,8 @@ impl<'a> Builtin<'a> {
 }
 
 impl Test for Builtin<'_> {
-    fn study(&mut self, original: &Case, limit: Duration) -> Result<(), NoVerdict> {
-        let seen = self.observe(original, limit)?.map_err(NoVerdict::Failed)?;
+    fn study(&mut self, original: &Case, limit: Duration) -> Result<(), Unfinished> {
+        let seen = self.observe(original, limit)?.map_err(Unfinished::Failed)?;
         match seen.symptom {
             Some(symptom) if self.is_asked_for(&symptom) => {
                 // A cut can make a loop endless, and such a candidate should not take long.
@@ -128,11 +128,11 @@ impl Test for Builtin<'_> {
                 self.wanted = Some((symptom, seen.panic_site));
                 Ok(())
             }
-            other => Err(NoVerdict::Failed(self.explain_absence(other))),
+            other => Err(Unfinished::Failed(self.explain_absence(other))),
         }
     }
 
-    fn is_interesting(&mut self, candidate: &Case, limit: Duration) -> Result<bool, NoVerdict> {
+    fn is_interesting(&mut self, candidate: &Case, limit: Duration) -> Result<bool, Unfinished> {
         let Ok(Observation { symptom: Some(symptom), panic_site, .. }) =
             self.observe(candidate, limit)?
         else {

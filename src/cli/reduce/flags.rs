@@ -8,6 +8,7 @@ use clap::{ArgGroup, ColorChoice, Parser};
 
 use crate::base::Diagnostic;
 use crate::cli::input::InputFlags;
+use crate::cli::watch::seconds;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -71,10 +72,4 @@ impl Flags {
         let help = "give `--test SCRIPT`, or `-p PASSES` with `--error TEXT` or `--miscompile`";
         Err(Diagnostic::error("nothing says which failure to keep").with_help(help))
     }
-}
-
-fn seconds(text: &str) -> Result<Duration, String> {
-    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    let positive = duration.filter(|duration| !duration.is_zero());
-    positive.ok_or_else(|| "expected a positive number of seconds, such as 10 or 0.5".to_owned())
 }

@@ -3,7 +3,6 @@
 mod builtin;
 mod flags;
 mod script;
-mod watch;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -14,10 +13,10 @@ use indicatif::{ProgressBar, ProgressStyle};
 use self::builtin::Builtin;
 use self::flags::Flags;
 use self::script::Script;
-use self::watch::NoVerdict;
 use super::input::Input;
 use super::output::{Document, Format, write_documents};
 use super::terminal::Terminal;
+use super::watch::{self, Unfinished};
 use super::{Failure, arguments, exit_code, files};
 use crate::base::{Diagnostic, Severity, count};
 use crate::passes::{ALL, Pass};
@@ -33,7 +32,8 @@ pub fn main() -> ExitCode {
     main_with(&[])
 }
 
-/// Runs `graph-reduce` with more passes than its own, to go with [`opt::main_with`](super::opt::main_with).
+/// Runs `graph-reduce` with more passes than its own, to go with
+/// [`opt::main_with`](super::opt::main_with).
 pub fn main_with(extra_passes: &[&'static Pass]) -> ExitCode {
     exit_code(run(&arguments::parse(), &[ALL, extra_passes].concat()))
 }
@@ -41,9 +41,9 @@ pub fn main_with(extra_passes: &[&'static Pass]) -> ExitCode {
 /// What makes a case interesting.
 trait Test {
     /// Learns how the original fails, or says why it is not interesting.
-    fn study(&mut self, original: &Case, limit: Duration) -> Result<(), NoVerdict>;
+    fn study(&mut self, original: &Case, limit: Duration) -> Result<(), Unfinished>;
 
-    fn is_interesting(&mut self, candidate: &Case, limit: Duration) -> Result<bool, NoVerdict>;
+    fn is_interesting(&mut self, candidate: &Case, limit: Duration) -> Result<bool, Unfinished>;
 
     /// The comments that go ahead of the result, which is the last case that was interesting.
     fn header(&self, result: &Case) -> String;
@@ -66,9 +66,9 @@ fn run(flags: &Flags, known: &[&'static Pass]) -> Result<(), Failure> {
         .map_err(|errors| terminal.fail(&errors[0].clone().at(None)))?;
     let original = Case { module, pipeline: reducer.best().pipeline.clone() };
     let report = |ending| match ending {
-        NoVerdict::Interrupted => Failure::Interrupted,
-        NoVerdict::Failed(error) => terminal.fail_in(reducer.best().module.source(), &[error]),
-        NoVerdict::TimedOut => terminal
+        Unfinished::Interrupted => Failure::Interrupted,
+        Unfinished::Failed(error) => terminal.fail_in(reducer.best().module.source(), &[error]),
+        Unfinished::TimedOut => terminal
             .fail(&not_interesting("the test timed out").with_help("`--timeout` allows longer")),
     };
     let mut session = Session::start(flags, &input, reducer.best()).map_err(report)?;
@@ -88,7 +88,7 @@ fn run(flags: &Flags, known: &[&'static Pass]) -> Result<(), Failure> {
     }
     match ending {
         None => written,
-        Some(NoVerdict::Failed(error)) => Err(terminal.fail(&error)),
+        Some(Unfinished::Failed(error)) => Err(terminal.fail(&error)),
         Some(_) => written.and(Err(Failure::Interrupted)),
     }
 }
@@ -116,12 +116,12 @@ struct Session<'a> {
     progress: ProgressBar,
     timeouts: usize,
     /// Why it stopped early.
-    ending: Option<NoVerdict>,
+    ending: Option<Unfinished>,
 }
 
 impl<'a> Session<'a> {
-    fn start(flags: &'a Flags, input: &'a Input, original: &Case) -> Result<Self, NoVerdict> {
-        watch::catch_interrupts().map_err(NoVerdict::Failed)?;
+    fn start(flags: &'a Flags, input: &'a Input, original: &Case) -> Result<Self, Unfinished> {
+        watch::catch_interrupts().map_err(Unfinished::Failed)?;
         let mut test: Box<dyn Test> = match &flags.test {
             Some(script) => {
                 Box::new(Script::new(script, &flags.test_arg, input.folders().clone())?)
@@ -160,7 +160,7 @@ impl Judge for Session<'_> {
                 self.progress.set_prefix(describe(candidate));
                 Ok(true)
             }
-            Err(NoVerdict::TimedOut) => {
+            Err(Unfinished::TimedOut) => {
                 self.timeouts += 1;
                 Ok(false)
             }

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io;
 use std::path::{Component, Path, PathBuf};
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,8 +12,8 @@ use rustc_hash::FxHashMap;
 use tempfile::TempDir;
 
 use super::Test;
-use super::watch::{self, NoVerdict};
 use crate::cli::data_folders::DataFolders;
+use crate::cli::watch::{self, Unfinished};
 use crate::cli::weights::file_constants;
 use crate::ir::Attr;
 use crate::reduce::Case;
@@ -36,7 +36,7 @@ impl Script {
         script: &OsStr,
         arguments: &[OsString],
         folders: Arc<DataFolders>,
-    ) -> Result<Self, NoVerdict> {
+    ) -> Result<Self, Unfinished> {
         let mut words: Vec<OsString> = if Path::new(script).is_file() {
             // Through the shell too, which runs a file that lacks a `#!` line.
             let path = Path::new(".").join(script);
@@ -50,7 +50,7 @@ impl Script {
         };
         words.extend_from_slice(arguments);
         let scratch = tempfile::Builder::new().prefix("graph-reduce-").tempdir();
-        let scratch = scratch.map_err(|error| NoVerdict::cannot("make a folder", &error))?;
+        let scratch = scratch.map_err(|error| Unfinished::cannot("make a folder", &error))?;
         Ok(Self { words, scratch, folders, renamed: FxHashMap::default() })
     }
 
@@ -97,22 +97,18 @@ impl Script {
         fs::write(self.path(CANDIDATE), module.to_string())
     }
 
-    fn start(&self, case: &Case) -> io::Result<Child> {
+    fn command(&self, case: &Case) -> io::Result<Command> {
         self.write_candidate(case)?;
         let log = File::create(self.path(LOG))?;
         let mut command = Command::new("sh");
         command.arg("-c").args(&self.words).arg(self.path(CANDIDATE));
         command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
-        #[cfg(unix)]
-        std::os::unix::process::CommandExt::process_group(&mut command, 0);
-        command.spawn()
+        Ok(command)
     }
 
-    fn run(&self, case: &Case, limit: Duration) -> Result<ExitStatus, NoVerdict> {
-        let failed = |error| NoVerdict::cannot("run the test", &error);
-        let mut child = self.start(case).map_err(failed)?;
-        let _group = ProcessGroup(child.id());
-        watch::within(limit, move || child.wait())?.map_err(failed)
+    fn run(&self, case: &Case, limit: Duration) -> Result<ExitStatus, Unfinished> {
+        let failed = |error| Unfinished::cannot("write a candidate", &error);
+        watch::run_shell(&mut self.command(case).map_err(failed)?, limit)
     }
 
     /// The end of what the last run printed.
@@ -126,8 +122,8 @@ impl Script {
 }
 
 impl Test for Script {
-    fn study(&mut self, original: &Case, limit: Duration) -> Result<(), NoVerdict> {
-        self.link_weights(original).map_err(|error| NoVerdict::cannot("copy weights", &error))?;
+    fn study(&mut self, original: &Case, limit: Duration) -> Result<(), Unfinished> {
+        self.link_weights(original).map_err(|error| Unfinished::cannot("copy weights", &error))?;
         let status = self.run(original, limit)?;
         if status.success() {
             return Ok(());
@@ -144,26 +140,14 @@ impl Test for Script {
         if !printed.is_empty() {
             error = error.with_note(None, format!("it printed:\n{printed}"));
         }
-        Err(NoVerdict::Failed(error.with_help(help)))
+        Err(Unfinished::Failed(error.with_help(help)))
     }
 
-    fn is_interesting(&mut self, candidate: &Case, limit: Duration) -> Result<bool, NoVerdict> {
+    fn is_interesting(&mut self, candidate: &Case, limit: Duration) -> Result<bool, Unfinished> {
         Ok(self.run(candidate, limit)?.success())
     }
 
     fn header(&self, _: &Case) -> String {
         String::new()
-    }
-}
-
-/// A script and all that it started. However its run ends, none of them outlives this.
-struct ProcessGroup(u32);
-
-impl Drop for ProcessGroup {
-    fn drop(&mut self) {
-        #[cfg(unix)]
-        if let Some(leader) = self.0.try_into().ok().and_then(rustix::process::Pid::from_raw) {
-            let _ = rustix::process::kill_process_group(leader, rustix::process::Signal::KILL);
-        }
     }
 }
