@@ -5,30 +5,27 @@
 use std::collections::BTreeSet;
 
 use super::keyword::{self, Word};
-use super::lookalike::{has_suffix, is_prose};
-use super::script::KEYWORDS;
-use super::{DEFAULT_PREFIX, MOST_ERRORS, Script};
+use super::lookalike::{has_suffix, has_word_of_prose, is_prose};
+use super::{Command, DEFAULT_PREFIX, ExpectationReader, MOST_ERRORS, Script};
 use crate::base::{Diagnostic, Source, did_you_mean};
 
 /// Words in capitals that start remarks, not directives.
 const TAGS: [&str; 9] =
     ["NOTE", "NB", "TODO", "FIXME", "XXX", "HACK", "BUG", "IMPORTANT", "SPDX-LICENSE-IDENTIFIER"];
 
+/// Programs that RUN lines often start with.
+const PROGRAMS: &str = "FileCheck awk bash cat cd cmp cp diff echo env exit export false grep head \
+                        ln ls mkdir mlir-opt mv not printf python python3 rm sed sh sort tail \
+                        test touch true wc";
+
 /// What is wrong with a test as a whole. Each unused prefix is reported once.
 pub(crate) fn audit(test: &Source, script: &Script) -> Vec<Diagnostic> {
     if let Some(error) = missing_run_line(test, script) {
         return vec![error];
     }
-    let checkers: Vec<_> = script.commands.iter().flat_map(|command| command.checkers()).collect();
-    let used: BTreeSet<String> = checkers.iter().flat_map(|checker| checker.prefixes()).collect();
-    let mut comments: BTreeSet<String> =
-        checkers.iter().flat_map(|checker| checker.values_of(&["comment-prefixes"])).collect();
-    comments.extend(KEYWORDS.iter().map(|word| word.trim_end_matches(':').to_owned()));
-    comments.insert("COM".to_owned());
-
+    let (used, labels) = (script.prefixes(), script.labels());
     let is_read = |word: &Word| {
-        let stem = keyword::split_suffix(word.text).0;
-        comments.contains(word.text) || used.contains(word.text) || used.contains(stem)
+        labels.contains(word.text) || used.contains(keyword::split_suffix(word.text).0)
     };
     let mut reported = BTreeSet::new();
     let mut errors = Vec::new();
@@ -39,14 +36,15 @@ pub(crate) fn audit(test: &Source, script: &Script) -> Vec<Diagnostic> {
             );
             continue;
         }
-        let mut labels = keyword::words(line).filter(|word| word.colon().is_some());
-        let first = labels.find(|word| is_read(word) || looks_like_directive(*word));
+        let mut with_colons = keyword::words(line).filter(|word| word.colon().is_some());
+        let first = with_colons.find(|word| is_read(word) || looks_like_directive(*word));
         let Some(word) = first.filter(|word| !is_read(word)) else { continue };
         let prefix = keyword::split_suffix(word.text).0;
         if errors.len() < MOST_ERRORS && reported.insert(prefix) {
             errors.push(unused(prefix, &used).at(word.span(offset)));
         }
     }
+    errors.extend(unverified_expectation(test, script));
     errors.truncate(MOST_ERRORS);
     errors
 }
@@ -57,14 +55,46 @@ pub(crate) fn missing_run_line(test: &Source, script: &Script) -> Option<Diagnos
     script.commands.is_empty().then_some(error)
 }
 
-/// `RUN :`, `run:` or `RUN` with no colon, before what is plainly a command.
+/// The first expectation, if no RUN line asks for it to be verified. One that follows other words
+/// or a backquote is only being quoted.
+fn unverified_expectation(test: &Source, script: &Script) -> Option<Diagnostic> {
+    let verifies = |command: &Command| command.code().contains("-verify-diagnostics");
+    // A `DEFINE:` may hold the flag.
+    if script.beyond_us.is_some() || script.commands.iter().any(verifies) {
+        return None;
+    }
+    let (text, reader) = (test.text(), ExpectationReader::new(test));
+    let first = reader.comments(0..text.len()).find_map(|(line, in_comment)| {
+        let (_, first) = in_comment.ok()?.into_iter().next()?;
+        let before = &text[test.line_range(line).start..first.span.range().start];
+        let (code, comment) = before.split_once("//")?;
+        (comment.chars().all(keyword::is_leader) && !code.ends_with(['`', '\''])).then_some(first)
+    })?;
+    let error = Diagnostic::error(format!("no RUN line verifies this `expected-{}`", first.kind));
+    let help = "give graph-opt `--verify-diagnostics`; if this is prose, put `COM:` first";
+    Some(error.at(first.span).with_help(help))
+}
+
+/// `RUN :`, or else `run:` or `RUN` with no colon before what is plainly a command.
 fn is_broken_run_line(word: Word) -> bool {
-    let has_colon = word.after.trim_start().starts_with(':');
-    let is_slip = match word.text {
-        "RUN" => !word.after.starts_with(':') && !is_prose(word.after),
-        other => other == "run" && has_colon,
-    };
-    is_slip && word.opens_comment() && word.after.contains("%s")
+    let after_colon = word.after.trim_start().strip_prefix(':');
+    word.opens_comment()
+        && match (word.text, after_colon) {
+            ("RUN", Some(_)) => !word.after.starts_with(':'),
+            ("RUN", None) => is_command(word.after.trim_start_matches(';')),
+            ("run", Some(rest)) => is_command(rest),
+            // This one may also tell a reader what to type.
+            ("Run", Some(rest)) => is_command(rest) && rest.contains("%s"),
+            _ => false,
+        }
+}
+
+fn is_command(text: &str) -> bool {
+    let first = text.split_whitespace().next().unwrap_or("");
+    let is_program = PROGRAMS.split(' ').any(|program| program == first)
+        || ["graph-", "%", "./", "|"].iter().any(|start| first.starts_with(start));
+    let has_syntax = [" %s", " %S", " %t", " | "].iter().any(|mark| text.contains(mark));
+    (has_syntax || is_program && !has_word_of_prose(text)) && !is_prose(text)
 }
 
 fn looks_like_directive(word: Word) -> bool {

@@ -10,7 +10,7 @@ use super::{Options, keyword};
 use crate::base::NOT_UTF8;
 
 /// The line between the parts of a file under `--split-input-file`.
-pub(super) const SEPARATOR: &str = "// -----";
+pub(crate) const SEPARATOR: &str = "// -----";
 
 const ANY_NUMBER: &str = "[0-9]+";
 

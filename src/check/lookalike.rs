@@ -34,9 +34,12 @@ impl<'a> Lookalikes<'a> {
             return None;
         }
         let (stem, _) = keyword::split_suffix(word.text);
-        let message = if self.prefixes.iter().any(|prefix| prefix == stem || prefix == word.text) {
+        let broken = self.prefixes.iter().find_map(|prefix| bad_joints(prefix, word));
+        let message = if let Some(message) = broken.filter(|_| !self.is_other_directive(word)) {
+            message
+        } else if self.prefixes.iter().any(|prefix| prefix == stem || prefix == word.text) {
             bad_punctuation(word)?
-        } else if word.colon().is_none() || self.is_declared(stem) || self.is_declared(word.text) {
+        } else if word.colon().is_none() || self.is_other_directive(word) {
             return None;
         } else {
             self.prefixes.iter().find_map(|prefix| bad_spelling(prefix, word))?
@@ -45,14 +48,25 @@ impl<'a> Lookalikes<'a> {
         Some(Diagnostic::error(message).with_help(help))
     }
 
-    fn is_declared(&self, name: &str) -> bool {
-        let read = || {
-            let script = Script::parse(self.checks.text()).unwrap_or_default();
-            let checkers = script.commands.iter().flat_map(|command| command.checkers());
-            checkers.flat_map(|checker| checker.prefixes()).collect()
-        };
-        self.declared.get_or_init(read).contains(name)
+    /// Whether a word starts a directive for another of the file's RUN lines.
+    fn is_other_directive(&self, word: Word) -> bool {
+        let read = || Script::parse(self.checks.text()).unwrap_or_default().prefixes();
+        let is_declared = |name| self.declared.get_or_init(read).contains(name);
+        word.colon().is_some()
+            && (is_declared(word.text) || is_declared(keyword::split_suffix(word.text).0))
     }
+}
+
+/// For a keyword whose parts are right but are not joined by single dashes, as in `CHECK- NEXT:`.
+fn bad_joints(prefix: &str, word: Word) -> Option<String> {
+    let rest = word.text.strip_prefix(prefix)?;
+    let more = word.after.split_once(':')?.0.trim_end_matches("{LITERAL}").trim_end();
+    let tail = format!("{rest}{more}");
+    let parts = tail.split(['-', '_', ' ', '\t']).filter(|part| !part.is_empty());
+    let meant = [prefix].into_iter().chain(parts).collect::<Vec<_>>().join("-");
+    let written = format!("{prefix}{tail}");
+    (written != meant && keyword::kind_under(prefix, &meant).is_some())
+        .then(|| format!("`{written}` is not a directive; did you mean `{meant}`?"))
 }
 
 /// For a keyword that is spelt right but has no colon straight after it.
@@ -128,4 +142,9 @@ pub(super) fn is_prose(text: &str) -> bool {
         [first, second, ..] if PROSE.split(' ').any(|word| word == first) => is_plain(&second),
         _ => words.len() == 4 && words.iter().all(is_plain) && text.trim_end().ends_with('.'),
     }
+}
+
+/// Whether a text has a word such as `the` or `with`. `a` is left out, since it names files too.
+pub(super) fn has_word_of_prose(text: &str) -> bool {
+    text.split_whitespace().any(|word| word != "a" && PROSE.split(' ').any(|known| known == word))
 }

@@ -1,10 +1,12 @@
-//! The logic of `graph-check` and of the test suite around it: text in, verdicts out.
+//! The logic of `graph-check`, `--verify-diagnostics` and the test suite: text in, verdicts out.
 //!
 //! [`check`] follows LLVM's FileCheck, but refuses checks that would pass without checking.
 //! `docs/testing.md` lists the differences.
 
 mod audit;
 mod directive;
+mod expectation;
+mod expected;
 mod generate;
 mod input;
 mod keyword;
@@ -23,7 +25,9 @@ mod tests;
 mod update;
 
 pub(crate) use audit::{audit, missing_run_line};
-pub(crate) use generate::Surroundings;
+pub(crate) use expectation::ExpectationReader;
+pub(crate) use expected::Expectations;
+pub(crate) use generate::{SEPARATOR, Surroundings};
 pub(crate) use report::Mismatch;
 pub(crate) use script::{Command, Script, mentions_lit_keyword};
 pub(crate) use shell::{quoted, with_pipefail};

@@ -131,7 +131,7 @@ impl Parser<'_> {
         digits.reduce(|number, digit| number.saturating_mul(10).saturating_add(digit))
     }
 
-    /// What follows `[`. A backslash is an ordinary character here.
+    /// What follows `[`. A backslash is an ordinary character here, so `[\d]` is surely a slip.
     fn bracket(&mut self) -> Result<Hir, String> {
         let single = |byte| ClassBytesRange::new(byte, byte);
         let is_negated = self.eat("^");
@@ -149,6 +149,10 @@ impl Parser<'_> {
                 }
                 [b'[', b'.' | b'=', ..] | [_, b'-', b'[', b'.', ..] => {
                     return Err("`[.` and `[=` are not supported in brackets".into());
+                }
+                [b'\\', b'\\', next, ..] if next != b'-' => (2, single(b'\\')),
+                [b'\\', letter, ..] if b"dDsSwWnrt".contains(&letter) => {
+                    return Err(escape_in_brackets(letter.into()));
                 }
                 [b'-', b']', ..] => (1, single(b'-')),
                 [b'-', ..] => return Err("in brackets, a lone `-` must come first or last".into()),
@@ -205,4 +209,18 @@ fn foreign_escape(letter: char) -> String {
         _ => "",
     };
     format!("`\\{letter}` is not part of POSIX extended syntax{instead}")
+}
+
+fn escape_in_brackets(letter: char) -> String {
+    let instead = match letter {
+        'd' => "write `0-9`",
+        'w' => "write `[:alnum:]_`",
+        's' | 'n' | 'r' => "write `[:space:]`",
+        't' => "write `[:blank:]`",
+        _ => "start the brackets with `^` to negate them",
+    };
+    format!(
+        "in brackets, `\\{letter}` is a backslash or the letter `{letter}`; {instead}, or \
+         `\\\\{letter}` if that is meant"
+    )
 }

@@ -2,6 +2,7 @@
 //!
 //! As in lit, the first of these words on a line counts wherever it stands, and `END.` ends them.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::{DEFAULT_PREFIX, keyword, shell};
@@ -76,7 +77,7 @@ impl Script {
             match keyword {
                 "END." if value.is_empty() => break,
                 "END." => {}
-                "RUN:" => script.add_run_line(value, span),
+                "RUN:" => script.add_run_line(value, span)?,
                 _ => script.add_conditions(keyword, value, span),
             }
         }
@@ -88,15 +89,21 @@ impl Script {
         }
     }
 
-    fn add_run_line(&mut self, text: &str, span: Span) {
+    fn add_run_line(&mut self, text: &str, span: Span) -> Result<(), Diagnostic> {
         match self.commands.last_mut() {
             Some(last) if last.text.ends_with('\\') => {
+                // Most lines have no `#`, and a long command should not be lexed again for each.
+                if last.text.contains('#') && !shell::comment(&last.text).is_empty() {
+                    let message = "this line is not run: it continues a `#` comment";
+                    return Err(Diagnostic::error(message).at(span));
+                }
                 last.text.pop();
                 last.text.extend([" ", text]);
                 last.span.end = span.end;
             }
             _ => self.commands.push(Command { text: text.to_owned(), span }),
         }
+        Ok(())
     }
 
     fn add_conditions(&mut self, keyword: &str, value: &str, span: Span) {
@@ -114,6 +121,22 @@ impl Script {
                 self.beyond_us.get_or_insert(error.at(span).with_help(help));
             }
         }
+    }
+
+    /// The prefixes that the test's checkers read.
+    pub(super) fn prefixes(&self) -> BTreeSet<String> {
+        self.checkers().flat_map(|checker| checker.prefixes()).collect()
+    }
+
+    /// Those prefixes, the checkers' comment prefixes, and lit's keywords.
+    pub(super) fn labels(&self) -> BTreeSet<String> {
+        let fixed = KEYWORDS.iter().map(|word| word.trim_end_matches(':')).chain(["COM"]);
+        let comments = self.checkers().flat_map(|checker| checker.values_of(&["comment-prefixes"]));
+        fixed.map(str::to_owned).chain(comments).chain(self.prefixes()).collect()
+    }
+
+    fn checkers(&self) -> impl Iterator<Item = Checker> {
+        self.commands.iter().flat_map(Command::checkers)
     }
 
     /// Why the test cannot run with these features, if it cannot.
@@ -143,6 +166,11 @@ impl Command {
             rest = &after[name.len()..];
         }
         expanded + rest
+    }
+
+    /// The command without its `#` comment.
+    pub(super) fn code(&self) -> &str {
+        &self.text[..self.text.len() - shell::comment(&self.text).len()]
     }
 
     /// Each call of a checker that takes its directives from the test itself.
@@ -197,7 +225,7 @@ impl Checker {
     }
 
     /// The comma-separated values of the flags that have one of these names.
-    pub(super) fn values_of(&self, names: &[&str]) -> Vec<String> {
+    fn values_of(&self, names: &[&str]) -> Vec<String> {
         let value = |(index, argument): (usize, &String)| {
             let flag = argument.strip_prefix('-')?.trim_start_matches('-');
             let next = self.arguments.get(index + 1).map_or("", String::as_str);

@@ -15,8 +15,17 @@ pub(super) struct Stage {
     is_nested: bool,
 }
 
-/// Cuts a command line at `|`, `||`, `&&`, `;` and parentheses.
+/// Cuts a command line at `|`, `||`, `&&`, `;` and parentheses. A comment is left out.
 pub(super) fn stages(line: &str) -> Vec<Stage> {
+    split(line).0
+}
+
+/// The `#` comment that ends a command line; empty if there is none.
+pub(super) fn comment(line: &str) -> &str {
+    split(line).1
+}
+
+fn split(line: &str) -> (Vec<Stage>, &str) {
     let mut stages = Vec::new();
     let mut stage = Stage::default();
     let (mut at, mut depth) = (0, 0_usize);
@@ -31,6 +40,8 @@ pub(super) fn stages(line: &str) -> Vec<Stage> {
             at += operator.len();
         } else if rest.starts_with([' ', '\t']) {
             at += 1;
+        } else if rest.starts_with('#') && !line[..at].ends_with([')', '`']) {
+            break;
         } else {
             let (word, length) = word_at(rest);
             stage.words.push(word);
@@ -39,7 +50,7 @@ pub(super) fn stages(line: &str) -> Vec<Stage> {
         }
     }
     stages.push(stage);
-    stages
+    (stages, &line[at..])
 }
 
 fn operator_at(text: &str) -> Option<&'static str> {

@@ -38,14 +38,14 @@ pub(crate) fn apply(bytes: &[u8], mut edits: Vec<Edit>) -> Vec<u8> {
 /// Pipes each command into `graph-check`, with the prefixes `CHECK`, `CHECK2` and so on.
 pub(crate) fn add_checkers(commands: &[&Command]) -> Vec<Edit> {
     let edit = |(index, command): (usize, &&Command)| {
-        let end = command.span.range().end;
-        Edit(
-            end..end,
-            match index {
-                0 => " | graph-check %s".to_owned(),
-                _ => format!(" | graph-check %s --check-prefix={DEFAULT_PREFIX}{}", index + 1),
-            },
-        )
+        let checker = match index {
+            0 => "| graph-check %s".to_owned(),
+            _ => format!("| graph-check %s --check-prefix={DEFAULT_PREFIX}{}", index + 1),
+        };
+        // A comment is all on the command's last line, and the checker must come before it.
+        let comment = command.text.len() - command.code().len();
+        let at = command.span.range().end - comment;
+        Edit(at..at, if comment == 0 { format!(" {checker}") } else { format!("{checker} ") })
     };
     commands.iter().enumerate().map(edit).collect()
 }

@@ -1,7 +1,7 @@
 //! Which files a `file` constant may be read from.
 
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use super::files::{self, is_stream, reason};
@@ -12,55 +12,64 @@ use crate::ir::WeightFiles;
 /// cannot reach private files.
 #[derive(Debug)]
 pub(super) struct DataFolders {
-    /// Canonical, with the input's own first.
-    folders: Vec<PathBuf>,
-    /// The user chose it, so it may be read even if it is a link to another folder.
-    input: Option<PathBuf>,
+    /// The folder of the input, or of its target if it is a symbolic link. All are canonical.
+    own: PathBuf,
+    /// The folder of that link. Caches and build systems put links to the weights there too.
+    of_link: Option<PathBuf>,
+    others: Vec<PathBuf>,
 }
 
 impl DataFolders {
     pub fn new(input: &Path, others: &[PathBuf]) -> Result<Self, Diagnostic> {
-        let own = files::folder_of(input);
         // If the input's folder is missing, reading the input says so.
-        let mut folders = vec![own.canonicalize().unwrap_or_else(|_| own.to_owned())];
-        for folder in others {
-            let failed = |error| {
-                Diagnostic::error(format!(
-                    "cannot use `--data-dir {}`: {}",
-                    folder.display(),
-                    reason(&error)
-                ))
-            };
-            folders.push(folder.canonicalize().map_err(failed)?);
-        }
-        let input = input.canonicalize().ok().filter(|_| !files::is_standard_stream(input));
-        Ok(Self { folders, input })
+        let canonical = |folder: &Path| folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
+        let named = canonical(files::folder_of(input));
+        let is_link = !files::is_standard_stream(input) && input.is_symlink() && input.is_file();
+        let (own, of_link) = match is_link {
+            true => (canonical(files::folder_of(&files::target_of(input))), Some(named)),
+            false => (named, None),
+        };
+        let others = others.iter().map(|folder| data_dir(folder)).collect::<Result<_, _>>()?;
+        Ok(Self { own, of_link, others })
     }
 
-    /// Whether a file is in the input's own folder.
+    /// In the order in which they are searched.
+    fn all(&self) -> impl Iterator<Item = &PathBuf> {
+        [&self.own].into_iter().chain(&self.of_link).chain(&self.others)
+    }
+
+    /// Whether a file, once links are followed, is in the input's own folder.
     pub fn is_beside_input(&self, path: &Path) -> bool {
-        files::folder_of(path).canonicalize().is_ok_and(|folder| folder == self.folders[0])
+        files::real_path(path).is_some_and(|path| path.parent() == Some(&self.own))
+    }
+
+    /// Whether a name is found only because the input was reached through a link.
+    pub fn needs_link(&self, name: &str) -> bool {
+        let holds_it = |folder: &PathBuf| folder.join(name).exists();
+        self.of_link.as_ref().is_some_and(|of_link| holds_it(of_link) && !holds_it(&self.own))
+    }
+
+    /// Whether a name stands for the file at a canonical path, or would once that is written.
+    pub fn leads_to(&self, name: &str, path: &Path) -> bool {
+        self.resolve(name).is_ok_and(|found| found == path)
+            || files::real_path(&self.own.join(name)).is_some_and(|first| first == path)
     }
 
     /// Each `--data-dir`, unless writing to `output` puts the weights beside it.
     pub fn still_needed_by(&self, output: &Path) -> &[PathBuf] {
-        if is_stream(output) || self.is_beside_input(output) { &self.folders[1..] } else { &[] }
+        if is_stream(output) || self.is_beside_input(output) { &self.others } else { &[] }
     }
 
     /// The file that a name stands for. Links are followed first, so that none leads outside.
     pub fn resolve(&self, name: &str) -> Result<PathBuf, String> {
-        let mut candidates = self
-            .folders
-            .iter()
-            .filter_map(|folder| folder.join(name).canonicalize().ok())
-            .peekable();
+        let mut candidates =
+            self.all().filter_map(|folder| folder.join(name).canonicalize().ok()).peekable();
         if candidates.peek().is_none() {
             return Err(format!(
                 "cannot read `{name}`: there is no such file beside the input or in a `--data-dir`"
             ));
         }
-        let is_inside = |path: &Path| self.folders.iter().any(|folder| path.starts_with(folder));
-        match candidates.find(|path| is_inside(path) || Some(path) == self.input.as_ref()) {
+        match candidates.find(|path| self.all().any(|folder| path.starts_with(folder))) {
             Some(path) if path.is_file() => Ok(path),
             Some(_) => Err(format!("cannot read `{name}`: it is not a regular file")),
             None => Err(format!(
@@ -69,6 +78,14 @@ impl DataFolders {
             )),
         }
     }
+}
+
+fn data_dir(folder: &Path) -> Result<PathBuf, Diagnostic> {
+    let found = folder.canonicalize().and_then(|found| match found.is_dir() {
+        true => Ok(found),
+        false => Err(io::Error::other("it is not a folder")),
+    });
+    found.map_err(|error| files::cannot(&format!("use `--data-dir {}`", folder.display()), &error))
 }
 
 impl WeightFiles for DataFolders {

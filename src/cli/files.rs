@@ -4,6 +4,7 @@ use std::fs::{self, File, OpenOptions};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
+use super::draft::Draft;
 use crate::base::{Diagnostic, Source};
 
 /// `-` names standard input or standard output.
@@ -11,12 +12,41 @@ pub(super) fn is_standard_stream(path: &Path) -> bool {
     path.as_os_str() == "-"
 }
 
+/// One of the process's own outputs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum OwnStream {
+    Output,
+    Error,
+}
+
+/// The folders in which a process finds its open files, by number.
+const DESCRIPTOR_FOLDERS: [&str; 2] = ["/dev/fd", "/proc/self/fd"];
+
+impl OwnStream {
+    /// Such a stream is never opened again: that would write at another position than the shell
+    /// does, and fails on a socket.
+    pub fn named_by(path: &Path) -> Option<Self> {
+        if is_standard_stream(path) {
+            return Some(Self::Output);
+        }
+        links_from(path).find_map(|path| {
+            let is = |device: &str, number: &str| {
+                path == Path::new(device)
+                    || DESCRIPTOR_FOLDERS
+                        .iter()
+                        .any(|folder| path == Path::new(folder).join(number))
+            };
+            let output = is("/dev/stdout", "1").then_some(Self::Output);
+            output.or(is("/dev/stderr", "2").then_some(Self::Error))
+        })
+    }
+}
+
 /// Whether an output is a device, a pipe or a redirected stream, and so has no folder of its own.
 pub(super) fn is_stream(output: &Path) -> bool {
-    let names_descriptor =
-        ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"].map(|at| output.starts_with(at));
-    is_standard_stream(output)
-        || names_descriptor.contains(&true)
+    let is_descriptor = |path: PathBuf| DESCRIPTOR_FOLDERS.iter().any(|at| path.starts_with(at));
+    OwnStream::named_by(output).is_some()
+        || links_from(output).any(is_descriptor)
         || output.exists() && !output.is_file()
 }
 
@@ -41,7 +71,7 @@ pub(super) fn read_bytes(path: &Path) -> Result<Vec<u8>, Diagnostic> {
     match read_within_limit(path) {
         Ok(Some(bytes)) => Ok(bytes),
         Ok(None) => Err(Source::too_large(&name)),
-        Err(error) => Err(Diagnostic::error(format!("cannot read `{name}`: {}", reason(&error)))),
+        Err(error) => Err(cannot(&format!("read `{name}`"), &error)),
     }
 }
 
@@ -93,17 +123,19 @@ pub(super) fn write_output(
     path: &Path,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> Result<(), Diagnostic> {
-    let (outcome, name) = if is_standard_stream(path) {
-        let mut stdout = io::stdout().lock();
-        (write(&mut stdout).and_then(|()| stdout.flush()), "standard output".to_owned())
-    } else {
-        (replace_file(path, write), format!("`{}`", path.display()))
+    let outcome = match OwnStream::named_by(path) {
+        Some(OwnStream::Output) => {
+            let mut stdout = io::stdout().lock();
+            write(&mut stdout).and_then(|()| stdout.flush())
+        }
+        Some(OwnStream::Error) => write(&mut io::stderr().lock()),
+        None => replace_file(path, write),
     };
     match outcome {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Diagnostic::error(format!("cannot write {name}: {}", reason(&error))))
-        }
-        _ => Ok(()),
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        Err(error) if is_standard_stream(path) => Err(cannot("write standard output", &error)),
+        Err(error) => Err(cannot(&format!("write `{}`", path.display()), &error)),
+        Ok(()) => Ok(()),
     }
 }
 
@@ -115,32 +147,45 @@ fn replace_file(
     if is_stream(path) {
         return write(&mut OpenOptions::new().append(true).open(path)?);
     }
-    let target = follow_links(path)?;
-    let mut draft = draft_beside(&target)?;
-    if let Ok(metadata) = fs::metadata(path) {
-        draft.as_file().set_permissions(metadata.permissions())?;
+    let target = target_of(path);
+    if target.is_symlink() {
+        return Err(io::Error::other("too many levels of symbolic links"));
     }
-    write(draft.as_file_mut())?;
-    draft.persist(target).map(drop).map_err(|failure| failure.error)
+    let draft = Draft::new_in(folder_of(&target))?;
+    if let Ok(metadata) = fs::metadata(path) {
+        draft.file().set_permissions(metadata.permissions())?;
+    }
+    write(&mut draft.file())?;
+    draft.replace(&target)
 }
 
-/// A temporary file that can be renamed to `path`, with the permissions of any other new file.
-pub(super) fn draft_beside(path: &Path) -> io::Result<tempfile::NamedTempFile> {
-    let create = |path: &Path| OpenOptions::new().write(true).create_new(true).open(path);
-    tempfile::Builder::new().prefix(".graph-opt-").make_in(folder_of(path), create)
+/// A path, and then each that its symbolic links lead to. A cycle is cut short.
+fn links_from(path: &Path) -> impl Iterator<Item = PathBuf> {
+    const MOST_LINKS: usize = 40;
+    let follow = |link: &PathBuf| Some(folder_of(link).join(fs::read_link(link).ok()?));
+    std::iter::successors(Some(path.to_owned()), follow).take(MOST_LINKS + 1)
 }
 
 /// The file that a chain of symbolic links ends at, which need not exist yet.
-fn follow_links(path: &Path) -> io::Result<PathBuf> {
-    const MOST_LINKS: usize = 40;
-    let mut path = path.to_owned();
-    for _ in 0..MOST_LINKS {
-        match fs::read_link(&path) {
-            Ok(target) => path = folder_of(&path).join(target),
-            Err(_) => return Ok(path),
-        }
-    }
-    Err(io::Error::other("too many levels of symbolic links"))
+pub(super) fn target_of(path: &Path) -> PathBuf {
+    links_from(path).last().unwrap_or_default()
+}
+
+/// The canonical path of a file, which need not exist yet if its folder does.
+pub(super) fn real_path(path: &Path) -> Option<PathBuf> {
+    let target = target_of(path);
+    Some(folder_of(&target).canonicalize().ok()?.join(target.file_name()?))
+}
+
+/// Whether writing to `output` would replace the file that `input` is read from.
+pub(super) fn replaces(output: &Path, input: &Path) -> bool {
+    let input = if is_standard_stream(input) { Path::new("/dev/stdin") } else { input };
+    !is_stream(output) && real_path(output).is_some_and(|real| Some(real) == real_path(input))
+}
+
+/// `cannot WHAT: REASON`.
+pub(super) fn cannot(what: &str, error: &io::Error) -> Diagnostic {
+    Diagnostic::error(format!("cannot {what}: {}", reason(error)))
 }
 
 /// An I/O error in words, without the trailing `(os error 2)`.

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use prost::bytes::Bytes;
 
 use super::data_folders::DataFolders;
-use super::files;
+use super::terminal::Terminal;
+use super::{Failure, files};
 use crate::base::{Diagnostic, Source};
 use crate::ir::Module;
 use crate::onnx::{self, ImportOptions};
@@ -44,31 +45,47 @@ fn is_onnx(path: &Path, bytes: &[u8]) -> bool {
         || !has_extension("gir") && !has_extension("mlir") && bytes.starts_with(&[8])
 }
 
+/// A name by which `file` constants find the input: that of a link, or else of its target.
+fn name_in(folders: &DataFolders, path: &Path) -> Option<String> {
+    let real = path.canonicalize().ok().filter(|_| !files::is_standard_stream(path))?;
+    let mut names = [path, &real].into_iter().filter_map(|path| path.file_name()?.to_str());
+    names.find(|name| folders.resolve(name).as_ref() == Ok(&real)).map(str::to_owned)
+}
+
 pub(super) struct Input {
+    path: PathBuf,
     source: Arc<Source>,
     folders: Arc<DataFolders>,
     model: Option<Model>,
 }
 
 impl Input {
-    pub fn read(path: &Path, flags: &InputFlags) -> Result<Self, Diagnostic> {
+    /// Reads the file, and shows whatever is wrong with it or with the flags.
+    pub fn open(path: &Path, flags: &InputFlags, terminal: Terminal) -> Result<Self, Failure> {
+        let input = Self::read(path, flags).map_err(|error| terminal.fail(&error))?;
+        if !flags.dim.is_empty() && !input.is_onnx() {
+            let name = input.source.name();
+            let message = format!("`--dim` has no effect, since `{name}` is not an ONNX model");
+            terminal.warn(&message, "only an ONNX model has symbolic sizes");
+        }
+        Ok(input)
+    }
+
+    fn read(path: &Path, flags: &InputFlags) -> Result<Self, Diagnostic> {
         let folders = Arc::new(DataFolders::new(path, &flags.data_dir)?);
         let (name, bytes) = (files::display_name(path), files::read_bytes(path)?);
-        if !is_onnx(path, &bytes) {
-            return Ok(Self {
-                source: Arc::new(Source::from_bytes(&name, bytes)?),
-                folders,
-                model: None,
-            });
-        }
-        let is_file = !files::is_standard_stream(path) && path.is_file();
-        let file_name = path.file_name().and_then(|name| name.to_str()).filter(|_| is_file);
-        let model = Model {
-            bytes: bytes.into(),
-            file_name: file_name.map(str::to_owned),
-            dims: flags.dim.clone(),
+        let (source, model) = if is_onnx(path, &bytes) {
+            let (file_name, dims) = (name_in(&folders, path), flags.dim.clone());
+            (Source::new(name, ""), Some(Model { bytes: bytes.into(), file_name, dims }))
+        } else {
+            (Source::from_bytes(&name, bytes)?, None)
         };
-        Ok(Self { source: Arc::new(Source::new(name, "")), folders, model: Some(model) })
+        Ok(Self { path: path.to_owned(), source: Arc::new(source), folders, model })
+    }
+
+    /// Whether writing to `output` would replace this input.
+    pub fn is_replaced_by(&self, output: &Path) -> bool {
+        files::replaces(output, &self.path)
     }
 
     pub fn is_onnx(&self) -> bool {

@@ -2,7 +2,9 @@
 
 mod arguments;
 pub mod check;
+mod completions;
 mod data_folders;
+mod draft;
 mod files;
 mod input;
 pub mod opt;
@@ -10,6 +12,7 @@ mod output;
 pub mod reduce;
 mod reproducer;
 pub mod run;
+mod spellings;
 mod terminal;
 mod watch;
 mod weights;

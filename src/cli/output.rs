@@ -3,9 +3,10 @@
 use std::io::IsTerminal;
 use std::path::Path;
 
+use super::files::{self, OwnStream};
 use super::input::Input;
-use super::{files, weights};
-use crate::base::Diagnostic;
+use super::weights;
+use crate::base::{Diagnostic, count};
 use crate::ir::Module;
 use crate::onnx;
 use crate::text::{print, print_dot, print_generic};
@@ -13,6 +14,7 @@ use crate::text::{print, print_dot, print_generic};
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub(super) enum Format {
     Gir,
+    #[value(alias = "mlir")]
     Generic,
     Dot,
     Onnx,
@@ -21,18 +23,23 @@ pub(super) enum Format {
 impl Format {
     /// The format that a file's extension stands for.
     pub fn of(path: &Path) -> Self {
-        match path
-            .extension()
-            .and_then(|extension| extension.to_str())
-            .map(str::to_lowercase)
-            .as_deref()
-        {
+        match extension(path).as_deref() {
             Some("mlir") => Self::Generic,
             Some("dot" | "gv") => Self::Dot,
             Some("onnx") => Self::Onnx,
             _ => Self::Gir,
         }
     }
+}
+
+fn extension(path: &Path) -> Option<String> {
+    Some(path.extension()?.to_str()?.to_lowercase())
+}
+
+/// The extension, if it is that of a picture which Graphviz can draw.
+pub(super) fn picture_extension(path: &Path) -> Option<String> {
+    const PICTURES: [&str; 5] = ["svg", "png", "pdf", "jpg", "jpeg"];
+    extension(path).filter(|extension| PICTURES.contains(&extension.as_str()))
 }
 
 /// What came of one part of the input.
@@ -50,6 +57,7 @@ pub(super) fn write_documents(
     format: Format,
     path: &Path,
 ) -> Result<(), Diagnostic> {
+    refuse_loss(documents, input, format, path)?;
     let mut modules: Vec<&mut Module> =
         documents.iter_mut().filter_map(|document| document.module.as_mut()).collect();
     let new_weights = match format {
@@ -73,15 +81,40 @@ pub(super) fn write_documents(
     .inspect_err(|_| new_weights.iter().for_each(|unused| drop(std::fs::remove_file(unused))))
 }
 
+/// A part whose errors were expected has no module, and a drawing cannot be read back. Neither may
+/// cost the user a file.
+fn refuse_loss(
+    documents: &[Document],
+    input: &Input,
+    format: Format,
+    path: &Path,
+) -> Result<(), Diagnostic> {
+    let missing = documents.iter().filter(|document| document.module.is_none()).count();
+    let why = match missing {
+        0 if format != Format::Dot => return Ok(()),
+        _ if files::is_stream(path) => return Ok(()),
+        _ if missing == documents.len() => "the errors were expected, but left no program".into(),
+        _ if !input.is_replaced_by(path) => return Ok(()),
+        0 => "it is the input, and a drawing cannot be read back".into(),
+        _ => format!("it is the input, and would lose {} with errors", count(missing, "part")),
+    };
+    let help = match missing {
+        0 => "name another file with `-o`",
+        _ => "to check the diagnostics alone, leave out `-o`",
+    };
+    Err(Diagnostic::error(format!("will not write `{}`: {why}", path.display())).with_help(help))
+}
+
 /// Weights go into the model, unless that would pass the 2 GiB that its readers accept.
 fn write_model(modules: &mut [&mut Module], input: &Input, path: &Path) -> Result<(), Diagnostic> {
     match modules.len() {
+        0 => return Ok(()),
         1 => {}
         parts => {
             return Err(Diagnostic::error(format!("an ONNX file holds one module, not {parts}")));
         }
     }
-    if files::is_standard_stream(path) && std::io::stdout().is_terminal() {
+    if OwnStream::named_by(path) == Some(OwnStream::Output) && std::io::stdout().is_terminal() {
         return Err(Diagnostic::error("will not write a binary model to a terminal")
             .with_help("name a file with `-o`"));
     }

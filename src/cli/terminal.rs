@@ -43,6 +43,17 @@ impl Terminal {
         Failure::Input
     }
 
+    /// Shows a mistake in the command line, and gives the failure to end with.
+    pub fn refuse(self, error: &Diagnostic) -> Failure {
+        self.fail(error);
+        Failure::Usage
+    }
+
+    /// Shows a warning that points into no source.
+    pub fn warn(self, message: &str, help: &str) {
+        self.show(&Source::default(), &Diagnostic::new(Severity::Warning, message).with_help(help));
+    }
+
     /// Shows errors that point into `source`, and gives the failure to end with.
     pub fn fail_in(self, source: &Source, errors: &[Diagnostic]) -> Failure {
         errors.iter().for_each(|error| self.show(source, error));

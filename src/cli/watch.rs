@@ -1,18 +1,22 @@
 //! Waits for work that may never end: until it does, its time is up, or the user presses Ctrl-C.
 
+use std::ffi::c_int;
 use std::io;
 use std::process::{Command, ExitStatus};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, LazyLock};
 use std::thread;
 use std::time::{Duration, Instant};
+
+use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::base::Diagnostic;
 use crate::cli::files;
 
 const POLL: Duration = Duration::from_millis(20);
 
-static IS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
+static IS_INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
 /// Why a wait gave no result.
 pub(super) enum Unfinished {
@@ -24,25 +28,31 @@ pub(super) enum Unfinished {
 
 impl Unfinished {
     pub fn cannot(what: &str, error: &io::Error) -> Self {
-        Self::Failed(cannot(what, error))
+        Self::Failed(files::cannot(what, error))
     }
-}
-
-pub(super) fn cannot(what: &str, error: &io::Error) -> Diagnostic {
-    Diagnostic::error(format!("cannot {what}: {}", files::reason(error)))
-}
-
-/// Parses the value of `--timeout`.
-pub(super) fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    let positive = duration.filter(|duration| !duration.is_zero());
-    positive.ok_or("expected a positive number of seconds, such as 10 or 0.5")
 }
 
 /// From now on Ctrl-C, `SIGTERM` and `SIGHUP` end the wait in hand, and not the process.
 pub(super) fn catch_interrupts() -> Result<(), Diagnostic> {
-    ctrlc::set_handler(|| IS_INTERRUPTED.store(true, Ordering::Relaxed))
-        .map_err(|error| Diagnostic::error(format!("cannot catch Ctrl-C: {error}")))
+    for signal in [SIGINT, SIGTERM].into_iter().chain(hangup_unless_ignored()) {
+        signal_hook::flag::register(signal, IS_INTERRUPTED.clone())
+            .map_err(|error| files::cannot("catch Ctrl-C", &error))?;
+    }
+    Ok(())
+}
+
+/// A handler would undo `nohup`. Safe Rust cannot ask whether a signal is ignored, but a child
+/// inherits that, and so survives sending it to itself.
+#[cfg(unix)]
+fn hangup_unless_ignored() -> Option<c_int> {
+    let probe = Command::new("sh").args(["-c", "kill -HUP $$"]).output();
+    let is_ignored = probe.is_ok_and(|probe| probe.status.success());
+    (!is_ignored).then_some(signal_hook::consts::SIGHUP)
+}
+
+#[cfg(not(unix))]
+fn hangup_unless_ignored() -> Option<c_int> {
+    None
 }
 
 pub(super) fn is_interrupted() -> bool {

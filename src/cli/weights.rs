@@ -1,12 +1,14 @@
 //! How the bytes of `file` constants follow a program that is written to another folder.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io::{self, BufReader, BufWriter, Read, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashMap;
 
-use super::files::{self, is_stream, reason};
+use super::draft::Draft;
+use super::files::{self, is_stream};
 use super::input::Input;
 use crate::base::Diagnostic;
 use crate::ir::{Attr, ConstantValue, Module, OpId, Tensor, Type};
@@ -19,6 +21,11 @@ pub(super) fn file_constants(module: &Module) -> impl Iterator<Item = (OpId, &st
             ConstantValue::Dense(_) => None,
         }
     })
+}
+
+/// The files that the modules' constants name, each once.
+pub(super) fn file_names<'a>(modules: impl IntoIterator<Item = &'a Module>) -> BTreeSet<&'a str> {
+    modules.into_iter().flat_map(file_constants).map(|(_, name, _)| name).collect()
 }
 
 fn large_constants(
@@ -42,13 +49,12 @@ pub(super) fn protect(
     input: &Input,
     output: &Path,
 ) -> Result<(), Diagnostic> {
-    let Ok(output) = output.canonicalize() else { return Ok(()) };
-    let mut names: Vec<&str> =
-        modules.iter().flat_map(|module| file_constants(module)).map(|(_, name, _)| name).collect();
-    names.sort_unstable();
-    names.dedup();
+    let Some(output) = (!is_stream(output)).then(|| files::real_path(output)).flatten() else {
+        return Ok(());
+    };
+    let mut names = file_names(modules.iter().map(|module| &**module));
     names.retain(|&name| input.model_name() != Some(name));
-    match names.iter().find(|name| input.folders().resolve(name).as_ref() == Ok(&output)) {
+    match names.iter().find(|name| input.folders().leads_to(name, &output)) {
         Some(name) => Err(Diagnostic::error(format!(
             "will not write over `{name}`, which holds this program's weights"
         ))),
@@ -68,15 +74,21 @@ pub(super) fn keep_reachable(
         return Ok(None);
     }
     protect(modules, input, output)?;
-    match (input.is_onnx(), input.folders().is_beside_input(output)) {
-        (true, _) => copy_beside(modules, output, onnx::is_large),
-        (false, false) => copy_beside(modules, output, |_| false),
-        (false, true) => Ok(None),
+    if input.is_onnx() {
+        return copy_beside(modules, output, onnx::is_large);
     }
+    let (folders, names) = (input.folders(), file_names(modules.iter().map(|module| &**module)));
+    if names.is_empty()
+        || folders.is_beside_input(output) && !names.iter().any(|name| folders.needs_link(name))
+    {
+        return Ok(None);
+    }
+    copy_beside(modules, output, |_| false)
 }
 
 /// Gathers the bytes of every `file` constant into one file beside `output`, and points them at it.
-/// The other constants join them if `is_large`, unless they are uniform.
+/// The other constants join them if `is_large`, unless they are uniform. If `output` is a symbolic
+/// link, the file goes beside its target.
 pub(super) fn copy_beside(
     modules: &mut [&mut Module],
     output: &Path,
@@ -89,15 +101,11 @@ pub(super) fn copy_beside(
     if modules.iter().all(has_none) {
         return Ok(None);
     }
-    let failed = |error| {
-        Diagnostic::error(format!(
-            "cannot write weights beside `{}`: {}",
-            output.display(),
-            reason(&error)
-        ))
-    };
-    let mut draft = files::draft_beside(output).map_err(failed)?;
-    let (mut out, mut size) = (BufWriter::new(draft.as_file_mut()), 0);
+    let failed =
+        |error| files::cannot(&format!("write weights beside `{}`", output.display()), &error);
+    let target = files::target_of(output);
+    let draft = Draft::new_in(files::folder_of(&target)).map_err(failed)?;
+    let (mut out, mut size) = (BufWriter::new(draft.file()), 0);
     let mut copied = FxHashMap::default();
     let mut new_offsets = Vec::new();
     for module in modules.iter() {
@@ -119,10 +127,10 @@ pub(super) fn copy_beside(
         new_offsets.push(offsets);
     }
     out.into_inner().map_err(|error| failed(error.into_error()))?;
-    let (name, is_new) = choose_name(draft.path(), output).map_err(failed)?;
-    let path = files::folder_of(output).join(&name);
+    let (name, is_new) = choose_name(draft.file(), &target).map_err(failed)?;
+    let path = files::folder_of(&target).join(&name);
     if is_new {
-        draft.persist_noclobber(&path).map_err(|error| failed(error.error))?;
+        draft.save_as_new(&path).map_err(failed)?;
     }
     for (module, offsets) in modules.iter_mut().zip(new_offsets) {
         module.rewrite(|rewriter| {
@@ -154,27 +162,31 @@ fn copy_constant(
 
 /// `model.weights`, or else `model.2.weights` and so on: the first that is free or already holds
 /// these bytes. Another `.gir` may depend on any existing one, so none is ever replaced.
-fn choose_name(draft: &Path, output: &Path) -> io::Result<(String, bool)> {
+fn choose_name(draft: &File, output: &Path) -> io::Result<(String, bool)> {
     let stem = output.file_stem().unwrap_or_default().to_string_lossy();
     let mut name = format!("{stem}.weights");
     for next in 2.. {
         let path = files::folder_of(output).join(&name);
+        // Some file systems ignore case.
+        let is_output = output.file_name().is_some_and(|own| own.eq_ignore_ascii_case(&name));
         match fs::symlink_metadata(&path) {
+            _ if is_output => {}
             Err(_) => return Ok((name, true)),
             Ok(metadata) if metadata.is_file() && have_same_bytes(draft, &path)? => break,
-            Ok(_) => name = format!("{stem}.{next}.weights"),
+            Ok(_) => {}
         }
+        name = format!("{stem}.{next}.weights");
     }
     Ok((name, false))
 }
 
-fn have_same_bytes(a: &Path, b: &Path) -> io::Result<bool> {
-    use io::BufRead;
-    if fs::metadata(a)?.len() != fs::metadata(b)?.len() {
+fn have_same_bytes(mut a: &File, b: &Path) -> io::Result<bool> {
+    if a.metadata()?.len() != fs::metadata(b)?.len() {
         return Ok(false);
     }
+    a.rewind()?;
     let (mut a, mut b, mut theirs) =
-        (BufReader::with_capacity(1 << 16, File::open(a)?), File::open(b)?, Vec::new());
+        (BufReader::with_capacity(1 << 16, a), File::open(b)?, Vec::new());
     loop {
         let ours = a.fill_buf()?;
         theirs.resize(ours.len(), 0);

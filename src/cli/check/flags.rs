@@ -8,7 +8,7 @@ use clap::{ArgGroup, ColorChoice, Parser};
 
 use crate::base::Diagnostic;
 use crate::check::{self, DEFAULT_PREFIX, Options};
-use crate::cli::{files, watch};
+use crate::cli::{arguments, files};
 
 const EXAMPLES: &str = "\
 Directives: CHECK: CHECK-NEXT: -SAME: -EMPTY: -NOT: -DAG: -LABEL: -COUNT-n: CHECK{LITERAL}: COM:
@@ -37,7 +37,7 @@ pub(super) struct Flags {
     #[arg(long, requires = "update")]
     pub overwrite: bool,
     /// With --run or --update, fail a test whose RUN lines take longer
-    #[arg(long, value_name = "SECONDS", default_value = "600", value_parser = watch::seconds)]
+    #[arg(long, value_name = "SECONDS", default_value = "600", value_parser = arguments::seconds)]
     #[arg(requires = "mode", conflicts_with = "lint")]
     pub timeout: Duration,
     /// Fail a test that has no RUN line, or directives that no RUN line uses
@@ -80,8 +80,7 @@ pub(super) struct Flags {
     allow_unused_prefixes: bool,
     /// Colour messages: auto, always or never
     #[arg(long, value_name = "WHEN", default_value = "auto", hide_possible_values = true)]
-    #[arg(hide_default_value = true, num_args = 0..=1, require_equals = true)]
-    #[arg(default_missing_value = "always")]
+    #[arg(hide_default_value = true)]
     pub color: ColorChoice,
 
     /// How `--update` learns what a RUN line's checker is given.

@@ -27,12 +27,15 @@ enum Verdict {
 
 /// Runs `graph-check` with the process's arguments.
 pub fn main() -> ExitCode {
-    let flags: Flags = arguments::parse();
+    arguments::with_flags(&[], execute)
+}
+
+fn execute(flags: &Flags) -> ExitCode {
     let terminal = Terminal::new(flags.color);
     let verdict = if flags.run || flags.update || flags.lint {
-        each_test(&flags, terminal)
+        each_test(flags, terminal)
     } else {
-        compare(&flags, terminal)
+        compare(flags, terminal)
     };
     let verdict = verdict.unwrap_or_else(|error| {
         terminal.fail(&error);

@@ -12,8 +12,8 @@ use tempfile::TempDir;
 
 use crate::base::Diagnostic;
 use crate::check::{Command, Surroundings, quoted, with_pipefail};
-use crate::cli::files;
-use crate::cli::watch::{self, Unfinished, cannot};
+use crate::cli::files::{self, cannot};
+use crate::cli::watch::{self, Unfinished};
 
 /// Succeeds if its command fails in good order. A panic (101), a command that could not be
 /// started (126, 127) and a signal (from 128) are no such failure.

@@ -16,7 +16,7 @@ use super::{Verdict, show_rejection};
 use crate::base::{Diagnostic, Source, Span, unified_diff};
 use crate::check::{self, Capture, Command, Script};
 use crate::cli::terminal::Terminal;
-use crate::cli::{arguments, files};
+use crate::cli::{files, spellings};
 
 pub(super) fn update(
     path: &Path,
@@ -183,7 +183,7 @@ fn read_recording(file: &Path, span: Span) -> Result<Capture, Diagnostic> {
     let bytes = files::read_bytes(file)?;
     let end = memchr::memmem::find(&bytes, &[0, 0]).unwrap_or(0);
     let words = String::from_utf8_lossy(&bytes[..end]);
-    let words = arguments::with_double_dashes(&Flags::command(), words.split('\0').map(Into::into));
+    let words = spellings::standardize(&Flags::command(), &[], words.split('\0').map(Into::into))?;
     let flags =
         Flags::try_parse_from(words).map_err(|error| Diagnostic::error(error.to_string()))?;
     let output = bytes.get(end + 2..).unwrap_or_default().to_vec();

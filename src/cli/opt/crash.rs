@@ -38,7 +38,9 @@ impl Job<'_> {
         let command = reproducer::command(&program_name(), &steps[step..=step], &[]);
         let text = module.to_string();
         let comments = reproducer::header(&command, "", &text);
-        let path = self.flags.crash_file.clone().map_or_else(fresh_path, Ok)?;
+        // The reproducer holds one part of the input at most, so it must not take its place.
+        let chosen = self.flags.crash_file.clone().filter(|path| !self.input.is_replaced_by(path));
+        let path = chosen.map_or_else(fresh_path, Ok)?;
         let documents = &mut [Document { comments, module: Some(module) }];
         // If the weights cannot be read, then the pass crashed without them.
         write_documents(documents, self.input, Format::Gir, &path).or_else(|error| {

@@ -3,13 +3,16 @@
 use std::fmt::Write;
 use std::path::PathBuf;
 
+use clap::builder::BoolishValueParser;
 use clap::{ColorChoice, Parser};
 
 use crate::base::Diagnostic;
+use crate::check::quoted;
 use crate::cli::arguments;
 use crate::cli::input::InputFlags;
-use crate::cli::output::Format;
-use crate::passes::{Pass, Pipeline};
+use crate::cli::output::{Format, picture_extension};
+use crate::cli::terminal::Terminal;
+use crate::passes::{Pass, Pipeline, Step};
 use crate::text::DEFAULT_ERROR_LIMIT;
 
 /// Written by hand, so that it fits a screen of 24 by 80. A test checks that it names every flag.
@@ -33,6 +36,7 @@ Looking inside, on standard error:
   --print-ir-diff        What each pass changed
   --print-ir-before-all, --print-ir-before PASS
   --print-ir-after-all, --print-ir-after PASS
+  --print-ir-after-change, --print-ir-after-failure
   --remarks              Why passes declined; also --statistics and --timing
 Others: --color WHEN, --error-limit N, --crash-file FILE, --completions SHELL,
   -h, --help, -V, --version. MLIR's spellings of these flags work too.
@@ -79,16 +83,22 @@ pub(super) struct Flags {
     pub print_ir_diff: bool,
     /// Show the IR before each pass
     #[arg(long, alias = "mlir-print-ir-before-all")]
-    pub print_ir_before_all: bool,
+    print_ir_before_all: bool,
     /// Show the IR after each pass
     #[arg(long, alias = "mlir-print-ir-after-all")]
-    pub print_ir_after_all: bool,
+    print_ir_after_all: bool,
     /// Show the IR before a pass
     #[arg(long, value_name = "PASS", value_delimiter = ',', alias = "mlir-print-ir-before")]
-    pub print_ir_before: Vec<String>,
+    print_ir_before: Vec<String>,
     /// Show the IR after a pass
     #[arg(long, value_name = "PASS", value_delimiter = ',', alias = "mlir-print-ir-after")]
-    pub print_ir_after: Vec<String>,
+    print_ir_after: Vec<String>,
+    /// Show the IR after a pass only if that changed it
+    #[arg(long, alias = "mlir-print-ir-after-change")]
+    print_ir_after_change: bool,
+    /// Show the IR after a pass that fails
+    #[arg(long, alias = "mlir-print-ir-after-failure")]
+    pub print_ir_after_failure: bool,
     /// Show why passes declined
     #[arg(long)]
     pub remarks: bool,
@@ -112,8 +122,12 @@ pub(super) struct Flags {
     #[arg(long, hide = true)]
     mlir_print_op_generic: bool,
     /// Flags that RUN lines written for mlir-opt often have, and that ask for what is always so
-    #[arg(long, hide = true, aliases = ["mlir-disable-threading", "verify-each"])]
+    #[arg(long, hide = true, aliases = ["mlir-disable-threading", "mlir-print-ir-module-scope"])]
     allow_unregistered_dialect: bool,
+    /// Passes rely on verified input, so even `false` changes nothing
+    #[arg(long, hide = true, num_args = 0..=1, require_equals = true)]
+    #[arg(value_name = "BOOL", value_parser = BoolishValueParser::new())]
+    verify_each: Option<bool>,
 }
 
 impl Flags {
@@ -135,6 +149,39 @@ impl Flags {
             Pass::find(name, known)?;
         }
         arguments::pipeline(&self.pass, known)
+    }
+
+    pub fn prints_before(&self, step: &Step) -> bool {
+        self.print_ir_before_all || step.starts_any_of(&self.print_ir_before)
+    }
+
+    /// `--print-ir-after-change` narrows the passes that are named, or all if none is.
+    pub fn prints_after(&self, step: &Step, has_changed: bool) -> bool {
+        let is_named = self.print_ir_after_all || step.ends_any_of(&self.print_ir_after);
+        match self.print_ir_after_change {
+            true => has_changed && (is_named || self.print_ir_after.is_empty()),
+            false => is_named,
+        }
+    }
+
+    /// Warns of flags that are valid, but will not do what they seem to ask for.
+    pub fn warn_of_slips(&self, pipeline: &Pipeline, terminal: Terminal) {
+        for (when, names) in [("before", &self.print_ir_before), ("after", &self.print_ir_after)] {
+            for name in names {
+                let is_it = |step: &Step| step.starts_any_of(std::slice::from_ref(name));
+                if !pipeline.steps().iter().any(is_it) {
+                    let message =
+                        format!("`--print-ir-{when} {name}` has no effect: that pass does not run");
+                    terminal.warn(&message, &format!("add `-p {name}`"));
+                }
+            }
+        }
+        if let (None, Some(extension)) = (self.emit, picture_extension(&self.output)) {
+            let path = self.output.display().to_string();
+            let command = format!("--emit=dot | dot -T{extension} -o {}", quoted(&path));
+            let help = format!("to draw the graph, end the command with `{command}`");
+            terminal.warn(&format!("`{path}` will hold text, not a picture"), &help);
+        }
     }
 }
 

@@ -1,23 +1,24 @@
 //! `graph-opt`: parse, run passes, print.
 
 mod crash;
-mod expected;
 mod figures;
 mod flags;
 mod passes;
+mod split;
 
 use std::ops::Range;
 use std::path::Path;
 use std::process::ExitCode;
 
-use self::expected::Expectations;
 use self::figures::Figures;
 use self::flags::Flags;
+use super::files::{self, OwnStream};
 use super::input::Input;
 use super::output::{Document, write_documents};
 use super::terminal::Terminal;
-use super::{Failure, arguments, exit_code, files};
+use super::{Failure, arguments, exit_code};
 use crate::base::Diagnostic;
+use crate::check::{ExpectationReader, Expectations};
 use crate::passes::{ALL, Pass, Pipeline};
 
 /// Runs `graph-opt` on the process's arguments.
@@ -28,22 +29,7 @@ pub fn main() -> ExitCode {
 /// Runs `graph-opt` with more passes than its own: all that a tool of your own needs.
 pub fn main_with(extra_passes: &[&'static Pass]) -> ExitCode {
     let known = [ALL, extra_passes].concat();
-    if let Some(error) = pass_written_as_flag(&known) {
-        Terminal::new(clap::ColorChoice::Auto).fail(&error);
-        return exit_code(Err(Failure::Usage));
-    }
-    exit_code(run(&arguments::parse(), &known))
-}
-
-/// mlir-opt's users are used to `--cse`.
-fn pass_written_as_flag(known: &[&'static Pass]) -> Option<Diagnostic> {
-    std::env::args_os().skip(1).take_while(|argument| argument != "--").find_map(|argument| {
-        let flag = argument.to_str().filter(|text| text.starts_with('-'))?;
-        let name = Pass::find(flag.trim_start_matches('-').split('=').next()?, known).ok()?.name;
-        Some(Diagnostic::error(format!(
-            "`{name}` is a pass, not a flag; did you mean `-p {name}`?"
-        )))
-    })
+    arguments::with_flags(&known, |flags| exit_code(run(flags, &known)))
 }
 
 fn run(flags: &Flags, known: &[&'static Pass]) -> Result<(), Failure> {
@@ -53,14 +39,10 @@ fn run(flags: &Flags, known: &[&'static Pass]) -> Result<(), Failure> {
         return files::write_output(Path::new("-"), |out| out.write_all(list.as_bytes()))
             .map_err(|error| terminal.fail(&error));
     }
-    let pipeline = flags.pipeline(known).map_err(|error| {
-        terminal.fail(&error);
-        Failure::Usage
-    })?;
+    let pipeline = flags.pipeline(known).map_err(|error| terminal.refuse(&error))?;
+    flags.warn_of_slips(&pipeline, terminal);
     let mut figures = Figures::default();
-    let input = figures
-        .time("read", || Input::read(&flags.file, &flags.input))
-        .map_err(|error| terminal.fail(&error))?;
+    let input = figures.time("read", || Input::open(&flags.file, &flags.input, terminal))?;
     let mut job =
         Job { flags, terminal, pipeline: &pipeline, input: &input, figures, expectations: None };
     let outcome = job.run();
@@ -85,21 +67,23 @@ struct Job<'a> {
 
 impl Job<'_> {
     fn run(&mut self) -> Result<(), Failure> {
-        let text = self.input.source().text();
+        let source = self.input.source();
         let parts = if self.flags.split_input_file {
-            split(text)
+            split::parts(source.text(), |warning| self.terminal.show(source, &warning))
         } else {
-            std::iter::once(0..text.len()).collect()
+            std::iter::once(0..source.text().len()).collect()
         };
+        let reader = self.flags.verify_diagnostics.then(|| ExpectationReader::new(source));
         let (mut outcome, mut documents) = (Ok(()), Vec::new());
         for part in parts {
+            self.expectations = reader.as_ref().map(|reader| Expectations::new(reader, &part));
             let document = self.part(part);
             outcome = outcome.and(document.as_ref().map(drop).map_err(|failure| *failure));
             documents.push(document.unwrap_or_default());
         }
-        // A file is replaced only on success, but a terminal or a pipe gets the parts that worked.
+        // A file is replaced only on success, but standard output gets the parts that worked.
         let has_anything = documents.iter().any(|document| document.module.is_some());
-        if outcome.is_ok() || has_anything && files::is_standard_stream(&self.flags.output) {
+        if outcome.is_ok() || has_anything && OwnStream::named_by(&self.flags.output).is_some() {
             let (flags, input) = (self.flags, self.input);
             let written = self.figures.time("print", || {
                 write_documents(&mut documents, input, flags.format(), &flags.output)
@@ -116,10 +100,6 @@ impl Job<'_> {
 
     /// The document has no module when its errors were expected.
     fn part(&mut self, part: Range<usize>) -> Result<Document, Failure> {
-        self.expectations = self
-            .flags
-            .verify_diagnostics
-            .then(|| Expectations::read(self.input.source(), part.clone()));
         let outcome = self.parse_and_run_passes(part);
         let Some(expectations) = self.expectations.take() else { return outcome };
         let complaints = expectations.finish();
@@ -153,18 +133,4 @@ impl Job<'_> {
         self.emit(errors);
         Failure::Input
     }
-}
-
-/// The parts of a text between lines that are `// -----`.
-fn split(text: &str) -> Vec<Range<usize>> {
-    let (mut parts, mut start, mut offset) = (Vec::new(), 0, 0);
-    for line in text.split_inclusive(['\n', '\r']) {
-        if line.trim_start_matches('\u{feff}').trim() == "// -----" {
-            parts.push(start..offset);
-            start = offset + line.len();
-        }
-        offset += line.len();
-    }
-    parts.push(start..text.len());
-    parts
 }

@@ -1,11 +1,11 @@
 //! Runs the passes, with all that the flags ask for around each.
 
+use std::fmt::Display;
 use std::ops::Range;
 
 use super::Job;
-use super::expected::Expectations;
 use crate::base::{Diagnostic, unified_diff};
-use crate::check::quoted;
+use crate::check::{Expectations, quoted};
 use crate::cli::Failure;
 use crate::interp::Baseline;
 use crate::ir::Module;
@@ -27,33 +27,32 @@ impl Job<'_> {
             flags.remarks || self.expectations.as_ref().is_some_and(Expectations::expects_remarks);
         let mut comments = String::new();
         for (index, step) in self.pipeline.steps().iter().enumerate() {
-            if flags.print_ir_before_all || step.starts_any_of(&flags.print_ir_before) {
-                self.dump("Before", step, module);
+            let name = step.pass().name;
+            if flags.prints_before(step) {
+                self.dump(&format!("Before {name}"), module);
             }
             let before = (flags.print_ir_diff || baseline.is_some()).then(|| module.clone());
             let ops_before = flags.statistics.then(|| module.op_count());
-            let outcome =
-                self.figures.time(step.pass().name, || step.run_guarded(module, wants_remarks));
+            let outcome = self.figures.time(name, || step.run_guarded(module, wants_remarks));
             let report = outcome.map_err(|crash| self.report_crash(crash, index, part.clone()))?;
             let has_failed = report.has_failed();
             self.emit(report.diagnostics);
             if has_failed {
+                if flags.print_ir_after_failure {
+                    self.dump_failure(name, module);
+                }
                 return Err(Failure::Input);
             }
             comments += &report.comments;
             if let Some(ops_before) = ops_before {
                 let sizes = [("ops before", ops_before), ("ops after", module.op_count())];
-                self.figures.count(
-                    index,
-                    step.pass().name,
-                    sizes.into_iter().chain(report.statistics),
-                );
+                self.figures.count(index, name, sizes.into_iter().chain(report.statistics));
             }
             if let Some(before) = before.as_ref().filter(|_| flags.print_ir_diff) {
                 self.show_diff(step, before, module);
             }
-            if flags.print_ir_after_all || step.ends_any_of(&flags.print_ir_after) {
-                self.dump("After", step, module);
+            if flags.prints_after(step, report.changed) {
+                self.dump(&format!("After {name}"), module);
             }
             if let (Some(baseline), Some(before), true) = (&baseline, &before, report.changed) {
                 self.check_equivalence(baseline, step, before, module)?;
@@ -90,11 +89,17 @@ impl Job<'_> {
         Err(Failure::Input)
     }
 
-    fn dump(&self, when: &str, step: &Step, module: &Module) {
-        self.terminal.print(&format!(
-            "// -----// IR Dump {when} {} //----- //\n{module}\n",
-            step.pass().name
-        ));
+    fn dump(&self, title: &str, program: &dyn Display) {
+        self.terminal.print(&format!("// -----// IR Dump {title} //----- //\n{program}\n"));
+    }
+
+    /// A pass that fails may stop halfway through an edit, and only a valid module can be printed.
+    fn dump_failure(&self, name: &str, module: &mut Module) {
+        let title = format!("After {name} Failed");
+        match module.verify() {
+            Ok(()) => self.dump(&title, module),
+            Err(_) => self.dump(&title, &"// It left invalid IR.\n"),
+        }
     }
 
     fn show_diff(&self, step: &Step, before: &Module, after: &Module) {

@@ -7,8 +7,8 @@ use std::time::Duration;
 use clap::{ArgGroup, ColorChoice, Parser};
 
 use crate::base::Diagnostic;
+use crate::cli::arguments::seconds;
 use crate::cli::input::InputFlags;
-use crate::cli::watch::seconds;
 
 const EXAMPLES: &str = "\
 Examples:

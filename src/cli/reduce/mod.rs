@@ -35,7 +35,8 @@ pub fn main() -> ExitCode {
 /// Runs `graph-reduce` with more passes than its own, to go with
 /// [`opt::main_with`](super::opt::main_with).
 pub fn main_with(extra_passes: &[&'static Pass]) -> ExitCode {
-    exit_code(run(&arguments::parse(), &[ALL, extra_passes].concat()))
+    let known = [ALL, extra_passes].concat();
+    arguments::with_flags(&known, |flags| exit_code(run(flags, &known)))
 }
 
 /// What makes a case interesting.
@@ -56,11 +57,8 @@ fn not_interesting(why: &str) -> Diagnostic {
 fn run(flags: &Flags, known: &[&'static Pass]) -> Result<(), Failure> {
     let terminal = Terminal::new(flags.color);
     let pipeline = flags.check_goal().and_then(|()| arguments::pipeline(&flags.pass, known));
-    let pipeline = pipeline.map_err(|error| {
-        terminal.fail(&error);
-        Failure::Usage
-    })?;
-    let input = Input::read(&flags.file, &flags.input).map_err(|error| terminal.fail(&error))?;
+    let pipeline = pipeline.map_err(|error| terminal.refuse(&error))?;
+    let input = Input::open(&flags.file, &flags.input, terminal)?;
     let module = input.load().map_err(|errors| terminal.fail_in(input.source(), &errors))?;
     let mut reducer = Reducer::new(&module, pipeline, input.folders().clone())
         .map_err(|errors| terminal.fail(&errors[0].clone().at(None)))?;

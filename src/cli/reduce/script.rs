@@ -14,7 +14,7 @@ use tempfile::TempDir;
 use super::Test;
 use crate::cli::data_folders::DataFolders;
 use crate::cli::watch::{self, Unfinished};
-use crate::cli::weights::file_constants;
+use crate::cli::weights::{file_constants, file_names};
 use crate::ir::Attr;
 use crate::reduce::Case;
 
@@ -61,10 +61,7 @@ impl Script {
     /// Puts each file of weights beside the candidates, once. A file that the input may not read
     /// stays out of reach.
     fn link_weights(&mut self, case: &Case) -> io::Result<()> {
-        let mut names: Vec<&str> = file_constants(&case.module).map(|(_, name, _)| name).collect();
-        names.sort_unstable();
-        names.dedup();
-        for name in names {
+        for name in file_names([&case.module]) {
             let Ok(source) = self.folders.resolve(name) else { continue };
             let stays_inside =
                 Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));

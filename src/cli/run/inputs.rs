@@ -1,15 +1,15 @@
 //! What `--input` gives a run.
 
+use std::cell::LazyCell;
 use std::path::Path;
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
-
 use super::npy;
-use crate::base::{Diagnostic, did_you_mean};
+use super::targets::{Target, Targets};
+use crate::base::Diagnostic;
 use crate::cli::files;
 use crate::interp::Feed;
-use crate::ir::{Attr, FuncId, Module, OpKind, Tensor, Type, ValueId};
+use crate::ir::{Attr, FuncId, Module, Tensor, Type, ValueId};
 use crate::text::parse_dense_literal;
 
 /// One `--input NAME=VALUE`.
@@ -40,12 +40,29 @@ impl Given {
                 .map(|dense| dense.to_tensor())
                 .map_err(|error| error.message),
         };
-        tensor
-            .map(Rc::new)
-            .map_err(|why| Diagnostic::error(format!("`--input {}`: {why}", self.name)))
+        tensor.map(Rc::new).map_err(|why| self.error(&why))
+    }
+
+    fn error(&self, why: &str) -> Diagnostic {
+        Diagnostic::error(format!("`--input {}`: {why}", self.name))
     }
 }
 
+/// Says why one replica cannot have a value of its own for an argument, if it cannot.
+fn check_replica(module: &Module, argument: ValueId, replica: usize) -> Result<(), String> {
+    if replica >= module.replicas() {
+        return Err(format!("replicas are numbered from 0 to {}", module.replicas() - 1));
+    }
+    if module.replicas() > 1 && module.starts_equal(argument) {
+        let name = module.name(argument);
+        return Err(format!(
+            "`%{name}` starts the same on every replica, so leave out `#{replica}`"
+        ));
+    }
+    Ok(())
+}
+
+/// The inputs of a run: those that are given, and seeded ones for the rest.
 pub(super) fn feed(
     module: &Module,
     entry: FuncId,
@@ -53,65 +70,27 @@ pub(super) fn feed(
     seed: u64,
     max_memory: usize,
 ) -> Result<Feed, Diagnostic> {
-    let arguments = module.arguments(module.body(entry));
-    // An argument's name outside the program goes in last, and so wins over any value's name.
-    let outside_names = arguments
-        .iter()
-        .filter_map(|&value| Some((module.argument_attrs(value).text("name")?, value)));
-    let by_name: FxHashMap<&str, ValueId> =
-        arguments.iter().map(|&value| (module.name(value), value)).chain(outside_names).collect();
-    let find =
-        |name: &str| by_name.get(name).or_else(|| by_name.get(name.strip_prefix('%')?)).copied();
-    let loads = || module.walk_all().filter(|&op| module.kind(op) == OpKind::HostLoad);
-
     let mut feed = Feed::seeded(seed);
+    let targets = LazyCell::new(|| Targets::new(module, entry));
     for input in given {
-        let for_one_replica = || {
-            input.name.rsplit_once('#').and_then(|(name, replica)| {
-                Some((find(name)?, Some(replica.parse::<usize>().ok()?)))
-            })
-        };
-        if let Some((argument, replica)) =
-            find(&input.name).map(|argument| (argument, None)).or_else(for_one_replica)
-        {
-            let at_argument = |error: Diagnostic| error.at(module.value_span(argument));
-            if replica.is_some_and(|replica| replica >= module.replicas()) {
-                return Err(Diagnostic::error(format!(
-                    "`--input {}`: replicas are numbered from 0 to {}",
-                    input.name,
-                    module.replicas() - 1
-                )));
+        match targets.find(&input.name)? {
+            Target::Argument(argument, replica) => {
+                let located = |error: Diagnostic| error.at(module.value_span(argument));
+                if let Some(replica) = replica {
+                    check_replica(module, argument, replica)
+                        .map_err(|why| located(input.error(&why)))?;
+                }
+                let tensor = input.tensor(module.ty(argument), max_memory).map_err(located)?;
+                if feed.arguments.insert((argument, replica), tensor).is_some() {
+                    let message = format!("`--input {}` is given twice", input.name);
+                    return Err(Diagnostic::error(message));
+                }
             }
-            if feed
-                .arguments
-                .insert(
-                    (argument, replica),
-                    input.tensor(module.ty(argument), max_memory).map_err(at_argument)?,
-                )
-                .is_some()
-            {
-                return Err(Diagnostic::error(format!("`--input {}` is given twice", input.name)));
+            Target::Stream(stream, load) => {
+                let item = input.tensor(module.ty(module.result(load)), max_memory);
+                let item = item.map_err(|error| error.at(module.span(load)))?;
+                feed.streams.entry(Attr::string(stream)).or_default().push(item);
             }
-        } else if let Some(load) =
-            loads().find(|&op| module.attrs(op).text("stream") == Some(&input.name))
-        {
-            let item = input
-                .tensor(module.ty(module.result(load)), max_memory)
-                .map_err(|error| error.at(module.span(load)))?;
-            feed.streams.entry(Attr::string(&input.name)).or_default().push(item);
-        } else {
-            let streams = loads().filter_map(|op| module.attrs(op).text("stream"));
-            let hint = did_you_mean(
-                "",
-                &input.name,
-                arguments.iter().map(|&value| module.name(value)).chain(streams),
-            );
-            let message = format!(
-                "`{}` has no argument or stream `{}`{hint}",
-                module.symbol(entry),
-                input.name
-            );
-            return Err(Diagnostic::error(message).at(module.function_span(entry)));
         }
     }
     Ok(feed)

@@ -3,6 +3,7 @@
 mod inputs;
 mod npy;
 mod outputs;
+mod targets;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -51,12 +52,12 @@ struct Flags {
 
 /// Runs `graph-run` on the process's arguments.
 pub fn main() -> ExitCode {
-    exit_code(run(&arguments::parse()))
+    arguments::with_flags(&[], |flags| exit_code(run(flags)))
 }
 
 fn run(flags: &Flags) -> Result<(), Failure> {
     let terminal = Terminal::new(flags.color);
-    let input = Input::read(&flags.file, &flags.input).map_err(|error| terminal.fail(&error))?;
+    let input = Input::open(&flags.file, &flags.input, terminal)?;
     let fail = |errors: &[Diagnostic]| terminal.fail_in(input.source(), errors);
     let module = input.load().map_err(|errors| fail(&errors))?;
     execute(flags, &module).map_err(|error| fail(&[error]))
@@ -85,9 +86,10 @@ fn find_entry(module: &Module, name: &str) -> Result<FuncId, Diagnostic> {
             "there is no function `@{name}`{}",
             did_you_mean("@", name, entries())
         ));
-        entries().next().into_iter().fold(error, |error, entry| {
-            error.with_help(format!("choose an entry, as in `--entry {entry}`"))
-        })
+        match entries().next() {
+            Some(entry) => error.with_help(format!("choose an entry, as in `--entry {entry}`")),
+            None => error,
+        }
     })
 }
 

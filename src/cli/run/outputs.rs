@@ -84,9 +84,8 @@ fn file_stem(stream: &Attr) -> String {
 }
 
 fn make_folder(folder: &Path) -> Result<(), Diagnostic> {
-    fs::create_dir_all(folder).map_err(|error| {
-        Diagnostic::error(format!("cannot make `{}`: {}", folder.display(), files::reason(&error)))
-    })
+    fs::create_dir_all(folder)
+        .map_err(|error| files::cannot(&format!("make `{}`", folder.display()), &error))
 }
 
 fn save_tensor(folder: &Path, stem: &str, tensor: &Tensor) -> Result<(), Diagnostic> {
