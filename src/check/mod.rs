@@ -4,6 +4,7 @@
 //! `docs/testing.md` lists the differences.
 
 mod audit;
+mod checker;
 mod directive;
 mod expectation;
 mod expected;

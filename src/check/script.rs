@@ -3,9 +3,9 @@
 //! As in lit, the first of these words on a line counts wherever it stands, and `END.` ends them.
 
 use std::collections::BTreeSet;
-use std::ops::Range;
 
-use super::{DEFAULT_PREFIX, keyword, shell};
+use super::checker::Checker;
+use super::{keyword, shell};
 use crate::base::{Diagnostic, Span};
 
 /// Every keyword of lit.
@@ -24,11 +24,6 @@ pub(super) const KEYWORDS: [&str; 8] = [
 pub(crate) fn mentions_lit_keyword(text: &str) -> bool {
     KEYWORDS.iter().any(|keyword| text.contains(keyword))
 }
-
-/// The names that RUN lines call a checker by.
-const CHECKERS: [&str; 3] = ["graph-check", "%graph-check", "FileCheck"];
-/// Words that can come before the name of the program in a command.
-const WRAPPERS: [&str; 8] = ["not", "env", "!", "{", "do", "if", "then", "else"];
 
 #[derive(Default)]
 pub(crate) struct Script {
@@ -176,62 +171,5 @@ impl Command {
     /// Each call of a checker that takes its directives from the test itself.
     pub fn checkers(&self) -> Vec<Checker> {
         shell::stages(&self.text).iter().filter_map(Checker::new).collect()
-    }
-}
-
-fn without_redirections(words: &[String]) -> Vec<String> {
-    let mut arguments = Vec::new();
-    let mut words = words.iter();
-    while let Some(word) = words.next() {
-        if !word.trim_start_matches(['1', '2', '&']).starts_with(['<', '>']) {
-            arguments.push(word.clone());
-        } else if word.ends_with(['<', '>']) {
-            words.next();
-        }
-    }
-    arguments
-}
-
-/// A call of `graph-check` in a RUN line.
-pub(crate) struct Checker {
-    /// Where the program's name is in the command.
-    pub program: Range<usize>,
-    /// Whether it is meant to fail, as after `not`.
-    pub is_negated: bool,
-    arguments: Vec<String>,
-}
-
-impl Checker {
-    fn new(stage: &shell::Stage) -> Option<Self> {
-        let is_wrapper = |word: &String| WRAPPERS.contains(&word.as_str()) || word.contains('=');
-        let at = stage.words.iter().position(|word| !is_wrapper(word))?;
-        let name = stage.words[at].rsplit('/').next()?;
-        let is_checker =
-            CHECKERS.contains(&name.trim_end_matches(|c| matches!(c, '0'..='9' | '-')));
-        let arguments = without_redirections(&stage.words[at + 1..]);
-        let names_test = |(index, word): (usize, &String)| {
-            word == "%s" && (index == 0 || !arguments[index - 1].ends_with("-input-file"))
-        };
-        (is_checker && arguments.iter().enumerate().any(names_test)).then(|| Self {
-            program: stage.ranges[at].clone(),
-            is_negated: stage.words[..at].iter().any(|word| word == "not" || word == "!"),
-            arguments,
-        })
-    }
-
-    pub fn prefixes(&self) -> Vec<String> {
-        let named = self.values_of(&["check-prefix", "check-prefixes"]);
-        if named.is_empty() { vec![DEFAULT_PREFIX.to_owned()] } else { named }
-    }
-
-    /// The comma-separated values of the flags that have one of these names.
-    fn values_of(&self, names: &[&str]) -> Vec<String> {
-        let value = |(index, argument): (usize, &String)| {
-            let flag = argument.strip_prefix('-')?.trim_start_matches('-');
-            let next = self.arguments.get(index + 1).map_or("", String::as_str);
-            let (name, value) = flag.split_once('=').unwrap_or((flag, next));
-            names.contains(&name).then(|| value.split(',').map(str::to_owned).collect::<Vec<_>>())
-        };
-        self.arguments.iter().enumerate().filter_map(value).flatten().collect()
     }
 }

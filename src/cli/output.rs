@@ -1,7 +1,7 @@
 //! Writes modules in the format that was asked for.
 
 use std::io::IsTerminal;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::files::{self, OwnStream};
 use super::input::Input;
@@ -62,7 +62,7 @@ pub(super) fn write_documents(
         documents.iter_mut().filter_map(|document| document.module.as_mut()).collect();
     let new_weights = match format {
         Format::Onnx => return write_model(&mut modules, input, path),
-        Format::Dot => weights::protect(&modules, input, path).map(|()| Default::default())?,
+        Format::Dot => weights::protect(&modules, input, path).map(|()| None)?,
         Format::Gir | Format::Generic => weights::keep_reachable(&mut modules, input, path)?,
     };
     files::write_output(path, |out| {
@@ -78,7 +78,7 @@ pub(super) fn write_documents(
         }
         Ok(())
     })
-    .inspect_err(|_| new_weights.iter().for_each(|unused| drop(std::fs::remove_file(unused))))
+    .inspect_err(|_| remove_unused(new_weights))
 }
 
 /// A part whose errors were expected has no module, and a drawing cannot be read back. Neither may
@@ -137,5 +137,12 @@ fn write_model(modules: &mut [&mut Module], input: &Input, path: &Path) -> Resul
             model.fits_in_one_file().then_some(()).ok_or_else(too_large)?;
             files::write_output(path, |out| model.write(out))
         })
-        .inspect_err(|_| new_weights.iter().for_each(|unused| drop(std::fs::remove_file(unused))))
+        .inspect_err(|_| remove_unused(new_weights))
+}
+
+/// Weights that were saved for a program that then could not be.
+fn remove_unused(new_weights: Option<PathBuf>) {
+    if let Some(path) = new_weights {
+        let _ = std::fs::remove_file(path);
+    }
 }

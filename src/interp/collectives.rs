@@ -39,7 +39,7 @@ pub(super) fn exchange(shared: &Shared<'_>, replicas: &mut [Replica]) -> Result<
 fn exchange_in_group(shared: &Shared<'_>, op: OpId, group: &mut [Replica]) -> Result<(), String> {
     let (module, kind) = (shared.module, shared.module.kind(op));
     let ty = module.ty(module.result(op));
-    drop(shared.memory.charge(ty)?);
+    shared.memory.check_room(ty)?;
     let inputs: Vec<Rc<Tensor>> =
         group.iter().map(|replica| replica.read(module.operands(op)[0])).collect();
     let combined = if kind == OpKind::AllGather {

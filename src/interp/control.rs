@@ -155,23 +155,15 @@ impl Replica {
             return Ok(());
         }
         let parts = &iteration.parts;
-        self.define(
-            shared,
-            parts.index,
-            Tensor::scalar(ElemType::I64, i128::from(iteration.index)).into(),
-        )?;
+        let index = Tensor::scalar(ElemType::I64, i128::from(iteration.index));
+        self.define(shared, parts.index, index.into())?;
         if let Some(condition) = parts.condition {
-            self.define(
-                shared,
-                condition.argument,
-                Tensor::from_bits(shared.module.ty(condition.argument).clone(), [1]).into(),
-            )?;
+            let holds = Tensor::from_bits(shared.module.ty(condition.argument).clone(), [1]);
+            self.define(shared, condition.argument, holds.into())?;
         }
-        parts
-            .carried
-            .iter()
-            .zip(carried)
-            .try_for_each(|(carried, contents)| self.define(shared, carried.argument, contents))?;
+        for (carried, contents) in parts.carried.iter().zip(carried) {
+            self.define(shared, carried.argument, contents)?;
+        }
         for capture in &parts.captures {
             self.values.insert(capture.argument, self.values[&capture.outer].clone());
         }

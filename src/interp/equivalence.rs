@@ -205,11 +205,11 @@ fn compare_tensors(old: &Tensor, new: &Tensor) -> Result<(), String> {
         old.bits(index) != new.bits(index) && !(is_nan(old, index) && is_nan(new, index))
     };
     let Some(index) = (0..old.len()).find(differs) else { return Ok(()) };
-    let mut position = old.shape().to_vec();
-    position
-        .iter_mut()
-        .rev()
-        .fold(index, |rest, size| rest / std::mem::replace(size, rest % *size));
+    let mut position = vec![0; old.shape().len()];
+    let mut rest = index;
+    for (coordinate, size) in position.iter_mut().zip(old.shape()).rev() {
+        (*coordinate, rest) = (rest % size, rest / size);
+    }
     let [old, new] = [old, new].map(|tensor| {
         let mut text = String::new();
         write_element(&mut text, tensor.elem(), tensor.bits(index));

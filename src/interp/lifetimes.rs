@@ -3,6 +3,7 @@
 use crate::base::Table;
 use crate::ir::{Module, OpId, RegionId, ValueId};
 
+/// A linked list of values for each op, which spares a `Vec` for each.
 pub(super) struct Lifetimes {
     first: Table<OpId, Option<ValueId>>,
     next: Table<ValueId, Option<ValueId>>,
@@ -15,11 +16,11 @@ impl Lifetimes {
         let mut last_need = Table::<ValueId, Option<OpId>>::default();
         for op in module.walk_all() {
             let region = module.region_of(op);
-            if current[region].replace(op).is_none() {
-                module
-                    .arguments(region)
-                    .iter()
-                    .for_each(|&argument| last_need[argument] = Some(op));
+            let opens_region = current[region].replace(op).is_none();
+            if opens_region {
+                for &argument in module.arguments(region) {
+                    last_need[argument] = Some(op);
+                }
             }
             for &value in module.operands(op).iter().chain(module.results(op)) {
                 last_need[value] = current[module.defining_region(value)];

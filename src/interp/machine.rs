@@ -10,8 +10,8 @@ use super::control::Frame;
 use super::lifetimes::Lifetimes;
 use super::storage::{Charge, Memory, Value};
 use super::{Event, Feed, Limits, Observer, Outputs, Variable};
-use crate::base::Diagnostic;
-use crate::dialect::{Inputs, is_hint};
+use crate::base::{Diagnostic, count};
+use crate::dialect::{Effect, Inputs, is_hint};
 use crate::ir::{
     Attr, Attrs, ElemType, FuncId, Module, OpId, OpKind, Storage, Tensor, Type, ValueId,
 };
@@ -112,7 +112,7 @@ impl Replica {
                     "still running after {} steps; `--max-steps` allows more",
                     shared.max_steps
                 )),
-                kind if kind.def().effect == crate::dialect::Effect::Collective => return Ok(()),
+                kind if kind.def().effect == Effect::Collective => return Ok(()),
                 OpKind::Constant => Ok(self.constant(shared, op)?),
                 kind if kind.has_body() => self.enter(shared, op),
                 kind if kind.is_terminator() => self.leave(shared, op),
@@ -227,7 +227,7 @@ impl Replica {
             OpKind::Opaque => self.opaque(shared, op, &operands),
             _ => {
                 let ty = module.ty(module.result(op));
-                drop(shared.memory.charge(ty)?);
+                shared.memory.check_room(ty)?;
                 let contents =
                     evaluate(&operands.iter().map(Rc::as_ref).collect::<SmallVec<[_; 3]>>(), ty)?;
                 self.deliver(shared, op, contents.into())
@@ -257,20 +257,18 @@ impl Replica {
 
     fn host_load(&mut self, shared: &Shared<'_>, op: OpId) -> Result<(), String> {
         let (module, stream) = (shared.module, self.record(shared, op, "stream", &[])?);
-        let (ty, loaded) =
-            (module.ty(module.result(op)), self.items_loaded.entry(stream.clone()).or_default());
+        let ty = module.ty(module.result(op));
+        let loaded = self.items_loaded.entry(stream.clone()).or_default();
         let item = std::mem::replace(loaded, *loaded + 1);
-        drop(shared.memory.charge(ty)?);
+        shared.memory.check_room(ty)?;
         let contents = match shared.feed.streams.get(&stream).map(|items| items.get(item)) {
-            None => shared.feed.generate(
-                (stream, item, if module.attrs(op).has("broadcast") { 0 } else { self.id }),
-                ty,
-            ),
+            None => {
+                let replica = if module.attrs(op).has("broadcast") { 0 } else { self.id };
+                shared.feed.generate((stream, item, replica), ty)
+            }
             Some(None) => {
-                return Err(format!(
-                    "the stream {stream} has run out after {}",
-                    crate::base::count(item, "item")
-                ));
+                let items = count(item, "item");
+                return Err(format!("the stream {stream} has run out after {items}"));
             }
             Some(Some(given)) if given.ty() != ty => {
                 return Err(format!("the stream {stream} holds {}, not {ty}", given.ty()));
@@ -298,7 +296,7 @@ impl Replica {
             self.record(shared, op, "op", operands)?;
         }
         for (index, &result) in module.results(op).iter().enumerate() {
-            drop(shared.memory.charge(module.ty(result))?);
+            shared.memory.check_room(module.ty(result))?;
             self.define(shared, result, shared.feed.generate((call, index), module.ty(result)))?;
         }
         Ok(())

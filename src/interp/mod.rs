@@ -22,7 +22,7 @@ use observer::Observer;
 
 use self::machine::{Replica, Shared};
 use crate::base::Diagnostic;
-use crate::ir::{FuncId, Module, OpId, Tensor, ValueId};
+use crate::ir::{Attr, FuncId, Module, OpId, Tensor, ValueId};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Limits {
@@ -57,7 +57,7 @@ pub(crate) struct Variable {
 pub(crate) struct Event {
     pub op: OpId,
     /// The stream, or the name of the opaque op.
-    pub channel: crate::ir::Attr,
+    pub channel: Attr,
     pub operands: Vec<Rc<Tensor>>,
 }
 

@@ -40,6 +40,11 @@ impl Memory {
         self.total.get()
     }
 
+    /// Call this before making a tensor that will be charged for only once it is stored.
+    pub fn check_room(self: &Rc<Self>, ty: &Type) -> Result<(), String> {
+        self.charge(ty).map(drop)
+    }
+
     /// Call this before making a tensor.
     pub fn charge(self: &Rc<Self>, ty: &Type) -> Result<Charge, String> {
         const WORTH_PROBING: usize = 1 << 24;

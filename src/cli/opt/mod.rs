@@ -78,7 +78,9 @@ impl Job<'_> {
         for part in parts {
             self.expectations = reader.as_ref().map(|reader| Expectations::new(reader, &part));
             let document = self.part(part);
-            outcome = outcome.and(document.as_ref().map(drop).map_err(|failure| *failure));
+            if let Err(failure) = document {
+                outcome = outcome.and(Err(failure));
+            }
             documents.push(document.unwrap_or_default());
         }
         // A file is replaced only on success, but standard output gets the parts that worked.
