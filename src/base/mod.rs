@@ -13,4 +13,4 @@ pub(crate) use id::{Arena, Id, Table, define_id};
 pub(crate) use intern::Interner;
 pub(crate) use source::NOT_UTF8;
 pub use source::{Source, Span};
-pub(crate) use wording::{closest, count, did_you_mean};
+pub(crate) use wording::{Suggester, closest, count, did_you_mean};

@@ -6,6 +6,7 @@ pub(crate) fn count(number: usize, noun: &str) -> String {
         (1, _) => format!("1 {noun}"),
         (_, "axis") => format!("{number} axes"),
         (_, "entry" | "copy" | "body") => format!("{number} {}ies", &noun[..noun.len() - 1]),
+        _ if noun.ends_with(['s', 'x']) || noun.ends_with("ch") => format!("{number} {noun}es"),
         _ => format!("{number} {noun}s"),
     }
 }
@@ -46,9 +47,56 @@ pub(crate) fn did_you_mean<'a>(
         .map_or_else(String::new, |name| format!("; did you mean `{sigil}{name}`?"))
 }
 
+/// Suggests among a program's own names. There may be as many mistakes as names, so all its
+/// searches share one budget, and the later mistakes go without a suggestion.
+#[derive(Default)]
+pub(crate) struct Suggester {
+    compared: usize,
+}
+
+impl Suggester {
+    /// As [`did_you_mean`]. The likeliest candidates should come first. A `None` is no
+    /// candidate, but took time to find, and so counts.
+    pub fn did_you_mean<'a>(
+        &mut self,
+        sigil: &str,
+        word: &str,
+        candidates: impl Iterator<Item = Option<&'a str>>,
+    ) -> String {
+        const MOST_AT_ONCE: usize = 10_000;
+        const MOST_IN_ALL: usize = 250_000;
+        let allowed = MOST_AT_ONCE.min(MOST_IN_ALL - self.compared);
+        did_you_mean(
+            sigil,
+            word,
+            candidates.take(allowed).inspect(|_| self.compared += 1).flatten(),
+        )
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn counts_in_english() {
+        let counted = ["op", "pass", "entry", "axis"].map(|noun| count(2, noun));
+        assert_eq!(counted, ["2 ops", "2 passes", "2 entries", "2 axes"]);
+        assert_eq!(count(1, "pass"), "1 pass");
+    }
+
+    #[test]
+    fn a_suggester_runs_out() {
+        let mut suggester = Suggester::default();
+        let mut suggest = |candidate, times| {
+            suggester.did_you_mean("%", "rleu", std::iter::repeat_n(candidate, times))
+        };
+        assert_eq!(suggest(Some("relu"), 1), "; did you mean `%relu`?");
+        for _ in 0..100 {
+            suggest(None, usize::MAX);
+        }
+        assert_eq!(suggest(Some("relu"), 1), "");
+    }
 
     #[test]
     fn suggests_only_what_is_near() {

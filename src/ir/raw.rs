@@ -71,6 +71,11 @@ impl Module {
         self.values.ids()
     }
 
+    /// The id that the next op will get.
+    pub(crate) fn next_op_id(&self) -> OpId {
+        self.ops.next_id()
+    }
+
     pub(crate) fn value_count(&self) -> usize {
         self.values.len()
     }

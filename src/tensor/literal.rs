@@ -7,11 +7,22 @@ use super::{ElemType, Number};
 
 const MAX_DIGITS: usize = 1000;
 
-/// The bits of a literal: decimal, hex, `inf`, `-inf`, `nan`, `true` or `false`.
-pub(crate) fn parse_element(elem: ElemType, text: &str) -> Result<u64, String> {
-    if text.len() > MAX_DIGITS && text.bytes().filter(u8::is_ascii_digit).count() > MAX_DIGITS {
+/// Holds a number, decimal or hex, to the limit on digits.
+#[inline]
+pub(crate) fn check_digit_count(text: &str) -> Result<(), String> {
+    let digits = || match text.strip_prefix("0x") {
+        Some(hex) => hex.len(),
+        None => text.bytes().filter(u8::is_ascii_digit).count(),
+    };
+    if text.len() > MAX_DIGITS && digits() > MAX_DIGITS {
         return Err(format!("this number is too long: the limit is {MAX_DIGITS} digits"));
     }
+    Ok(())
+}
+
+/// The bits of a literal: decimal, hex, `inf`, `-inf`, `nan`, `true` or `false`.
+pub(crate) fn parse_element(elem: ElemType, text: &str) -> Result<u64, String> {
+    check_digit_count(text)?;
     let too_large = || format!("`{text}` is out of range for {elem}");
     match text {
         "true" | "false" if elem == ElemType::I1 => return Ok((text == "true").into()),
@@ -63,9 +74,7 @@ fn parse_float(elem: ElemType, text: &str) -> Option<u64> {
     if elem != ElemType::F64 && wide != 0.0 && below != above {
         let (inward, outward) = if wide > 0.0 { (below, above) } else { (above, below) };
         match compare_magnitudes(text, &format!("{wide:.200e}")) {
-            Ordering::Less if is_tie(elem, wide, inward, outward) => {
-                bits = inward;
-            }
+            Ordering::Less if is_tie(elem, wide, inward, outward) => bits = inward,
             Ordering::Greater if is_tie(elem, wide, inward, outward) => bits = outward,
             _ => {}
         }

@@ -1,15 +1,29 @@
 //! Reads the insides of single tokens: types, strings and `dense<...>`.
 
 use std::ops::Range;
+use std::str::FromStr;
 
 use super::lexer::Tokens;
 use super::token::{Lexeme, Token};
 use crate::base::{Diagnostic, NOT_UTF8, Span, count, did_you_mean};
 use crate::ir::{Dense, ElemType, Tensor, Type};
-use crate::tensor::{Shape, parse_element};
+use crate::tensor::{Shape, check_digit_count, parse_element};
 
 fn error(range: Range<usize>, message: impl Into<String>) -> Diagnostic {
     Diagnostic::error(message).at(Span::new(range))
+}
+
+/// A decimal count, size or offset. `complaint` says what it should be, when it is no `T`.
+#[inline]
+pub(super) fn integer<T: FromStr>(
+    source: &str,
+    range: Range<usize>,
+    complaint: &str,
+) -> Result<T, Diagnostic> {
+    let text = &source[range.clone()];
+    let value =
+        check_digit_count(text).and_then(|()| text.parse().map_err(|_| complaint.to_owned()));
+    value.map_err(|why| error(range, why))
 }
 
 pub(super) fn elem_type(source: &str, range: Range<usize>) -> Result<ElemType, Diagnostic> {
@@ -47,11 +61,8 @@ pub(super) fn tensor_type(source: &str, lexeme: Lexeme) -> Result<Type, Diagnost
         if digits == 0 {
             break;
         }
-        shape.push(
-            source[at..at + digits]
-                .parse()
-                .map_err(|_| error(lexeme.range(), Type::too_large()))?,
-        );
+        let too_large = "this tensor is too large: no size may pass 2^63 - 1";
+        shape.push(integer::<isize>(source, at..at + digits, too_large)?.unsigned_abs());
         let separator = after_blanks(at + digits);
         if !source[separator..end].starts_with('x') {
             return Err(error(

@@ -2,6 +2,7 @@
 //!
 //! The IR keeps one offset for each op. Only a run that has an error pays for more.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use super::lexer::Tokens;
@@ -28,18 +29,37 @@ pub(super) fn definition_span(module: &Module, value: ValueId, text: &str) -> Op
     Some(found.map_or(span, |(start, _)| Span::new(start..start + text.len())))
 }
 
-/// `parsed` is the part of the source that the module came from.
-pub(super) fn finding_span(
-    module: &Module,
-    finding: &Finding,
+/// Locates the findings of one module.
+pub(super) struct Locator<'m> {
+    module: &'m Module,
+    /// The part of the source that the module came from.
     parsed: Range<usize>,
-) -> Option<Span> {
-    let source = module.source().text();
-    let whole = finding.site_span(module);
-    let start = whole.map_or(parsed.start, |span| span.range().start);
-    let mut lexemes = Nested { tokens: Tokens::new(source, start..parsed.end), depth: 0 };
-    let part = &finding.error.part;
-    let exact = match finding.site {
+    /// How much more may be lexed. One op can have thousands of findings, and each lexes it anew;
+    /// past this, they point at its name.
+    bytes_left: Cell<usize>,
+}
+
+impl<'m> Locator<'m> {
+    pub fn new(module: &'m Module, parsed: Range<usize>) -> Self {
+        let bytes_left = Cell::new(32 * parsed.len() + (1 << 20));
+        Self { module, parsed, bytes_left }
+    }
+
+    pub fn span(&self, finding: &Finding) -> Option<Span> {
+        let (source, whole) = (self.module.source().text(), finding.site_span(self.module));
+        let start = whole.map_or(self.parsed.start, |span| span.range().start);
+        let tokens = Tokens::new(source, start..self.parsed.end);
+        let lexemes = Nested { tokens, depth: 0, position: start, bytes_left: &self.bytes_left };
+        let exact = part_span(self.module, finding, lexemes).filter(|_| self.bytes_left.get() > 0);
+        exact.or(whole).or_else(|| Some(Tokens::new(source, self.parsed.clone()).next()?.span))
+    }
+}
+
+/// `lexemes` start at the finding's site.
+fn part_span(module: &Module, finding: &Finding, mut lexemes: Nested<'_>) -> Option<Span> {
+    let (source, part) = (module.source().text(), &finding.error.part);
+    match finding.site {
+        _ if *part == Part::Name => None,
         Site::Op(op) => op_part(module, op, part, lexemes),
         Site::Module | Site::Argument(_) => attr_part(source, part, lexemes),
         Site::Function(_) => lexemes
@@ -53,22 +73,25 @@ pub(super) fn finding_span(
                 .nth(index);
             attr_part(source, part, Nested { depth: 0, ..lexemes })
         }
-    };
-    let first_token = || Tokens::new(source, parsed).next().map(|lexeme| lexeme.span);
-    exact.filter(|_| *part != Part::Name).or(whole).or_else(first_token)
+    }
 }
 
 /// Lexemes, each with the number of brackets around it.
 struct Nested<'s> {
     tokens: Tokens<'s>,
     depth: usize,
+    position: usize,
+    bytes_left: &'s Cell<usize>,
 }
 
 impl Iterator for Nested<'_> {
     type Item = (Lexeme, usize);
 
     fn next(&mut self) -> Option<Self::Item> {
+        let left = Some(self.bytes_left.get()).filter(|&left| left > 0)?;
         let lexeme = self.tokens.next()?;
+        self.bytes_left.set(left.saturating_sub(lexeme.range().end - self.position));
+        self.position = lexeme.range().end;
         self.depth = self.depth.checked_sub(lexeme.token.is_closer().into())?;
         let around = self.depth;
         self.depth += usize::from(lexeme.token.closer().is_some());

@@ -5,6 +5,7 @@ mod dot;
 mod lexer;
 mod literal;
 mod locate;
+mod op_names;
 mod output;
 mod parse;
 mod print;

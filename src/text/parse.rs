@@ -9,11 +9,11 @@ use lalrpop_util::ParseError;
 use super::build::{Builder, Built, Fatal};
 use super::gir::FileParser;
 use super::lexer::Lexer;
-use super::locate::finding_span;
+use super::locate::Locator;
 use super::syntax_error::Mender;
 use super::token::Lexeme;
-use crate::base::{Diagnostic, Source, Span, Table};
-use crate::ir::{Module, NameTable};
+use crate::base::{Diagnostic, Source, Table, count};
+use crate::ir::Module;
 use crate::rewrite::settle_names;
 use crate::verify::infer_and_verify;
 
@@ -49,21 +49,19 @@ pub(crate) fn parse_range(
     }
     let mut errors = Vec::new();
     let built = match build(source, range.clone(), error_limit) {
-        Ok(built) => Some((built, Vec::new())),
+        Ok(built) => Ok(built),
         Err(ParseError::User { error }) => return Err(vec![*error]),
         Err(_) => build_with_repairs(source, range.clone(), error_limit, &mut errors),
     };
-    if let Some((Built { mut module, written, errors: mut more, needs_names }, lost_names)) = built
-    {
+    let is_out_of_budget = matches!(built, Err(Stop::OutOfBudget));
+    if let Ok(Built { mut module, written, errors: more, needs_names }) = built {
+        errors.extend(more);
         let outcome = infer_and_verify(&mut module, Some(&written), error_limit);
-
+        let locator = Locator::new(&module, range);
         for finding in outcome.findings.into_iter().take(error_limit.saturating_add(1)) {
-            let span = finding_span(&module, &finding, range.clone());
-            more.push(finding.into_diagnostic(&module, span));
+            let span = locator.span(&finding);
+            errors.push(finding.into_diagnostic(&module, span));
         }
-        let is_lost =
-            |span: Span| lost_names.iter().any(|name| *name == source.text()[span.range()]);
-        errors.extend(more.into_iter().filter(|error| !error.span.is_some_and(is_lost)));
         if errors.is_empty() {
             if needs_names || outcome.added_results {
                 settle_names(&mut module, &Table::default());
@@ -75,8 +73,13 @@ pub(crate) fn parse_range(
     if errors.len() > error_limit {
         errors.truncate(error_limit);
         errors.push(
-            Diagnostic::error(format!("stopping after {error_limit} errors"))
+            Diagnostic::error(format!("stopping after {}", count(error_limit, "error")))
                 .with_help("`--error-limit` raises the limit"),
+        );
+    } else if is_out_of_budget {
+        errors.push(
+            Diagnostic::error(format!("stopping after {}", count(errors.len(), "syntax error")))
+                .with_help("the rest of the text is unchecked; fix these, and run again"),
         );
     }
     Err(errors)
@@ -144,8 +147,14 @@ fn parse_beside_lexer(
     })
 }
 
-/// Reports each syntax error, mends the tokens, and parses again, until they parse. Also gives the
-/// names whose definitions were lost on the way.
+/// Why a text with syntax errors was not parsed to its end.
+enum Stop {
+    /// There are enough errors, or one that no repair gets past.
+    Errors,
+    OutOfBudget,
+}
+
+/// Reports each syntax error, mends the tokens, and parses again, until they parse.
 ///
 /// Recovery inside the parser would slow down every correct file. This way costs one parse an
 /// error, so a budget on the tokens read keeps it quick on huge files.
@@ -154,12 +163,11 @@ fn build_with_repairs(
     range: Range<usize>,
     error_limit: usize,
     errors: &mut Vec<Diagnostic>,
-) -> Option<(Built, Vec<String>)> {
+) -> Result<Built, Stop> {
     const TOKEN_BUDGET: usize = 60_000_000;
     let mut lexer = Lexer::new(source.text(), range.clone(), false);
-    let mut mender =
-        Mender::new(source, std::iter::from_fn(|| lexer.batch()).flatten().collect(), range.end);
-    let names: NameTable = lexer.names;
+    let lexemes = std::iter::from_fn(|| lexer.batch()).flatten().collect();
+    let mut mender = Mender::new(source, lexemes, lexer.names, range.end);
     let mut tokens_read = 0;
     loop {
         let mut builder = Builder::new(source, error_limit);
@@ -168,14 +176,16 @@ fn build_with_repairs(
             &mut || chunks.next().inspect(|chunk| handed_out += chunk.len()).map(<[_]>::to_vec);
         let mut batches = Batches::new(next_batch);
         let Err(error) = batches.parse(&mut builder) else {
-            return Some((builder.finish(names), mender.into_lost_names()));
+            return Ok(builder.finish(mender.into_names()));
         };
         let unread = batches.current.len();
         let read = handed_out - unread;
         tokens_read += mender.lexemes().len();
         let is_mended = mender.mend(error, read, errors);
-        if !is_mended || errors.len() > error_limit || tokens_read > TOKEN_BUDGET {
-            return None;
+        if !is_mended || errors.len() > error_limit {
+            return Err(Stop::Errors);
+        } else if tokens_read > TOKEN_BUDGET {
+            return Err(Stop::OutOfBudget);
         }
     }
 }

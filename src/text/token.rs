@@ -60,6 +60,8 @@ pub(super) enum Token {
     Module,
     #[token("private")]
     Private,
+    #[token("public")]
+    Public,
     #[regex(r"(graph\.|func\.)?return", priority = 20)]
     Return,
     #[token("scan")]

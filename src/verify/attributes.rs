@@ -1,6 +1,8 @@
 //! Checks attributes against their declarations.
 
-use crate::base::{closest, did_you_mean};
+use smallvec::SmallVec;
+
+use crate::base::closest;
 use crate::dialect::{AttrDef, AttrKind, MAX_PLACEMENT, OpError, Part};
 use crate::ir::{Attr, Attrs, OpKind};
 
@@ -11,7 +13,7 @@ const FIELDS: [&str; 4] = ["ipu", "stage", "view", "inplace"];
 pub(crate) fn check_op_attrs(kind: OpKind, attrs: &Attrs) -> Vec<OpError> {
     let mut errors: Vec<OpError> =
         FIELDS.iter().filter_map(|&name| Some(malformed_field(name, attrs.get(name)?))).collect();
-    let declared: smallvec::SmallVec<[&AttrDef; 8]> = kind.def().declared_attrs().collect();
+    let declared: SmallVec<[&AttrDef; 8]> = kind.def().declared_attrs().collect();
     let takes_any = |name: &str| {
         FIELDS.contains(&name) || kind == OpKind::Opaque && !name.starts_with("graph.")
     };
@@ -47,32 +49,38 @@ pub(super) fn check_declared(
 ) {
     let known =
         || declared.iter().map(|attr| attr.name).chain(FIELDS.into_iter().filter(|_| holder.is_op));
-    let mut misspelt = Vec::new();
+    let mut missing: SmallVec<[&AttrDef; 4]> =
+        declared.iter().copied().filter(|attr| attr.is_required && !attrs.has(attr.name)).collect();
     for (name, value) in attrs.iter() {
         if let Some(attr) = declared.iter().find(|attr| attr.name == name) {
             errors.extend(check_form(attr, value).err());
-        } else if !Attrs::is_users(name) && !is_exempt(name) {
-            misspelt.extend(closest(name, known()));
-            let mut hint = did_you_mean("", name, known());
-            if name.contains('.') && hint.is_empty() {
-                hint = "; the prefixes `graph.` and `onnx.` are reserved".to_owned();
-            } else if hint.is_empty() {
-                hint = format!("; your own need a dotted name, such as `my.{name}`");
+        } else if Attrs::is_users(name) {
+            if name.split('.').any(str::is_empty) {
+                errors.push(Part::AttrName(name.to_owned()).error(format!(
+                    "`{name}` needs a word on each side of every dot, as in `my.note`"
+                )));
             }
+        } else if !is_exempt(name) {
+            // `cast {to = f16}` is one mistake: the right value under the wrong name.
+            let suited = || missing.iter().find(|attr| attr.kind.admits(value));
+            let meant = closest(name, known()).or_else(|| Some(suited()?.name));
+            missing.retain(|attr| Some(attr.name) != meant);
+            let hint = match meant {
+                Some(meant) => format!("did you mean `{meant}`?"),
+                None if name.contains('.') => {
+                    "the prefixes `graph.` and `onnx.` are reserved".to_owned()
+                }
+                None => format!("your own need a dotted name, such as `my.{name}`"),
+            };
             errors.push(
                 Part::AttrName(name.to_owned())
-                    .error(format!("{holder} has no attribute `{name}`{hint}")),
+                    .error(format!("{holder} has no attribute `{name}`; {hint}")),
             );
         }
     }
-    for attr in declared.iter().filter(|attr| attr.is_required) {
-        if !attrs.has(attr.name) && !misspelt.contains(&attr.name) {
-            errors.push(
-                format!("{holder} needs the attribute `{}`, {}", attr.name, attr.kind.describe())
-                    .into(),
-            );
-        }
-    }
+    errors.extend(missing.iter().map(|attr| {
+        format!("{holder} needs the attribute `{}`, {}", attr.name, attr.kind.describe()).into()
+    }));
 }
 
 fn check_form(attr: &AttrDef, value: &Attr) -> Result<(), OpError> {

@@ -2,7 +2,7 @@
 
 use super::op::Expected;
 use super::{Site, Verifier};
-use crate::base::{count, did_you_mean};
+use crate::base::count;
 use crate::dialect::Part;
 use crate::ir::{
     Attr, ElemType, MAX_NESTING, OpId, OpKind, RegionId, Trips, Type, TypeId, ValueId,
@@ -268,10 +268,10 @@ impl Verifier<'_> {
             let symbol @ Attr::Symbol(name) = self.module.attrs(op).get("callee")? else {
                 return None;
             };
-            let hint = did_you_mean(
+            let hint = self.suggester.did_you_mean(
                 "@",
                 name,
-                self.module.functions().map(|other| self.module.function_name(other)),
+                self.module.functions().map(|other| Some(self.module.function_name(other))),
             );
             self.report_op(
                 op,
@@ -281,11 +281,7 @@ impl Verifier<'_> {
             return None;
         };
         let (body, symbol) = (self.module.body(callee), self.module.symbol(callee));
-        if self
-            .module
-            .first_op(body)
-            .is_some_and(|only| self.module.next_op(only).is_none() && self.is_broken(only))
-        {
+        if self.is_broken_function(callee) {
             return None;
         }
         let (passed, taken) = (self.module.operands(op).len(), self.module.arguments(body).len());

@@ -39,19 +39,9 @@ impl Verifier<'_> {
         for function in order.callees_first {
             self.function(function);
         }
-        for &(op, index, written) in
-            self.written.into_iter().flat_map(|written| &written.operand_types)
-        {
-            let Some(&operand) = self.module.operands(op).get(index) else { continue };
-            if let Some((actual, written)) =
-                self.mismatch(self.module.known_type(operand), Some(written))
-            {
-                self.report_op(
-                    op,
-                    Part::Operand(index),
-                    format!("this is {actual}, but its type is written as {written}"),
-                );
-            }
+        if let Some(written) = self.written {
+            self.operand_types(written);
+            self.bare_hex(written);
         }
     }
 
@@ -61,7 +51,9 @@ impl Verifier<'_> {
 
     fn function(&mut self, function: FuncId) {
         let first = self.module.function_named(self.module.function_name(function));
-        if let Some(first) = first.filter(|&first| first != function) {
+        if let Some(first) =
+            first.filter(|&first| first != function && !self.is_broken_function(function))
+        {
             self.report(
                 Site::Function(function),
                 format!("`{}` is defined twice", self.module.symbol(first)).into(),

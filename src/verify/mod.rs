@@ -8,6 +8,7 @@ mod attributes;
 mod control;
 mod function;
 mod op;
+mod written;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -15,7 +16,7 @@ pub(crate) use attributes::check_op_attrs;
 pub(crate) use function::ARGUMENT_ATTRS;
 pub(crate) use op::check_arity;
 
-use crate::base::{Diagnostic, Note, Span, Table};
+use crate::base::{Diagnostic, Note, Span, Suggester, Table};
 use crate::dialect::{OpError, Part};
 use crate::ir::{AttrsId, FuncId, Module, OpId, OpKind, Storage, TypeId, ValueId};
 
@@ -62,10 +63,20 @@ impl Finding {
 pub(crate) struct Written {
     /// The ops that the parser has already reported.
     pub broken_ops: FxHashSet<OpId>,
+    /// Likewise the functions, whose signatures are then unknown.
+    pub broken_functions: FxHashSet<FuncId>,
     /// The types after a function's `->`; `None` where one was malformed.
     pub signatures: FxHashMap<FuncId, Vec<Option<TypeId>>>,
     /// Types written for operands, where they were not seen to be right at once.
     pub operand_types: Vec<(OpId, usize, TypeId)>,
+    pub bare_hex: Vec<BareHex>,
+}
+
+/// An attribute that was written in hex with no type, and so was read as an integer.
+pub(crate) struct BareHex {
+    pub op: OpId,
+    pub name: String,
+    pub number: Span,
 }
 
 impl Module {
@@ -100,6 +111,7 @@ pub(crate) fn infer_and_verify(
         outcome: Outcome { findings: Vec::new(), added_results: false },
         known_good: FxHashMap::default(),
         is_visible: Table::default(),
+        suggester: Suggester::default(),
     };
     verifier.module_and_functions();
     verifier.outcome
@@ -117,6 +129,7 @@ struct Verifier<'a> {
     known_good: FxHashMap<Shape, TypeId>,
     /// Unused after parsing, which resolves only visible names.
     is_visible: Table<ValueId, bool>,
+    suggester: Suggester,
 }
 
 impl Verifier<'_> {
@@ -139,6 +152,10 @@ impl Verifier<'_> {
         self.written.is_some_and(|written| {
             !written.broken_ops.is_empty() && written.broken_ops.contains(&op)
         })
+    }
+
+    fn is_broken_function(&self, function: FuncId) -> bool {
+        self.written.is_some_and(|written| written.broken_functions.contains(&function))
     }
 
     /// The two types as text, when both are known and they differ.

@@ -98,7 +98,7 @@ impl Verifier<'_> {
             }
             _ => {}
         }
-        // A misspelt `ipu` cannot change the type, so it need not hide other mistakes.
+        // A misspelt `ipu` or `stage` cannot change the type, so it need not hide other mistakes.
         let is_beside_the_point = |error: &OpError| match &error.part {
             Part::AttrName(name) => closest(name, ["ipu", "stage"]).is_some(),
             _ => false,

@@ -184,7 +184,6 @@ fn describe(case: &Case) -> String {
     let ops = count(case.module.op_count(), "op");
     match case.pipeline.steps().len() {
         0 => ops,
-        1 => format!("{ops} and 1 pass"),
-        passes => format!("{ops} and {passes} passes"),
+        passes => format!("{ops} and {}", count(passes, "pass")),
     }
 }

@@ -5,11 +5,12 @@ use std::borrow::Cow;
 use rustc_hash::FxHashMap;
 
 use super::{Builder, Fatal, top};
-use crate::base::Diagnostic;
+use crate::base::{Diagnostic, Id, Span};
 use crate::ir::{Attr, Attrs, AttrsId, ElemType, MAX_NESTING, OpKind, Placement, Storage};
 use crate::tensor::{Number, parse_element};
 use crate::text::literal;
 use crate::text::token::Lexeme;
+use crate::verify::BareHex;
 
 /// An op's attributes, with those that have fields of their own taken out.
 type OpAttrs = (AttrsId, Storage, Placement);
@@ -22,6 +23,13 @@ pub(super) struct Pending {
     has_mistake: bool,
     /// By the number that the lexer gave their text.
     repeated: FxHashMap<u32, AttrsId>,
+    /// Where the last hex number with no type is, and those of the open list with their names.
+    last_hex: Option<Span>,
+    hex: Vec<(String, Span)>,
+    /// As `repeated`, for the lists with such numbers, which each op must answer for anew.
+    repeated_with_hex: FxHashMap<u32, (AttrsId, Vec<(String, Span)>)>,
+    /// Each such number, with where its list starts.
+    hex_uses: Vec<(BareHex, u32)>,
     of_ops: FxHashMap<(OpKind, AttrsId), OpAttrs>,
 }
 
@@ -39,7 +47,11 @@ impl Builder<'_> {
     /// `1` and `1.5`, or `1 : i64` and `1.5 : f64` as MLIR prints them.
     pub fn number_value(&mut self, number: Lexeme, ty: Option<Lexeme>) {
         let text = number.text(self.text);
-        let is_float = !text.starts_with("0x") && text.contains(['.', 'e', 'E', 'n']);
+        let is_hex = text.starts_with("0x");
+        let is_float = !is_hex && text.contains(['.', 'e', 'E', 'n']);
+        if is_hex && ty.is_none() && self.attrs.list_depth == 0 {
+            self.attrs.last_hex = Some(number.span);
+        }
         let elem = match ty {
             Some(ty) => literal::elem_type(self.text, ty.range()),
             None => Ok(if is_float { ElemType::F64 } else { ElemType::I64 }),
@@ -81,16 +93,24 @@ impl Builder<'_> {
     /// MLIR's `array<i32: 1, 2>`, which is a list here.
     pub fn array_value(&mut self, array: Lexeme) {
         let inside = array.text(self.text)["array<".len()..].trim_end_matches('>');
-        let (elem, entries) = inside.split_once(':').unwrap_or((inside, ""));
-        let elem = ElemType::named(elem.trim()).filter(|elem| elem.is_integer());
-        let entries = entries.split(',').map(str::trim).filter(|entry| !entry.is_empty());
-        let list =
-            elem.and_then(|elem| entries.map(|entry| number_attr(elem, entry).ok()).collect());
-        let error = || {
-            Diagnostic::error("expected an array of integers, as in `array<i32: 1, 2>`")
-                .at(array.span)
+        let (elem, entries) = match inside.split_once(':') {
+            Some((elem, entries)) => {
+                let entries = entries.trim_end();
+                (elem, Some(entries.strip_suffix(',').unwrap_or(entries)))
+            }
+            None => (inside, None),
         };
-        self.push_value(list.map(Attr::List).ok_or_else(error));
+        let malformed = || "expected an array of integers, as in `array<i32: 1, 2>`".to_owned();
+        let elem = ElemType::named(elem.trim()).filter(|elem| elem.is_integer());
+        let list = elem.ok_or_else(malformed).and_then(|elem| {
+            let entries = entries.into_iter().flat_map(|entries| entries.split(','));
+            let read = |entry: &str| match entry.trim() {
+                "" => Err(malformed()),
+                entry => number_attr(elem, entry),
+            };
+            entries.map(read).collect()
+        });
+        self.push_value(list.map(Attr::List).map_err(|why| Diagnostic::error(why).at(array.span)));
     }
 
     pub fn dense_value(&mut self, dense: Lexeme, ty: Lexeme) {
@@ -117,8 +137,14 @@ impl Builder<'_> {
 
     pub fn attr(&mut self, name: Lexeme, has_value: bool) {
         let value = has_value.then(|| self.attrs.values.pop()).flatten().unwrap_or(Attr::Flag);
+        let hex = self.attrs.last_hex.take();
         match self.or_report(literal::name(self.text, name.range())) {
-            Some(text) => self.attrs.entries.push((text, name, value)),
+            Some(text) => {
+                if let Some(number) = hex {
+                    self.attrs.hex.push((text.clone(), number));
+                }
+                self.attrs.entries.push((text, name, value));
+            }
             None => self.attrs.has_mistake = true,
         }
     }
@@ -133,8 +159,14 @@ impl Builder<'_> {
         }
         let attrs = entries.drain(..).map(|(name, _, value)| (name, value)).collect();
         self.attrs.entries = entries;
+        let hex = std::mem::take(&mut self.attrs.hex);
         let attrs = is_sound.then(|| self.module.intern_attrs(attrs))?;
-        if brace.key > 0 {
+        if !hex.is_empty() {
+            self.note_bare_hex(hex.clone(), brace);
+            if brace.key > 0 {
+                self.attrs.repeated_with_hex.insert(brace.key, (attrs, hex));
+            }
+        } else if brace.key > 0 {
             self.attrs.repeated.insert(brace.key, attrs);
         }
         Some(attrs)
@@ -142,7 +174,32 @@ impl Builder<'_> {
 
     #[inline]
     pub fn repeated_attrs(&mut self, attrs: Lexeme) -> Option<AttrsId> {
-        self.attrs.repeated.get(&attrs.key).copied()
+        self.attrs.repeated.get(&attrs.key).copied().or_else(|| self.repeated_with_hex(attrs))
+    }
+
+    #[cold]
+    fn repeated_with_hex(&mut self, list: Lexeme) -> Option<AttrsId> {
+        let (attrs, hex) = self.attrs.repeated_with_hex.get(&list.key)?.clone();
+        self.note_bare_hex(hex, list);
+        Some(attrs)
+    }
+
+    /// An op's attributes come after its regions, so a list that is an op's is the next op's.
+    fn note_bare_hex(&mut self, hex: Vec<(String, Span)>, list: Lexeme) {
+        let op = self.module.next_op_id();
+        let uses = hex.into_iter().map(|(name, number)| BareHex { op, name, number });
+        self.attrs.hex_uses.extend(uses.map(|hex| (hex, list.span.start)));
+    }
+
+    /// Hands the verifier the hex numbers that turned out to be an op's. The attributes of a
+    /// function or an argument come before the next op's name.
+    pub(super) fn settle_bare_hex(&mut self) {
+        for (hex, list_start) in self.attrs.hex_uses.drain(..) {
+            let exists = hex.op.index() < self.module.next_op_id().index();
+            if exists && self.module.span(hex.op).is_some_and(|name| name.start < list_start) {
+                self.written.bare_hex.push(hex);
+            }
+        }
     }
 
     /// Adds an attribute that has syntax of its own, such as a call's `callee`.
@@ -201,6 +258,9 @@ fn number_attr(elem: ElemType, text: &str) -> Result<Attr, String> {
     let bits = parse_element(elem, text)?;
     if elem.is_float() {
         return Ok(Attr::Float(f64::decode(elem, bits)));
+    }
+    if elem == ElemType::I1 {
+        return Ok(Attr::Bool(bits != 0));
     }
     i64::try_from(i128::decode(elem, bits))
         .map(Attr::Int)

@@ -1,12 +1,13 @@
 //! Regions, terminators, loops and branches.
 
 use super::scopes::ResultName;
-use super::{Builder, Fatal, Tail};
+use super::{Builder, Fatal, Tail, top};
 use crate::base::{Diagnostic, Span, count};
 use crate::ir::{
     AttrsId, LoopForm, MAX_NESTING, OpHeader, OpId, OpKind, Placement, RegionId, Storage,
     TripsForm, TypeId,
 };
+use crate::text::literal;
 use crate::text::token::Lexeme;
 
 #[derive(Default)]
@@ -66,6 +67,22 @@ impl Builder<'_> {
     pub fn loop_index(&mut self, name: Option<Lexeme>) {
         self.scopes.needs_names |= name.is_none();
         self.regions.arguments.push(Argument { name, ty: None, attrs: None });
+    }
+
+    /// `^bb0(...):` names the arguments of a region in the generic form, and of no other.
+    pub fn block_header(&mut self, label: Lexeme, arguments: u32) {
+        let first = top(&self.regions.arguments, arguments);
+        let message = if self.regions.open.is_empty() && !self.regions.arguments.is_empty() {
+            "a function's arguments go in its signature, and its body takes no block header"
+        } else if first > 0 {
+            "this loop's clauses name its arguments, so its body takes no block header"
+        } else {
+            return;
+        };
+        self.error(label.span, message);
+        for argument in self.regions.arguments.split_off(first) {
+            argument.name.into_iter().for_each(|name| self.excuse(name));
+        }
     }
 
     pub fn open_region(&mut self, brace: Lexeme) -> Result<(), Fatal> {
@@ -134,15 +151,19 @@ impl Builder<'_> {
         let trips = match trips {
             None => Some(TripsForm::Unbounded),
             Some(None) => Some(TripsForm::Operand),
-            Some(Some(literal)) => {
-                literal.text(self.text).parse().ok().map(TripsForm::Literal).or_else(|| {
-                    self.error(literal.span, "a trip count must be an integer from 0 to 2^64 - 1");
-                    None
-                })
+            Some(Some(count)) => {
+                let complaint = "a trip count must be an integer from 0 to 2^64 - 1";
+                self.or_report(literal::integer(self.text, count.range(), complaint))
+                    .map(TripsForm::Literal)
             }
         };
         let form = trips.map(|trips| LoopForm { trips, has_condition, carried: carried as usize });
         self.regions.loops.push((form, operands));
+    }
+
+    /// Begins a loop whose header could not be parsed.
+    pub fn begin_broken_loop(&mut self) {
+        self.regions.loops.push((None, 0));
     }
 
     pub fn end_loop(&mut self, results: u32, name: Lexeme, tail: Tail) {

@@ -3,7 +3,7 @@
 use super::Builder;
 use crate::ir::{AttrsId, TypeId};
 use crate::text::literal;
-use crate::text::token::Lexeme;
+use crate::text::token::{Lexeme, Token};
 
 /// The function whose body is being parsed.
 #[derive(Default)]
@@ -50,27 +50,27 @@ impl Builder<'_> {
         let (header, body) =
             (std::mem::take(&mut self.function), self.regions.take_closed().region);
         let lexeme = header.name.expect("the grammar began a function");
-        let name = self.symbol(lexeme).unwrap_or_else(|| lexeme.text(self.text).to_owned());
+        let text = lexeme.text(self.text);
+        let name = text.starts_with('@').then(|| self.symbol(lexeme)).flatten();
+        let name = name.unwrap_or_else(|| text.to_owned());
         let function =
             self.module.raw_function(&name, header.is_private, body, Some(lexeme.span.start));
         self.module.raw_set_function_attrs(function, header.attrs.unwrap_or(AttrsId::none()));
         if header.result_attrs.iter().any(|&attrs| attrs != AttrsId::none()) {
             self.module.raw_set_result_attrs(function, header.result_attrs);
         }
+        if lexeme.token == Token::Broken {
+            self.written.broken_functions.insert(function);
+        }
         if header.has_signature {
             self.written.signatures.insert(function, header.result_types);
         }
-        self.scopes.end_function(self.module.value_count());
+        self.scopes.unresolved.end_function(self.module.value_count());
     }
 
-    /// Keeps the name of a function that could not be parsed, so that its calls are not blamed.
-    pub fn broken_function(&mut self, name: Lexeme) {
-        self.begin_function(false, name, None, None);
-        if self.open_region(name).is_ok() {
-            self.broken_op(0, name);
-            self.close_region();
-            self.end_function();
-        }
+    /// Begins a function whose header could not be parsed. `name` covers what is left of its name.
+    pub fn begin_broken_function(&mut self, name: Lexeme) {
+        self.function = Header { name: Some(name), ..Header::default() };
     }
 
     pub fn module_attrs(&mut self, keyword: Lexeme, attrs: Option<AttrsId>) {

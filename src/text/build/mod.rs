@@ -10,6 +10,7 @@ mod functions;
 mod generic;
 mod ops;
 mod scopes;
+mod unresolved;
 
 use std::sync::Arc;
 
@@ -96,6 +97,7 @@ impl<'s> Builder<'s> {
     pub fn finish(mut self, names: NameTable) -> Built {
         self.module.raw_set_names(names);
         self.settle_operand_claims();
+        self.settle_bare_hex();
         self.report_unresolved();
         let needs_names = self.scopes.needs_names;
         Built { module: self.module, written: self.written, errors: self.errors, needs_names }

@@ -1,12 +1,14 @@
 //! Statements without regions, and what all statements share.
 
 use super::{Builder, Tail, top};
-use crate::base::{Id, count, did_you_mean};
+use crate::base::{Diagnostic, Id, count};
 use crate::ir::{Attr, AttrsId, OpHeader, OpId, OpKind, TypeId, ValueId};
 use crate::text::literal;
+use crate::text::op_names::{op_named, unknown_op};
 use crate::text::token::Lexeme;
 
-/// A far operand's type is a cache miss, and many of those in one loop overlap.
+/// Written operand types are compared in batches: looking up the type of a value defined long ago
+/// misses the cache, and the processor overlaps such misses when they come together.
 const CLAIMS_AT_ONCE: usize = 256;
 
 impl<'s> Builder<'s> {
@@ -31,16 +33,10 @@ impl<'s> Builder<'s> {
 
     #[cold]
     fn unfamiliar_op_kind(&mut self, text: &'s str, name: Lexeme) -> Option<OpKind> {
-        let bare = text.strip_prefix("graph.").unwrap_or(text);
-        let kind = OpKind::ALL.iter().copied().find(|kind| kind.name() == bare);
+        let kind = op_named(text);
         self.ops_by_name.extend(kind.map(|kind| (text, kind)));
         if kind.is_none() && !self.is_over_error_limit() {
-            let last_part = bare.rsplit('.').next().unwrap_or(bare);
-            let mut hint = did_you_mean("", last_part, OpKind::ALL.iter().map(|kind| kind.name()));
-            if hint.is_empty() {
-                hint = format!("; any other op is written `opaque(...) {{op = \"{text}\"}}`");
-            }
-            self.error(name.span, format!("unknown op `{text}`{hint}"));
+            self.error(name.span, unknown_op(text));
         }
         kind
     }
@@ -85,10 +81,12 @@ impl<'s> Builder<'s> {
     ) {
         let file =
             self.or_report(literal::name(self.text, path.range())).map(|path| Attr::string(&path));
-        let start = offset.text(self.text).parse().ok().filter(|&start: &i64| start >= 0);
-        if start.is_none() {
-            self.error(offset.span, "an offset must be an integer from 0 to 2^63 - 1");
-        }
+        let complaint = "an offset must be an integer from 0 to 2^63 - 1";
+        let start =
+            literal::integer::<u64>(self.text, offset.range(), complaint).and_then(|start| {
+                i64::try_from(start).map_err(|_| Diagnostic::error(complaint).at(offset.span))
+            });
+        let start = self.or_report(start);
         let attrs = self.with_attr(tail.attrs, "file", file, path);
         let attrs = self.with_attr(attrs, "offset", start.map(Attr::Int), offset);
         self.finish_op(results, OpKind::Constant, name, 0, Tail { attrs, ..tail });

@@ -1,14 +1,16 @@
 //! Which value each name stands for.
 
 use std::cell::RefCell;
-use std::ops::Range;
 use std::rc::Rc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::Builder;
-use crate::base::{Diagnostic, Id, Table, count, did_you_mean};
+use super::unresolved::Unresolved;
+use crate::base::{Diagnostic, Id, Table, count};
 use crate::ir::{After, NameId, ValueId};
+use crate::tensor::check_digit_count;
+use crate::text::literal;
 use crate::text::locate::definition_span;
 use crate::text::token::Lexeme;
 
@@ -19,7 +21,8 @@ pub(super) struct ResultName {
     pub size: u32,
 }
 
-/// The value of each visible name. The source of lexemes has a handle too, to read ahead with.
+/// The value of each visible name. It is shared with the code that feeds the parser, which calls
+/// [`Self::warm`] on each batch of lexemes.
 #[derive(Clone, Default)]
 pub(in crate::text) struct Bindings(Rc<RefCell<Table<NameId, Option<ValueId>>>>);
 
@@ -51,21 +54,11 @@ pub(super) struct Scopes {
     group_sizes: FxHashMap<ValueId, u32>,
     /// Stands for whatever an undefined name meant. It has no type.
     poison: ValueId,
-    unresolved: Vec<Unresolved>,
-    /// The names in `unresolved` that belong to the current function.
-    unresolved_names: FxHashSet<NameId>,
-    function_start: usize,
+    pub unresolved: Unresolved,
     pub needs_names: bool,
 }
 
-/// A use of a name that is not bound. What to say depends on the rest of its function.
-struct Unresolved {
-    name: Lexeme,
-    values_before: usize,
-    function_values: Range<usize>,
-}
-
-fn name_of(lexeme: Lexeme) -> NameId {
+pub(super) fn name_of(lexeme: Lexeme) -> NameId {
     NameId::from_index(lexeme.key as usize)
 }
 
@@ -76,9 +69,7 @@ impl Scopes {
             bound: Vec::new(),
             group_sizes: FxHashMap::default(),
             poison,
-            unresolved: Vec::new(),
-            unresolved_names: FxHashSet::default(),
-            function_start: poison.index() + 1,
+            unresolved: Unresolved::default(),
             needs_names: false,
         }
     }
@@ -91,13 +82,6 @@ impl Scopes {
     pub fn leave(&mut self, mark: usize) {
         self.bound.drain(mark..).for_each(|name| _ = self.bindings.set(name, None));
     }
-
-    pub fn end_function(&mut self, value_count: usize) {
-        let uses = self.unresolved.iter_mut().rev().take(self.unresolved_names.len());
-        uses.for_each(|unresolved| unresolved.function_values = self.function_start..value_count);
-        self.unresolved_names.clear();
-        self.function_start = value_count;
-    }
 }
 
 impl Builder<'_> {
@@ -109,14 +93,15 @@ impl Builder<'_> {
     #[inline]
     pub fn result_name(&mut self, name: Lexeme, size: Option<Lexeme>) -> u32 {
         let size = size.map_or(1, |size| {
-            // Each result takes text to use or to type, so more than that is only a way to hang.
+            // No real file has more values than bytes, and `%a:4000000000` must not make them.
             let room = self.text.len().saturating_sub(self.module.value_count());
+            let complaint = "expected the number of results";
             let written =
-                size.text(self.text).parse().ok().filter(|&n: &u32| n > 0 && n as usize <= room);
-            written.unwrap_or_else(|| {
-                self.error(size.span, "expected the number of results");
-                1
-            })
+                literal::integer(self.text, size.range(), complaint).and_then(|n: u32| {
+                    let fits = (1..=room).contains(&(n as usize));
+                    fits.then_some(n).ok_or_else(|| Diagnostic::error(complaint).at(size.span))
+                });
+            self.or_report(written).unwrap_or(1)
         });
         self.result_names.push(ResultName { name, size });
         1
@@ -170,14 +155,19 @@ impl Builder<'_> {
         match (self.scopes.bindings.get(name_of(name)), index) {
             (Some(value), None) => value,
             (Some(first), Some(index)) => self.group_member(name, first, index),
-            (None, _) => self.unresolved(name),
+            (None, _) => {
+                self.note_unresolved(name);
+                self.scopes.poison
+            }
         }
     }
 
     fn group_member(&mut self, name: Lexeme, first: ValueId, index: Lexeme) -> ValueId {
         let size = self.scopes.group_sizes.get(&first).map_or(1, |&size| size as usize);
-        match index.text(self.text)[1..].parse::<usize>() {
-            Ok(index) if index < size => return ValueId::from_index(first.index() + index),
+        let digits = &index.text(self.text)[1..];
+        match check_digit_count(digits).map(|()| digits.parse::<usize>()) {
+            Err(why) => self.error(index.span, why),
+            Ok(Ok(index)) if index < size => return ValueId::from_index(first.index() + index),
             _ if first == self.scopes.poison => {}
             _ => self.error(
                 index.span,
@@ -187,46 +177,8 @@ impl Builder<'_> {
         self.scopes.poison
     }
 
-    /// One misspelt definition makes many bad uses, so each name is reported once a function.
-    #[cold]
-    fn unresolved(&mut self, name: Lexeme) -> ValueId {
-        if self.scopes.unresolved.len() <= self.error_limit
-            && self.scopes.unresolved_names.insert(name_of(name))
-        {
-            let values_before = self.module.value_count();
-            self.scopes.unresolved.push(Unresolved { name, values_before, function_values: 0..0 });
-        }
-        self.scopes.poison
-    }
-
-    pub(super) fn report_unresolved(&mut self) {
-        for Unresolved { name, values_before, function_values } in
-            std::mem::take(&mut self.scopes.unresolved)
-        {
-            let (module, text) = (&self.module, name.text(self.text));
-            let named = |range: Range<usize>| {
-                range.map(ValueId::from_index).filter(|&value| module.name_id(value).is_some())
-            };
-            let is_it = |&value: &ValueId| module.name_id(value) == Some(name_of(name));
-            let earlier = || named(function_values.start..values_before);
-            let error = if let Some(value) = earlier().rfind(is_it) {
-                Diagnostic::error(format!("`{text}` is used outside the region that defines it"))
-                    .with_note(
-                        definition_span(module, value, text),
-                        "defined here; `yield` it to use it outside",
-                    )
-            } else if let Some(value) = named(values_before..function_values.end).find(is_it) {
-                Diagnostic::error(format!("`{text}` is used before its definition"))
-                    .with_note(definition_span(module, value, text), "defined here")
-            } else {
-                const MOST_COMPARED: usize = 10_000;
-                let names = earlier().rev().take(MOST_COMPARED).map(|value| module.name(value));
-                Diagnostic::error(format!(
-                    "`{text}` is not defined{}",
-                    did_you_mean("%", &text[1..], names)
-                ))
-            };
-            self.errors.push(error.at(name.span));
-        }
+    /// Stands in for an operand that could not be parsed.
+    pub fn broken_operand(&mut self) {
+        self.operands.push(self.scopes.poison);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::base::{Source, Span};
+use crate::base::{Diagnostic, Source, Span};
 use crate::text::token::{Lexeme, Token};
 
 pub(super) struct Scene<'s, 'a> {
@@ -36,6 +36,23 @@ impl<'s, 'a> Scene<'s, 'a> {
             }
         }
         Self { source, lexemes, at, end, expected, open, last_closed }
+    }
+
+    pub fn lexemes(&self) -> &'a [Lexeme] {
+        self.lexemes
+    }
+
+    pub fn indices(&self) -> Range<usize> {
+        0..self.lexemes.len()
+    }
+
+    pub fn error(&self, index: usize, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::error(message).at(self.span_of(index))
+    }
+
+    /// The text from the unexpected token on.
+    pub fn rest_of_text(&self) -> &'s str {
+        &self.source.text()[self.span().range().start..self.end]
     }
 
     pub fn token(&self, index: usize) -> Option<Token> {
@@ -79,6 +96,17 @@ impl<'s, 'a> Scene<'s, 'a> {
         }
     }
 
+    /// Past the last token on a token's line.
+    pub fn line_end(&self, index: usize) -> usize {
+        let mut later = index + 1..self.lexemes.len();
+        later.find(|&next| self.starts_line(next)).unwrap_or(self.lexemes.len())
+    }
+
+    /// Whether no space follows a token.
+    pub fn touches_next(&self, index: usize) -> bool {
+        self.span_of(index).end == self.span_of(index + 1).start
+    }
+
     /// The indentation of a token's line.
     pub fn indent(&self, index: usize) -> usize {
         let line =
@@ -88,9 +116,14 @@ impl<'s, 'a> Scene<'s, 'a> {
 
     /// Whether a bracket opens a region or the module, and not attributes or a list.
     pub fn opens_block(&self, index: usize) -> bool {
-        let starts_attr = match (self.token(index + 1), self.token(index + 2)) {
-            (Some(Token::Value | Token::Return | Token::Yield), _) => false,
-            (_, second) => matches!(second, Some(Token::Equals | Token::Comma | Token::CloseBrace)),
+        use Token::{Call, CloseBrace, Comma, Constant, Equals, If, Loop, OpenParen, Value, Word};
+        let starts_attr = match [1, 2, 3, 4].map(|ahead| self.token(index + ahead)) {
+            [Some(Value | Token::Return | Token::Yield), ..] => false,
+            // An op whose first result lacks its `%`.
+            [_, Some(Comma), Some(Value), _]
+            | [_, Some(Equals), Some(Call | Constant | If | Loop), _]
+            | [_, Some(Equals), Some(Word), Some(OpenParen)] => false,
+            [_, second, ..] => matches!(second, Some(Equals | Comma | CloseBrace)),
         };
         let stays_on_line = self.token(index + 1) == Some(Token::Word)
             && !self.starts_line(index + 1)
@@ -98,17 +131,43 @@ impl<'s, 'a> Scene<'s, 'a> {
         self.token(index) == Some(Token::OpenBrace) && !starts_attr && !stays_on_line
     }
 
-    /// The `{` of the innermost open region; `None` outside any function's body.
-    pub fn region(&self) -> Option<usize> {
+    /// The `{` of each open region, starting with the function's body.
+    pub fn regions(&self) -> impl DoubleEndedIterator<Item = usize> {
         let in_module = self.token(0) == Some(Token::Module);
-        self.open.iter().copied().skip(in_module.into()).rfind(|&opener| self.opens_block(opener))
+        let inside = self.open.get(usize::from(in_module)..).unwrap_or_default();
+        // A `{` among a function's arguments starts attributes, whatever follows it.
+        let in_body = inside.first().is_some_and(|&first| self.opens_block(first));
+        inside.iter().copied().filter(move |&opener| in_body && self.opens_block(opener))
     }
 
-    /// How many more `{` than `}` the text has.
+    /// The `{` of the innermost open region; `None` outside any function's body.
+    pub fn region(&self) -> Option<usize> {
+        self.regions().next_back()
+    }
+
+    /// How many more openers than closers the text has, of the kind that `closer` closes.
+    pub fn surplus(&self, closer: Token) -> isize {
+        let change = |lexeme: &Lexeme| {
+            isize::from(lexeme.token.closer() == Some(closer)) - isize::from(lexeme.token == closer)
+        };
+        self.lexemes.iter().map(change).sum()
+    }
+
     pub fn brace_surplus(&self) -> isize {
-        let count =
-            |token| self.lexemes.iter().filter(|lexeme| lexeme.token == token).count() as isize;
-        count(Token::OpenBrace) - count(Token::CloseBrace)
+        self.surplus(Token::CloseBrace)
+    }
+
+    /// The first closer, of any kind, whose opener is not at `start` or later. A `>` may be what is
+    /// left of a malformed type, so angles count only when one is `due`.
+    pub fn next_unmatched_closer(&self, start: usize, due: Token) -> Option<usize> {
+        let mut depth = 0;
+        (start..self.lexemes.len()).find(|&index| {
+            let token = self.lexemes[index].token;
+            if due == Token::CloseAngle || !matches!(token, Token::File | Token::CloseAngle) {
+                depth += isize::from(token.closer().is_some()) - isize::from(token.is_closer());
+            }
+            depth < 0
+        })
     }
 
     /// Whether the parser is between two statements.
@@ -150,8 +209,9 @@ impl<'s, 'a> Scene<'s, 'a> {
     }
 
     /// Past the last token of a statement: a line indented no further, or its region's `}`.
-    fn statement_end(&self, start: usize) -> usize {
+    pub fn statement_end(&self, start: usize) -> usize {
         let (indent, mut braces) = (self.indent(start), Vec::new());
+        let has_spare_closer = self.brace_surplus() < 0;
         for index in start..self.lexemes.len() {
             let token = self.lexemes[index].token;
             let in_region = braces.first() == Some(&true);
@@ -166,7 +226,9 @@ impl<'s, 'a> Scene<'s, 'a> {
             }
             match token {
                 Token::OpenBrace => braces.push(self.opens_block(index)),
-                Token::CloseBrace if braces.pop().is_none() => return index,
+                Token::CloseBrace if braces.pop().is_some() => {}
+                Token::CloseBrace if has_spare_closer && !self.starts_line(index) => {}
+                Token::CloseBrace => return index,
                 _ => {}
             }
         }
@@ -185,59 +247,5 @@ impl<'s, 'a> Scene<'s, 'a> {
             .iter()
             .position(closes)
             .map_or(self.lexemes.len(), |offset| self.at + offset)
-    }
-
-    /// The name that was meant by `y = ...` or `func f`.
-    pub fn name_without_sigil(&self) -> Option<String> {
-        match (self.behind(1)?, self.token(self.at)?) {
-            (Token::Word, Token::Equals) => Some(format!("%{}", self.text(self.at - 1))),
-            (Token::Func | Token::Private, Token::Word) => Some(format!("@{}", self.text(self.at))),
-            _ => None,
-        }
-    }
-
-    /// The tokens of the statement or function that the error is in, and what can stand for them.
-    pub fn broken_stand_in(&self) -> (Range<usize>, Vec<Lexeme>) {
-        let make = |token, index| Lexeme { token, span: self.span_of(index), key: 0 };
-        let Some(region) = self.region() else { return self.broken_function() };
-        let start = self.statement_start(region);
-        let end = self.statement_end(start);
-        let is_in_names =
-            |lexeme: &&Lexeme| matches!(lexeme.token, Token::Value | Token::Comma | Token::Invalid);
-        let names = self.lexemes[start..end]
-            .iter()
-            .take_while(is_in_names)
-            .filter(|lexeme| lexeme.token == Token::Value);
-        let mut stand_in: Vec<Lexeme> =
-            names.flat_map(|&name| [name, make(Token::Comma, start)]).collect();
-        if !stand_in.is_empty() {
-            stand_in.push(make(Token::Equals, start));
-        }
-        stand_in.push(make(Token::Broken, self.at.min(end.max(start + 1) - 1)));
-        (start..end, stand_in)
-    }
-
-    fn broken_function(&self) -> (Range<usize>, Vec<Lexeme>) {
-        let is_func = |&index: &usize| self.token(index) == Some(Token::Func);
-        let start = (0..self.at)
-            .rev()
-            .find(is_func)
-            .filter(|_| !self.expects("func") || self.expects("Word"))
-            .unwrap_or(self.at);
-        let module_end = self.token(0) == Some(Token::Module)
-            && start > 0
-            && self.lexemes.last().is_some_and(|last| last.token == Token::CloseBrace);
-        let last = (self.lexemes.len() - usize::from(module_end)).max(start);
-        let end = (start + 1..last).find(is_func).unwrap_or(last);
-        let name =
-            self.lexemes[start..end].iter().take(3).find(|lexeme| lexeme.token == Token::Symbol);
-        let stand_in = name.map(|&name| {
-            vec![
-                Lexeme { token: Token::Func, ..name },
-                name,
-                Lexeme { token: Token::Broken, ..name },
-            ]
-        });
-        (start..end, stand_in.unwrap_or_default())
     }
 }

@@ -1,11 +1,16 @@
 //! Explains a syntax error, and mends the tokens so that parsing can find the next mistake.
 //!
 //! A slip that is recognised gets the smallest repair, such as a comma put in. Otherwise the whole
-//! statement or function gives way to a `Broken` token that still defines its names.
+//! statement or header gives way to a stand-in.
 
+mod brackets;
 mod characters;
 mod explain;
+mod foreign;
 mod layout;
+mod stand_in;
+mod statements;
+mod unexpected;
 
 use std::ops::Range;
 
@@ -15,14 +20,18 @@ pub(super) use characters::stray_character;
 
 use super::parse::SyntaxError;
 use super::token::{Lexeme, Token};
-use crate::base::{Diagnostic, Source, Span};
+use crate::base::{Diagnostic, Id, Source, Span};
+use crate::ir::NameTable;
+
+type Explanation = (Diagnostic, Repair);
 
 enum Repair {
     InsertAt(usize, Token),
     Remove(Range<usize>),
     Respell(usize, Token),
-    /// Removes every invalid token with the same text as the unexpected one.
-    RemoveAllLikeIt,
+    /// For a slip that is all over the text and is reported once. The ranges are in order.
+    RemoveEach(Vec<Range<usize>>),
+    /// Puts a stand-in for the statement or the header.
     GiveUp,
 }
 
@@ -32,17 +41,16 @@ pub(super) struct Mender<'s> {
     end: usize,
     /// Where the last error was, and whether its statement was given up.
     last: Option<(Span, bool)>,
-    /// Names whose definitions lacked their `%` or `@`. Their uses are not to blame.
-    lost_names: Vec<String>,
+    names: NameTable,
 }
 
 impl<'s> Mender<'s> {
-    pub fn new(source: &'s Source, lexemes: Vec<Lexeme>, end: usize) -> Self {
-        Self { source, lexemes, end, last: None, lost_names: Vec::new() }
+    pub fn new(source: &'s Source, lexemes: Vec<Lexeme>, names: NameTable, end: usize) -> Self {
+        Self { source, lexemes, end, last: None, names }
     }
 
-    pub fn into_lost_names(self) -> Vec<String> {
-        self.lost_names
+    pub fn into_names(self) -> NameTable {
+        self.names
     }
 
     pub fn lexemes(&self) -> &[Lexeme] {
@@ -84,17 +92,28 @@ impl<'s> Mender<'s> {
                 (index..index + 1, vec![Lexeme { token, ..self.lexemes[index] }])
             }
             Repair::GiveUp => {
-                self.lost_names.extend(scene.name_without_sigil());
-                scene.broken_stand_in()
+                let (range, mut stand_in) = scene.stand_in();
+                stand_in.iter_mut().for_each(|lexeme| self.name_bare_value(lexeme));
+                (range, stand_in)
             }
-            Repair::RemoveAllLikeIt => {
-                let (text, stray) = (self.source.text(), scene.text(at));
-                self.lexemes
-                    .retain(|lexeme| lexeme.token != Token::Invalid || lexeme.text(text) != stray);
+            Repair::RemoveEach(ranges) => {
+                let (mut doomed, mut indices) = (ranges.into_iter().flatten().peekable(), 0..);
+                self.lexemes.retain(|_| {
+                    indices.next().and_then(|index| doomed.next_if_eq(&index)).is_none()
+                });
                 return true;
             }
         };
         self.lexemes.splice(range, replacement);
         true
+    }
+
+    /// Gives the `y` of `y = ...` the key that `%y` has.
+    fn name_bare_value(&mut self, lexeme: &mut Lexeme) {
+        let (source, text) = (self.source.text(), lexeme.text(self.source.text()));
+        if lexeme.token == Token::Value && !text.starts_with('%') {
+            let hash = NameTable::hash(text.as_bytes());
+            lexeme.key = self.names.intern_parsed(source, lexeme.range(), hash).index() as u32;
+        }
     }
 }
