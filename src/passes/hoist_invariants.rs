@@ -9,7 +9,7 @@ use super::splice::place_within;
 use super::{Context, Pass};
 use crate::analysis::{Effects, Overwritten};
 use crate::base::{Diagnostic, Table};
-use crate::ir::{After, Module, OpId, OpKind, Placement, Point, RegionId, ValueId};
+use crate::ir::{Module, OpId, OpKind, Placement, Point, RegionId, Trips, ValueId};
 use crate::rewrite::Rewriter;
 
 pub(super) const PASS: Pass =
@@ -80,11 +80,13 @@ impl Walk {
         let mut next = module.first_op(region);
         while let Some(op) = next {
             next = module.next_op(op);
+            // Hoisting from its body may bundle its constraints, so they are read first.
+            let held_at = module.after(op).iter().map(|each| self.origin_depth(each.value)).max();
             self.enter(module, op, context);
             let target = if depth == 0 || module.kind(op).is_terminator() {
                 depth
             } else {
-                self.target_depth(module, op, context)
+                self.target_depth(module, op, held_at.unwrap_or(0).into(), context)
             };
             if target < depth {
                 self.hoist(module, op, target);
@@ -101,7 +103,7 @@ impl Walk {
                 .insert(capture.argument, (capture.outer, self.origin_depth(capture.outer)));
         }
         let surely_runs = parts.is_some_and(|parts| {
-            let has_trips = parts.trips == crate::ir::Trips::Unbounded
+            let has_trips = parts.trips == Trips::Unbounded
                 || module.constant_trips(op).is_some_and(|trips| trips > 0);
             has_trips
                 && parts
@@ -129,13 +131,16 @@ impl Walk {
         operands.filter(|&value| usize::from(self.depths[value]) <= self.levels.len())
     }
 
-    fn target_depth(&self, module: &Module, op: OpId, context: &mut Context<'_>) -> usize {
+    /// The outermost depth that `op` can move to, down to `floor`.
+    fn target_depth(
+        &self,
+        module: &Module,
+        op: OpId,
+        mut floor: usize,
+        context: &mut Context<'_>,
+    ) -> usize {
         let depth = self.levels.len();
-        let mut floor = 0;
-        for value in self
-            .inputs(module, op)
-            .chain(module.after(op).iter().map(|constraint| constraint.value))
-        {
+        for value in self.inputs(module, op) {
             floor = floor.max(usize::from(self.origin_depth(value)));
             if floor == depth {
                 return depth;
@@ -196,9 +201,7 @@ impl Walk {
             }
         }
         place_within(module, op, self.levels[depth - 1].placement);
-        for constraint in module.after(outermost).to_vec() {
-            module.add_after(op, After { tied: false, ..constraint });
-        }
+        module.follow_like(op, outermost);
         module.move_op(op, Point::Before(outermost));
     }
 }

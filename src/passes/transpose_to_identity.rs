@@ -4,16 +4,13 @@
 //! to a transpose. So a long path costs the same however many transposes end it.
 
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
 use super::{Context, Pass};
 use crate::analysis::{Effects, Overwritten, Placements};
 use crate::base::{Diagnostic, Id, Table};
 use crate::dialect::permutation;
 use crate::elements::{Elements, Root};
-use crate::ir::{
-    After, Attr, AttrsId, Module, OpId, OpKind, Placement, Point, Storage, TypeId, ValueId,
-};
+use crate::ir::{Attr, AttrsId, Module, OpId, OpKind, Placement, Point, Storage, TypeId, ValueId};
 use crate::rewrite::{NewOp, Rewriter};
 
 pub(super) const PASS: Pass =
@@ -223,9 +220,7 @@ fn erase_dead_path(
 ) -> usize {
     let mut erased = 0;
     while let Some(op) = module.producer(tip).filter(|_| tip != source && module.is_unused(tip)) {
-        for constraint in SmallVec::<[After; 2]>::from(module.after(op)) {
-            module.add_after(heir, After { tied: false, ..constraint });
-        }
+        module.follow_like(heir, op);
         tip = module.operands(op)[0];
         module.erase(op);
         erased += 1;

@@ -15,6 +15,11 @@ impl ValueMap {
         self.0.insert(old, new);
     }
 
+    /// Each value with what it becomes, in no fixed order.
+    pub fn pairs(&self) -> impl Iterator<Item = (ValueId, ValueId)> {
+        self.0.iter().map(|(&old, &new)| (old, new))
+    }
+
     pub fn get(&self, old: ValueId) -> ValueId {
         self.0.get(&old).copied().unwrap_or(old)
     }

@@ -2,6 +2,7 @@
 //!
 //! Finding who follows an op would take a search, so an op that goes leaves a list of stand-ins
 //! instead, and every constraint is resolved through those lists once, when the rewrite ends.
+//! If that would give too many, as n ops that each follow m others do, `hubs` takes over.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -9,7 +10,10 @@ use smallvec::SmallVec;
 use super::Rewriter;
 use crate::ir::{After, Module, OpId, OpKind, ValueId};
 
-type Constraints = SmallVec<[After; 2]>;
+pub(super) type Constraints = SmallVec<[After; 2]>;
+
+/// A list of up to this many constraints is cheap to copy.
+const SHORT: usize = 8;
 
 /// For each op that can no longer be named, what its followers should follow instead. An entry's
 /// `tied` says whether a tie passes through it.
@@ -20,14 +24,13 @@ pub(super) struct StandIns {
 }
 
 impl StandIns {
-    fn of(&self, module: &Module, value: ValueId) -> Option<&Constraints> {
+    pub fn of(&self, module: &Module, value: ValueId) -> Option<&Constraints> {
         let op = module.producer(value)?;
         self.lists.get(&op).filter(|_| module.is_erased(op) || module.results(op).is_empty())
     }
 
     /// Writes short lists out in place, so that a long chain of erased ops is crossed only once.
     fn shortened(&self, module: &Module, list: &[After]) -> Constraints {
-        const SHORT: usize = 8;
         let mut shortened = Constraints::new();
         for &entry in list {
             match self.of(module, entry.value) {
@@ -40,12 +43,14 @@ impl StandIns {
         without_repeats(module, shortened)
     }
 
-    /// The constraints that `list` comes to, none of which has stand-ins.
-    fn resolved(&self, module: &Module, list: &[After]) -> Constraints {
+    /// The constraints that `list` comes to, none of which has stand-ins, unless finding them takes
+    /// more than the `steps` that are left.
+    fn resolved(&self, module: &Module, list: &[After], steps: &mut usize) -> Option<Constraints> {
         let mut resolved = Constraints::new();
         let mut crossed = rustc_hash::FxHashSet::default();
         let mut pending: Constraints = list.iter().rev().copied().collect();
         while let Some(entry) = pending.pop() {
+            *steps = steps.checked_sub(1)?;
             match self.of(module, entry.value) {
                 Some(inner) if crossed.insert(entry) => {
                     pending.extend(inner.iter().rev().map(|&next| through(entry, next)))
@@ -54,16 +59,16 @@ impl StandIns {
                 None => resolved.push(entry),
             }
         }
-        resolved
+        Some(resolved)
     }
 }
 
-fn through(first: After, second: After) -> After {
+pub(super) fn through(first: After, second: After) -> After {
     After { value: second.value, tied: first.tied && second.tied }
 }
 
 /// Keeps the first constraint on each op, tied if any of them is.
-fn without_repeats(module: &Module, list: Constraints) -> Constraints {
+pub(super) fn without_repeats(module: &Module, list: Constraints) -> Constraints {
     if list.len() < 2 {
         return list;
     }
@@ -130,8 +135,14 @@ impl Rewriter<'_> {
             let list = self.stand_ins.shortened(self.module, &self.stand_ins.lists[&op]);
             self.stand_ins.lists.insert(op, list);
         }
+        match self.all_resolved() {
+            Some(lists) => {
+                lists.into_iter().for_each(|(op, list)| self.module.raw_set_after(op, list))
+            }
+            None => self.resolve_through_hubs(),
+        }
         for op in self.constrained_ops() {
-            let resolved = self.stand_ins.resolved(self.module, self.module.after(op));
+            let resolved = Constraints::from(self.after(op));
             let kept =
                 resolved.into_iter().filter_map(|constraint| self.rehome(op, constraint)).collect();
             self.module.raw_set_after(op, kept);
@@ -141,6 +152,35 @@ impl Rewriter<'_> {
             self.module.raw_set_after(op, distinct);
         }
         self.stand_ins = StandIns::default();
+    }
+
+    /// Each op's constraints with all stand-ins written out, if there are not too many.
+    fn all_resolved(&self) -> Option<Vec<(OpId, Constraints)>> {
+        const FOR_ANY_MODULE: usize = 1 << 18;
+        let ops = self.constrained_ops();
+        let written: usize = ops.iter().map(|&op| self.after(op).len()).sum();
+        let mut steps = FOR_ANY_MODULE + 2 * SHORT * (written + self.stand_ins.lists.len());
+        let resolved = |op| Some((op, self.stand_ins.resolved(self, self.after(op), &mut steps)?));
+        ops.into_iter().map(resolved).collect()
+    }
+
+    /// The constraints of `op`, to give to any number of other ops. A long list becomes one entry,
+    /// which names an op that is in no region and has the list as its stand-ins.
+    pub(crate) fn constraints_to_share(&mut self, op: OpId) -> Constraints {
+        if self.after(op).len() > SHORT {
+            let value = self.module.raw_value(None, None);
+            let bundle = self.module.raw_op(self.module.header(op), &[], &[value]);
+            self.record_stand_ins(bundle, self.after(op).into());
+            self.set_after(op, &[After { value, tied: true }]);
+        }
+        self.after(op).into()
+    }
+
+    /// Makes `op` follow all that `model` does, with no ties.
+    pub(crate) fn follow_like(&mut self, op: OpId, model: OpId) {
+        for constraint in self.constraints_to_share(model) {
+            self.add_after(op, After { tied: false, ..constraint });
+        }
     }
 
     /// The constraint as `op` should keep it. When its target has moved to an outer region, the

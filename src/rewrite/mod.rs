@@ -6,6 +6,7 @@
 mod clone;
 mod constraints;
 mod functions;
+mod hubs;
 mod insert;
 mod loops;
 mod naming;

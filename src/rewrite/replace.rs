@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::Rewriter;
-use crate::ir::{After, OpHeader, OpId, Point, ValueId};
+use crate::ir::{OpHeader, OpId, Point, ValueId};
 
 impl Rewriter<'_> {
     /// Erases an op and all inside it. By the end of the rewrite nothing may use its results.
@@ -84,8 +84,8 @@ impl Rewriter<'_> {
     }
 
     fn share_constraints(&mut self, old: OpId, new_ops: &[OpId]) {
-        for index in 0..self.after(old).len() {
-            new_ops.iter().for_each(|&op| self.add_after(op, self.after(old)[index]));
+        for constraint in self.constraints_to_share(old) {
+            new_ops.iter().for_each(|&op| self.add_after(op, constraint));
         }
     }
 
@@ -97,11 +97,7 @@ impl Rewriter<'_> {
         let region = self.region_of(old);
         let users: Vec<OpId> =
             self.uses(result).filter_map(|each| self.ancestor_in(each.op, region)).collect();
-        for constraint in self.after(old).to_vec() {
-            users
-                .iter()
-                .for_each(|&user| self.add_after(user, After { tied: false, ..constraint }));
-        }
+        users.into_iter().for_each(|user| self.follow_like(user, old));
     }
 
     /// Unlinks an op and all inside it, with no thought for order.
