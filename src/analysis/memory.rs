@@ -129,6 +129,11 @@ impl Survey<'_> {
         };
         let ipu = match self.homes.of_root(root) {
             Home::Ipu(ipu) => Some(ipu),
+            _ if info.origin == Origin::LoopControl => {
+                module
+                    .effective_placement(module.terminator(module.defining_region(info.value)))
+                    .ipu
+            }
             _ => module.producing_ipu(info.value),
         };
         Some(Lifetime {

@@ -168,6 +168,12 @@ impl Module {
         self.operands(op)[count..].iter().copied().zip(self.arguments(body)[1..].iter().copied())
     }
 
+    /// The operand that gives a value to the argument with an index. The loop's index has none.
+    pub(crate) fn loop_operand_for(&self, op: OpId, argument: usize) -> Option<ValueId> {
+        let count = usize::from(matches!(self.trips(op), Trips::Value(_)));
+        Some(self.operands(op)[count + argument.checked_sub(1)?])
+    }
+
     /// How many of an op's last operands are captures.
     pub(crate) fn capture_count(&self, op: OpId) -> usize {
         let (OpKind::Loop, &[body]) = (self.kind(op), self.regions(op)) else { return 0 };
@@ -214,8 +220,9 @@ impl Module {
             && let Owner::Op(op) = self.owner(body)
             && let form = self.loop_form(body)
             && index > usize::from(form.has_condition) + form.carried
+            && let Some(outer) = self.loop_operand_for(op, index)
         {
-            value = self.operands(op)[index - usize::from(form.trips != TripsForm::Operand)];
+            value = outer;
         }
         value
     }

@@ -1,10 +1,11 @@
 //! Turns each scan into a carried buffer that the body updates.
 
+use super::loop_homes::LoopHomes;
 use super::splice::{as_one_row, zeros};
 use super::{Context, Pass};
 use crate::analysis::Effects;
 use crate::base::Diagnostic;
-use crate::ir::{Attr, Loop, Module, OpKind, Placement, Point, Scan, ValueId};
+use crate::ir::{Attr, Loop, OpKind, Point, Scan, ValueId};
 use crate::rewrite::{NewOp, Rewriter};
 
 pub(super) const PASS: Pass =
@@ -31,30 +32,34 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
         .filter_map(|op| module.as_loop(op))
         .filter(|parts| !parts.scans.is_empty())
         .collect();
-    let effects = Effects::new(module);
+    if scanning.is_empty() {
+        return Ok(());
+    }
+    let (effects, homes) = (Effects::new(module), LoopHomes::find(module));
     for Loop { op, index, body, .. } in scanning {
         // The body may overwrite its index, and the row to write is the one that it started as.
         let index = match effects.never_written(index) {
             Ok(()) => index,
-            Err(_) => module.insert_value(
-                Point::Start(body),
-                NewOp::new(OpKind::Identity, &[index]).like(op).named(module.name(index)),
-            ),
+            Err(_) => {
+                let copy = NewOp::new(OpKind::Identity, &[index]).named(module.name(index));
+                let copy = copy.like(op).placement(homes.of(module, op, index));
+                module.insert_value(Point::Start(body), copy)
+            }
         };
         let parts = module.as_loop(op).expect("the op is a loop");
-        lower(module, &parts, index);
+        lower(module, &homes, &parts, index);
         context.count("scans lowered", parts.scans.len());
     }
     Ok(())
 }
 
-fn lower(module: &mut Rewriter<'_>, parts: &Loop, index: ValueId) {
+fn lower(module: &mut Rewriter<'_>, homes: &LoopHomes, parts: &Loop, index: ValueId) {
     let zeros_for = |scan: &Scan| {
         let zeros =
             zeros(module.ty(scan.result)).named(format!("{}.zeros", module.name(scan.result)));
         module.insert_value(
             Point::Before(parts.op),
-            zeros.like(parts.op).placement(row_placement(module, parts, scan)),
+            zeros.like(parts.op).placement(homes.of(module, parts.op, scan.result)),
         )
     };
     let initials: Vec<ValueId> = parts.scans.iter().map(zeros_for).collect();
@@ -67,7 +72,7 @@ fn lower(module: &mut Rewriter<'_>, parts: &Loop, index: ValueId) {
     let mut updates = Vec::new();
     for (scan, buffer) in parts.scans.iter().zip(&buffers) {
         let (name, placement) =
-            (module.name(scan.result).to_owned(), row_placement(module, parts, scan));
+            (module.name(scan.result).to_owned(), homes.of(module, parts.op, scan.result));
         module.set_name(buffer.argument, &format!("{name}.in"));
         module.inherit_name(buffer.result, scan.result);
         module.replace_uses(scan.result, buffer.result);
@@ -94,13 +99,4 @@ fn lower(module: &mut Rewriter<'_>, parts: &Loop, index: ValueId) {
         }
         edit.retain_scans(|_| false);
     });
-}
-
-/// Where the body makes a row, or else where the loop is.
-fn row_placement(module: &Module, parts: &Loop, scan: &Scan) -> Placement {
-    let is_made_in_body =
-        module.producer(scan.yielded).is_some_and(|op| module.region_of(op) == parts.body);
-    let own =
-        if is_made_in_body { module.placement_of_value(scan.yielded) } else { Placement::NONE };
-    own.or(module.placement(parts.op))
 }

@@ -7,9 +7,11 @@ mod attr_classes;
 mod copies;
 mod dead_code;
 mod definition;
+mod loop_homes;
 mod schedule;
 mod spelling;
 mod splice;
+mod unroller;
 mod write_order;
 
 mod auto_shard;

@@ -1,6 +1,7 @@
 //! Fully unrolls short loops, from the outside in.
 
-use super::splice::{Unroller, growth_budget};
+use super::splice::growth_budget;
+use super::unroller::Unroller;
 use super::{Context, Pass, PassOption};
 use crate::base::{Diagnostic, Table};
 use crate::ir::{Module, OpId, OpKind, RegionId};
@@ -19,7 +20,8 @@ pub(super) const PASS: Pass =
 
 const DESCRIPTION: &str = "\
 A loop qualifies when it has no `while`, and its count is a literal or a `constant`. Its ops take
-its placement where they have none, and scans become a `concat` of rows. A carried value gets a
+its placement where they have none, and scans become a `concat` of rows, placed
+where the rows are made. A carried value gets a
 copying `identity` only where a write could tell the difference.
 
 The pass adds at most a million ops, plus eight times the module's own, and declines a loop past

@@ -29,6 +29,9 @@ func @main(%x: tensor<4xf32>) {
   return %sum, %y
 }";
 
+/// Rows that are written and columns that are read make a pair of each with each.
+const MOST_UNORDERED: usize = 1 << 16;
+
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
     let analysis = AliasAnalysis::new(module);
     let mut errors = Vec::new();
@@ -42,7 +45,7 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
             errors.extend(error.or_else(|| overlapped_operand(module, &analysis, op)));
         }
     }
-    let mut conflicts = analysis.unordered_conflicts(module, usize::MAX);
+    let mut conflicts = analysis.unordered(module, MOST_UNORDERED);
     conflicts.dedup_by_key(|pair| pair.later);
     errors.extend(conflicts.into_iter().map(|pair| unordered(module, pair)));
     errors.sort_by_key(|error| error.span.map(|span| span.range().start));
@@ -86,9 +89,20 @@ fn overlapped_operand(module: &Module, analysis: &AliasAnalysis, op: OpId) -> Op
             && !analysis.elements(target).is_same_view(analysis.elements(other))
     })?;
     let (target_name, other_name) = (module.name(target), module.name(other));
-    let message = format!("{} overwrites part of its operand `%{other_name}`", module.describe(op));
-    let note =
-        format!("`%{other_name}` shares elements with `%{target_name}`, but is not the same view");
+    let (verb, note) = match analysis.elements(target).overlaps(analysis.elements(other)) {
+        true => (
+            "overwrites",
+            format!("shares elements with `%{target_name}`, but is not the same view"),
+        ),
+        false => (
+            "may overwrite",
+            format!(
+                "may share elements with `%{target_name}`, as when a call passes one buffer twice"
+            ),
+        ),
+    };
+    let message = format!("{} {verb} part of its operand `%{other_name}`", module.describe(op));
+    let note = format!("`%{other_name}` {note}");
     Some(module.error(op, message).with_note(module.value_span(other), note))
 }
 

@@ -7,9 +7,6 @@ use crate::analysis::AliasAnalysis;
 use crate::ir::After;
 use crate::rewrite::Rewriter;
 
-/// The work for each pair of accesses, past which the pair counts as unordered.
-const MOST_STEPS: usize = 512;
-
 /// Runs `edit`, and adds an `after` wherever it has cut the path between a write and an access to
 /// the same elements. A program that had an unordered pair already gets none.
 ///
@@ -18,8 +15,7 @@ pub(super) fn keeping_writes_ordered(
     module: &mut Rewriter<'_>,
     edit: impl FnOnce(&mut Rewriter<'_>),
 ) {
-    let unordered =
-        |module: &Rewriter<'_>| AliasAnalysis::new(module).unordered_conflicts(module, MOST_STEPS);
+    let unordered = |module: &Rewriter<'_>| AliasAnalysis::new(module).possibly_unordered(module);
     let has_writes = module.has_writes();
     let was_ordered = has_writes && unordered(module).is_empty();
     edit(module);

@@ -7,8 +7,10 @@ use super::roots::{Origin, RootInfo};
 use crate::analysis::AliasAnalysis;
 use crate::base::Table;
 use crate::dialect::{AxisSlice, permutation, slices};
-use crate::elements::{Elements, Stretch};
+use crate::elements::{Elements, MOST_PIECES, Stretch};
 use crate::ir::{FuncId, Module, OpId, OpKind, RegionId, Storage, ValueId};
+
+const MOST_ROOTS_OF_A_CHOICE: usize = 64;
 
 /// Pieces are rationed, so that memory stays linear however intricate the views are.
 #[derive(Clone, Copy)]
@@ -135,7 +137,13 @@ impl Inference<'_> {
             let yielded =
                 |&region: &RegionId| self.analysis.elements(module.yielded(region)[index]).clone();
             let options: SmallVec<[Elements; 2]> = module.regions(op).iter().map(yielded).collect();
-            self.define(result, Elements::either(&options));
+            let mut either = Elements::either(&options);
+            // Each branch of a chain adds a root, and every later question would pay for them all.
+            let widest = options.iter().map(|option| option.roots().len()).max().unwrap_or(0);
+            if either.roots().len() > widest.max(MOST_ROOTS_OF_A_CHOICE) {
+                either = self.analysis.roots.tangle(&either.roots());
+            }
+            self.define(result, either);
         }
     }
 
@@ -155,11 +163,13 @@ impl Inference<'_> {
         self.analysis.elements[value] = Some(self.rationed(elements));
     }
 
+    /// Every access to a view pays for each of its roots, so those have a cap of their own.
     pub fn rationed(&mut self, elements: Elements) -> Elements {
-        let extra = elements.piece_count().saturating_sub(self.ration.for_each_value);
-        match self.ration.spare.checked_sub(extra) {
-            Some(left) => self.ration.spare = left,
-            None => return self.analysis.roots.tangle(&elements.roots()),
+        let pieces = elements.piece_count();
+        let is_too_wide = pieces > MOST_PIECES && elements.roots().len() > MOST_PIECES;
+        match self.ration.spare.checked_sub(pieces.saturating_sub(self.ration.for_each_value)) {
+            Some(left) if !is_too_wide => self.ration.spare = left,
+            _ => return self.analysis.roots.tangle(&elements.roots()),
         }
         elements
     }

@@ -157,19 +157,20 @@ impl Roots {
         self.members.is_empty() && self.partners.is_empty()
     }
 
-    /// Whether an element of `a` may be another element of `b`, or of `a` itself.
-    fn may_meet(&self, a: Root, b: Root) -> bool {
-        let is_vague = self.info[a].is_vague || self.info[b].is_vague;
-        is_vague && self.site(a) == self.site(b)
-            || self.partners(self.site(a)).contains(&self.site(b))
-    }
-
+    /// Whether they may meet in a tangle, or as partners.
     fn may_meet_indirectly(&self, a: &Elements, b: &Elements) -> bool {
         if self.are_all_apart() {
             return false;
         }
-        let theirs = b.roots();
-        a.roots().iter().any(|&our| theirs.iter().any(|&their| self.may_meet(our, their)))
+        let entry = |root: Root| (self.site(root), self.info[root].is_vague);
+        let mut theirs: SmallVec<[_; 4]> = b.roots().into_iter().map(entry).collect();
+        theirs.sort_unstable();
+        let has = |site, is_vague| theirs.binary_search(&(site, is_vague)).is_ok();
+        a.roots().into_iter().map(entry).any(|(site, is_vague)| {
+            has(site, true)
+                || is_vague && has(site, false)
+                || self.partners(site).iter().any(|&other| has(other, false) || has(other, true))
+        })
     }
 
     pub fn may_alias(&self, a: &Elements, b: &Elements) -> bool {

@@ -5,8 +5,9 @@
 use smallvec::SmallVec;
 
 use super::Placements;
+use super::residence::Residence;
 use crate::dialect::{copy_destination, copy_source};
-use crate::ir::{Def, Loop, Module, OpId, OpKind, Placement, RegionId, Trips, ValueId};
+use crate::ir::{Def, FuncId, Loop, Module, OpId, OpKind, Placement, RegionId, Trips, ValueId};
 
 /// An op that uses a value, and where it does.
 #[derive(Clone, Copy)]
@@ -86,6 +87,9 @@ impl Placements {
             }
             if let Some(parts) = module.as_loop(op) {
                 self.note_back_edges(module, &parts);
+                self.note_loop_results(module, &parts);
+            } else if let Some(callee) = module.callee(op) {
+                self.note_call_results(module, op, callee);
             }
             for (&operand, usage) in module.operands(op).iter().zip(self.operand_uses(module, op)) {
                 self.note_receiver(module, operand, op, usage);
@@ -129,13 +133,51 @@ impl Placements {
         }
     }
 
-    /// An `if` with an IPU of its own takes the arguments that it yields there.
-    fn note_branch_results(&mut self, module: &Module, op: OpId, region: RegionId) {
+    /// `op` gives `yielded` as its `result`. With an IPU of its own, it takes an argument there.
+    fn note_handed_on(&mut self, module: &Module, op: OpId, yielded: ValueId, result: ValueId) {
         let own = Usage { op, at: self.of(op) };
+        let is_taken_here = own.at.ipu.is_some() && module.producer(yielded).is_none();
+        self.note_yield(
+            module,
+            yielded,
+            if is_taken_here { Some(own) } else { self.first_use(result) },
+        );
+    }
+
+    fn note_branch_results(&mut self, module: &Module, op: OpId, region: RegionId) {
         for (&yielded, &result) in module.yielded(region).iter().zip(module.results(op)) {
-            let is_taken_here = own.at.ipu.is_some() && module.producer(yielded).is_none();
-            let usage = self.first_use(result).map(|next| if is_taken_here { own } else { next });
-            self.note_yield(module, yielded, usage);
+            self.note_handed_on(module, op, yielded, result);
+        }
+    }
+
+    /// An argument that reaches a result of a loop untouched is used where that result is.
+    fn note_loop_results(&mut self, module: &Module, parts: &Loop) {
+        let untouched = parts.carried.iter().filter(|each| self.first_use(each.argument).is_none());
+        let scans = parts.scans.iter().map(|scan| (scan.yielded, scan.result));
+        let given: SmallVec<[_; 4]> =
+            untouched.map(|each| (each.yielded, each.result)).chain(scans).collect();
+        for (yielded, result) in given {
+            let source = match module.def(yielded) {
+                Def::Argument(region, _) if region != parts.body => Some(yielded),
+                Def::Argument(_, index) if self.first_use(yielded).is_none() => {
+                    module.loop_operand_for(parts.op, index)
+                }
+                _ => None,
+            };
+            if let Some(source) = source.filter(|&value| module.producer(value).is_none()) {
+                self.note_handed_on(module, parts.op, source, result);
+            }
+        }
+    }
+
+    /// An operand that the callee only hands back is used where that result is.
+    fn note_call_results(&mut self, module: &Module, call: OpId, callee: FuncId) {
+        let returned = module.yielded(module.body(callee));
+        for (&returned, &result) in returned.iter().zip(module.results(call)) {
+            if let Residence::OfOperand(index) = self.residences[returned] {
+                let operand = module.operands(call)[index as usize];
+                self.note_yield(module, operand, self.first_use(result));
+            }
         }
     }
 

@@ -3,28 +3,49 @@
 use super::{Outcome, Sweep};
 use crate::dialect::Inputs;
 use crate::ir::{
-    ConstantValue, Dense, Module, OpId, OpKind, Point, Storage, Tensor, Type, ValueId,
+    Attrs, ConstantValue, Dense, Module, OpId, OpKind, Point, Storage, Tensor, Type, ValueId,
 };
 use crate::rewrite::NewOp;
 
 pub(super) struct Budget {
     largest_tensor: usize,
-    /// Bytes that may still be read and made, which bounds both time and memory.
+    /// Bytes that may still be read and made. Arithmetic counts too, so this bounds time as well as
+    /// memory.
     left: usize,
 }
 
 impl Budget {
+    const PRODUCTS_A_BYTE: usize = 2;
+
     pub fn new(largest_tensor: usize) -> Self {
         Self { largest_tensor, left: (256 << 20) + 16 * largest_tensor }
     }
 
-    fn spend(&mut self, sizes: impl Iterator<Item = usize> + Clone) -> Result<(), &'static str> {
+    /// `products` is the arithmetic beyond one step for each element.
+    fn spend(
+        &mut self,
+        sizes: impl Iterator<Item = usize> + Clone,
+        products: usize,
+    ) -> Result<(), &'static str> {
         if sizes.clone().any(|size| size > self.largest_tensor) {
             return Err("a tensor is larger than `max-fold-bytes`");
         }
-        self.left = self.left.checked_sub(sizes.sum()).ok_or("the budget for folding is spent")?;
+        let cost = sizes.fold(products / Self::PRODUCTS_A_BYTE, usize::saturating_add);
+        self.left = self.left.checked_sub(cost).ok_or("the budget for folding is spent")?;
         Ok(())
     }
+}
+
+/// At most how many steps an op takes, if each element of its result is made from many.
+fn products(module: &Module, op: OpId) -> usize {
+    let operand = |index: usize| module.ty(module.operands(op)[index]);
+    let for_each_element = match module.kind(op) {
+        OpKind::Matmul => operand(0).shape().last().copied().unwrap_or(1),
+        OpKind::Conv => operand(1).shape().iter().skip(1).product(),
+        OpKind::MaxPool | OpKind::AveragePool => operand(0).shape().iter().skip(2).product(),
+        _ => 0,
+    };
+    module.ty(module.result(op)).element_count().saturating_mul(for_each_element)
 }
 
 /// The contents of a value that is a `dense` constant, or a capture of one.
@@ -94,8 +115,7 @@ impl Sweep<'_, '_, '_> {
             return None;
         }
         let mut constant = NewOp::constant(Dense::new(folded)).like(op);
-        for (name, value) in
-            self.module.attrs(op).iter().filter(|(name, _)| crate::ir::Attrs::is_users(name))
+        for (name, value) in self.module.attrs(op).iter().filter(|(name, _)| Attrs::is_users(name))
         {
             constant = constant.attr(name.to_owned(), value.clone());
         }
@@ -112,11 +132,12 @@ impl Sweep<'_, '_, '_> {
         let module: &Module = self.module;
         if let Some((table, indices)) = rows_of_file(module, op) {
             let result = module.ty(module.result(op));
-            self.folding.spend([indices.ty().byte_count(), result.byte_count()].into_iter())?;
+            self.folding.spend([indices.ty().byte_count(), result.byte_count()].into_iter(), 0)?;
             return read_rows(module, table, indices, result);
         }
         let values = module.operands(op).iter().chain(module.results(op));
-        self.folding.spend(values.map(|&value| module.ty(value).byte_count()))?;
+        self.folding
+            .spend(values.map(|&value| module.ty(value).byte_count()), products(module, op))?;
         let tensors: Vec<Tensor> = module
             .operands(op)
             .iter()

@@ -1,9 +1,11 @@
 //! Ops that only pass their operand on, and pairs that can be one op.
 
+use super::fold::known_contents;
 use super::{Outcome, Sweep};
 use crate::analysis::Overwritten;
 use crate::dialect::permutation;
-use crate::ir::{After, Attr, Module, OpId, OpKind, Storage};
+use crate::ir::{Attr, Module, OpId, OpKind, Storage};
+use crate::rewrite::Use;
 
 /// Whether an op's result holds just what its only operand does.
 fn only_forwards(module: &Module, op: OpId) -> bool {
@@ -35,14 +37,10 @@ impl Sweep<'_, '_, '_> {
     pub(super) fn bypass(&mut self, op: OpId) -> Option<Outcome> {
         let (operand, result) = only_forwards(self.module, op)
             .then(|| (self.module.operands(op)[0], self.module.result(op)))?;
-        let (own, there) = (self.module.placement(op), self.module.placement_of_value(operand));
-        let is_constant = super::fold::known_contents(self.module, operand).is_some();
-        if own.or(there) != there {
-            if !is_constant {
-                self.remark(|module| {
-                    module
-                        .remark(op, "not removed: it moves its operand to another `ipu` or `stage`")
-                });
+        if let Some(why) = self.place_that_matters(op) {
+            // It will be folded instead.
+            if known_contents(self.module, operand).is_none() {
+                self.remark(|module| module.remark(op, format!("not removed: {why}")));
             }
             return None;
         }
@@ -62,6 +60,26 @@ impl Sweep<'_, '_, '_> {
         self.module.replace(op, &[], &[operand]);
         self.context.count("no-ops removed", 1);
         Some(Outcome::Replaced(Vec::new()))
+    }
+
+    /// Why the placement of an op that only forwards its operand may keep it.
+    fn place_that_matters(&self, op: OpId) -> Option<&'static str> {
+        let module = &*self.module;
+        let (operand, own) = (module.operands(op)[0], module.placement(op));
+        let there = module.placement_of_value(operand);
+        let stage_of = |user: Use| module.effective_placement(user.op).stage;
+        let is_used_later =
+            || module.uses(module.result(op)).filter_map(stage_of).min() > own.stage;
+        if own.or(there) != there {
+            Some(match module.producer(operand) {
+                Some(_) => "it moves its operand to another `ipu` or `stage`",
+                None => "its `ipu` and `stage` may decide where its operand lives",
+            })
+        } else if own.stage.is_some() && module.copy_of(operand).is_some() && is_used_later() {
+            Some("without it, a copy would arrive in a later stage")
+        } else {
+            None
+        }
     }
 
     /// Makes a transpose of a transpose, or a reshape of a reshape, read the first one's operand.
@@ -105,9 +123,7 @@ impl Sweep<'_, '_, '_> {
         self.module.set_attrs(op, attrs);
         self.module.set_storage(op, storage);
         if self.module.region_of(first) == self.module.region_of(op) {
-            for constraint in self.module.after(first).to_vec() {
-                self.module.add_after(op, After { tied: false, ..constraint });
-            }
+            self.module.follow_like(op, first);
         }
         self.erase_if_unused(&[middle]);
         self.context.count("pairs composed", 1);

@@ -8,7 +8,7 @@ mod control;
 mod fold;
 mod forward;
 
-use super::splice::Unroller;
+use super::unroller::Unroller;
 use super::{Context, Pass, PassOption};
 use crate::analysis::{Effects, Overwritten};
 use crate::base::Diagnostic;
@@ -156,13 +156,19 @@ impl Sweep<'_, '_, '_> {
     }
 
     /// Whether `op` counts the trips of a loop whose scans have other rows, so that its result must
-    /// not be seen to be the constant `trips`.
-    fn hides_trip_count(&self, op: OpId, trips: i128) -> bool {
+    /// not be seen to be the constant `trips`. If so, a remark says that.
+    fn hides_trip_count(&mut self, op: OpId, trips: i128) -> bool {
         let count = self.module.result(op);
-        self.module.uses(count).any(|each| {
+        let is_hiding = self.module.uses(count).any(|each| {
             self.module.kind(each.op) == OpKind::Loop
                 && self.module.trips(each.op) == Trips::Value(count)
                 && !self.module.scans_have_rows(each.op, trips.max(0) as u64)
-        })
+        });
+        if is_hiding {
+            let why =
+                "not simplified: as a constant, it would contradict the rows of a loop's scans";
+            self.remark(|module| module.remark(op, why));
+        }
+        is_hiding
     }
 }

@@ -1,0 +1,43 @@
+//! Where to place the ops that stand in for what a loop carries and scans.
+//!
+//! A loop's own placement will not do, since its body may span IPUs while it has none.
+
+use rustc_hash::FxHashMap;
+
+use crate::analysis::Placements;
+use crate::ir::{Module, OpId, OpKind, Placement, ValueId};
+use crate::rewrite::ValueMap;
+
+/// The arguments and results of loops that live somewhere else than their loop.
+pub(super) struct LoopHomes(FxHashMap<ValueId, Placement>);
+
+impl LoopHomes {
+    pub fn find(module: &Module) -> Self {
+        let mut homes = FxHashMap::default();
+        let mut live = module.op_ids().filter(|&op| !module.is_erased(op));
+        if live.any(|op| module.placement(op) != Placement::NONE) {
+            let placements = Placements::new(module);
+            for op in module.walk_all().filter(|&op| module.kind(op) == OpKind::Loop) {
+                let values =
+                    module.arguments(module.regions(op)[0]).iter().chain(module.results(op));
+                let found = values.filter_map(|&value| Some((value, placements.home(value)?)));
+                homes.extend(found.filter(|&(_, home)| home != placements.of(op)));
+            }
+        }
+        Self(homes)
+    }
+
+    /// The placement for an op that stands in for an argument or a result of `holder`.
+    pub fn of(&self, module: &Module, holder: OpId, value: ValueId) -> Placement {
+        self.0.get(&value).copied().unwrap_or_default().or(module.placement(holder))
+    }
+
+    /// Copies of loops live where the originals do.
+    pub fn note_copies(&mut self, map: &ValueMap) {
+        for (old, new) in map.pairs().filter(|&(old, new)| old != new) {
+            if let Some(&home) = self.0.get(&old) {
+                self.0.entry(new).or_insert(home);
+            }
+        }
+    }
+}
