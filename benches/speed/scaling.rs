@@ -79,8 +79,8 @@ pub fn every_pass(bench: &Bench) -> Outcome {
                     *file = prepared.to_owned();
                 }
             }
-            let [small] = bench.compare(3, [&[GRAPH_OPT, &small, "-p", pass]])?;
-            let large = bench.run(&[GRAPH_OPT, &large, "-p", pass])?;
+            let [small, large] = bench
+                .compare(3, [&[GRAPH_OPT, &small, "-p", pass], &[GRAPH_OPT, &large, "-p", pass]])?;
             cells.push(format!(
                 "{:.2} s, {:.1}x, {:.1}x",
                 large.seconds,

@@ -82,7 +82,7 @@ pub(super) fn write_documents(
 }
 
 /// A part whose errors were expected has no module, and a drawing cannot be read back. Neither may
-/// cost the user a file.
+/// cost the user the input.
 fn refuse_loss(
     documents: &[Document],
     input: &Input,
@@ -92,9 +92,7 @@ fn refuse_loss(
     let missing = documents.iter().filter(|document| document.module.is_none()).count();
     let why = match missing {
         0 if format != Format::Dot => return Ok(()),
-        _ if files::is_stream(path) => return Ok(()),
-        _ if missing == documents.len() => "the errors were expected, but left no program".into(),
-        _ if !input.is_replaced_by(path) => return Ok(()),
+        _ if files::is_stream(path) || !input.is_replaced_by(path) => return Ok(()),
         0 => "it is the input, and a drawing cannot be read back".into(),
         _ => format!("it is the input, and would lose {} with errors", count(missing, "part")),
     };
