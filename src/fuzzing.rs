@@ -13,13 +13,13 @@ fn source(bytes: &[u8]) -> Option<Source> {
 }
 
 fn parse(bytes: &[u8]) -> Option<Module> {
-    let source = std::sync::Arc::new(source(bytes)?);
+    let source = source(bytes)?;
     let in_bounds = |span: crate::Span| source.text().get(span.range()).is_some();
     let located = |errors: &Vec<crate::Diagnostic>| {
         assert!(errors[0].span.is_some(), "{} has no location", errors[0]);
         assert!(errors.iter().all(|error| error.span.is_none_or(in_bounds)));
     };
-    Module::parse(source.clone()).inspect_err(located).ok()
+    Module::parse(Source::new(source.name(), source.text())).inspect_err(located).ok()
 }
 
 fn assert_round_trip(module: &Module) {
