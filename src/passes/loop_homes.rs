@@ -18,10 +18,15 @@ impl LoopHomes {
         if live.any(|op| module.placement(op) != Placement::NONE) {
             let placements = Placements::new(module);
             for op in module.walk_all().filter(|&op| module.kind(op) == OpKind::Loop) {
-                let values =
-                    module.arguments(module.regions(op)[0]).iter().chain(module.results(op));
-                let found = values.filter_map(|&value| Some((value, placements.home(value)?)));
-                homes.extend(found.filter(|&(_, home)| home != placements.of(op)));
+                let body = module.regions(op)[0];
+                let arguments = module.arguments(body).iter().map(|&argument| (argument, argument));
+                let results =
+                    module.results(op).iter().copied().zip(module.yielded(body).iter().copied());
+                for (value, inner) in arguments.chain(results) {
+                    homes.extend(
+                        home_apart(module, &placements, op, value, inner).map(|home| (value, home)),
+                    );
+                }
             }
         }
         Self(homes)
@@ -40,4 +45,21 @@ impl LoopHomes {
             }
         }
     }
+}
+
+/// Where `value` lives, unless that is with its loop. `inner` is what the body calls it.
+fn home_apart(
+    module: &Module,
+    placements: &Placements,
+    holder: OpId,
+    value: ValueId,
+    inner: ValueId,
+) -> Option<Placement> {
+    let (own, maker) = (placements.of(holder), module.producer(inner));
+    let home = placements.home(value).or(maker.map(|op| placements.of(op)))?;
+    // A placed loop keeps what it only hands on.
+    let is_worked_on = module.defining_region(inner) == module.regions(holder)[0]
+        && (maker.is_some() || placements.first_use(inner).is_some());
+    let stays = own.ipu.is_some() && !is_worked_on || home.stage < own.stage;
+    (home != own && !stays).then_some(home)
 }

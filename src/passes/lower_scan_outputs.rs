@@ -15,7 +15,8 @@ pub(super) const PASS: Pass =
 
 const DESCRIPTION: &str = "\
 The buffer starts as zeros, and `dynamic_update` writes one row of it at the loop's index. The new
-ops are placed where the row is made. `inplace` can then make the update overwrite the buffer.";
+ops are placed where the row is made. `inplace` can then make the update overwrite the buffer. Run
+it before `pipeline`, since the index may now be needed on another IPU.";
 
 const EXAMPLE: &str = "\
 func @main(%x: tensor<2xf32>) {

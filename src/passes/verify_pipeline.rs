@@ -2,7 +2,7 @@
 
 use super::infer_stages::check_order;
 use super::{Context, Pass};
-use crate::analysis::{Effects, Need, Numbering, Passing, Placements};
+use crate::analysis::{Need, Numbering, Passing, Placements};
 use crate::base::Diagnostic;
 use crate::dialect::{copy_destination, copy_source};
 use crate::ir::{FuncId, Module, OpId, OpKind, Trips};
@@ -19,8 +19,8 @@ calls:
 - Every op has an `ipu` and a `stage`, if only from a loop, a branch or a call around it.
   Constants and terminators need none, and nor do loops, branches and calls themselves.
 - Each stage is on one IPU, which its copies leave from, and the stages run from 0 without gaps.
-- No operand crosses IPUs without a copy, or is used in an earlier stage than it is made or
-  overwritten. Each op of a loop or a branch uses its count and its first condition.
+- No operand crosses IPUs without a copy, or is used in an earlier stage than it is made. Each op
+  of a loop or a branch uses its count and its first condition.
 - Each copy advances exactly one stage, unless it is of `optimizer` arguments.
 - No carried value is yielded in a later stage than it is first used, as the next iteration would
   need it before it is made.";
@@ -37,14 +37,13 @@ const MOST_ERRORS: usize = 20;
 
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
     let placements = &Placements::new(module);
-    let effects = module.has_writes().then(|| Effects::new(module));
     let module: &Module = module;
     let is_reached = |function: &FuncId| placements.is_reached(*function);
     let numberings =
         placements.numberings().iter().filter(|each| each.functions.iter().any(is_reached));
     let of_stages = numberings.flat_map(|numbering| stage_errors(module, numbering));
     let of_ops = module.functions().filter(is_reached).flat_map(|function| {
-        let checker = Checker { module, placements, effects: effects.as_ref(), function };
+        let checker = Checker { module, placements, function };
         module.walk(module.body(function)).filter_map(move |op| checker.check(op).err())
     });
     let mut errors = of_stages.chain(of_ops);
@@ -75,8 +74,7 @@ fn stage_errors(module: &Module, numbering: &Numbering) -> Vec<Diagnostic> {
 struct Checker<'a> {
     module: &'a Module,
     placements: &'a Placements,
-    /// Absent when nothing is overwritten.
-    effects: Option<&'a Effects>,
+
     function: FuncId,
 }
 
@@ -84,9 +82,10 @@ impl Checker<'_> {
     /// Gives the first thing that is wrong with an op.
     fn check(&self, op: OpId) -> Result<(), Diagnostic> {
         self.check_placed(op)?;
-        self.placements.needs(self.module, op).iter().try_for_each(|need| {
-            self.check_operand(op, need).and_then(|()| self.check_writers(op, need))
-        })?;
+        self.placements
+            .needs(self.module, op)
+            .iter()
+            .try_for_each(|need| self.check_operand(op, need))?;
         self.check_control(op)?;
         if self.module.kind(op) == OpKind::IpuCopy {
             let operands = self.module.operands(op).iter().enumerate();
@@ -97,7 +96,7 @@ impl Checker<'_> {
     }
 
     fn check_placed(&self, op: OpId) -> Result<(), Diagnostic> {
-        let Self { module, placements, function, .. } = *self;
+        let Self { module, placements, function } = *self;
         let (kind, at) = (module.kind(op), placements.of(op));
         let is_exempt = kind.has_body() || kind.is_terminator() || kind == OpKind::Constant;
         if is_exempt || placements.is_optimizer_copy(module, op) {
@@ -121,7 +120,7 @@ impl Checker<'_> {
     }
 
     fn check_operand(&self, op: OpId, need: &Need) -> Result<(), Diagnostic> {
-        let Self { module, placements, function, .. } = *self;
+        let Self { module, placements, function } = *self;
         let name = module.name(need.value);
         if need.passing == Passing::Carried
             && let Some((made, used)) = placements.made_too_late(module, need).zip(need.at.stage)
@@ -149,30 +148,6 @@ impl Checker<'_> {
         } else {
             check_order(module, placements, need)
         }
-    }
-
-    /// An operand is also made by the writes that come before its user.
-    fn check_writers(&self, op: OpId, need: &Need) -> Result<(), Diagnostic> {
-        let Self { module, placements, effects, .. } = *self;
-        let is_read = matches!(need.passing, Passing::Read | Passing::Overwritten);
-        let (Some(effects), Some(used), true) = (effects, need.at.stage, is_read) else {
-            return Ok(());
-        };
-        for writer in effects.last_writers(need.value, op) {
-            let is_ahead = module.ancestor_in(op, module.region_of(writer)).is_some();
-            if let Some(written) =
-                placements.of(writer).stage.filter(|&stage| is_ahead && stage > used)
-            {
-                let name = module.name(need.value);
-                let message = format!(
-                    "`%{name}` is used in stage {used}, after it is overwritten in stage {written}"
-                );
-                return Err(module
-                    .error(op, message)
-                    .with_note(module.span(writer), "overwritten here"));
-            }
-        }
-        Ok(())
     }
 
     /// Every op of a loop or a branch waits for what decides whether it runs.
@@ -203,7 +178,7 @@ impl Checker<'_> {
     }
 
     fn check_hop(&self, copy: OpId, index: usize) -> Result<(), Diagnostic> {
-        let Self { module, placements, function, .. } = *self;
+        let Self { module, placements, function } = *self;
         let (numbering, attrs) = (placements.numbering(function), module.attrs(copy));
         let Some(sent) = placements.of(copy).stage else {
             let message =

@@ -108,7 +108,7 @@ impl Inference<'_> {
             });
             Elements::whole(copy, info.len)
         });
-        self.rationed(outer)
+        self.rationed(outer, result)
     }
 
     /// Tangles what the members of each of the callee's tangles became, if a vague root came out.

@@ -10,8 +10,6 @@ use crate::dialect::{AxisSlice, permutation, slices};
 use crate::elements::{Elements, MOST_PIECES, Stretch};
 use crate::ir::{FuncId, Module, OpId, OpKind, RegionId, Storage, ValueId};
 
-const MOST_ROOTS_OF_A_CHOICE: usize = 64;
-
 /// Pieces are rationed, so that memory stays linear however intricate the views are.
 #[derive(Clone, Copy)]
 pub(crate) struct Ration {
@@ -33,6 +31,8 @@ pub(crate) struct Inference<'m> {
     /// What each function that is called does to its arguments.
     pub summaries: Table<FuncId, Accesses>,
     ration: Ration,
+    /// Counted only if some view is very wide.
+    use_counts: Option<Table<ValueId, usize>>,
 }
 
 impl AliasAnalysis {
@@ -42,8 +42,13 @@ impl AliasAnalysis {
     }
 
     pub(crate) fn within(module: &Module, ration: Ration) -> Self {
-        let mut inference =
-            Inference { module, analysis: Self::default(), summaries: Table::default(), ration };
+        let mut inference = Inference {
+            module,
+            analysis: Self::default(),
+            summaries: Table::default(),
+            ration,
+            use_counts: None,
+        };
         let mut is_called = Table::<FuncId, bool>::default();
         for op in module.op_ids().filter(|&op| !module.is_erased(op)) {
             if let Some(callee) = module.callee(op) {
@@ -105,7 +110,7 @@ impl Inference<'_> {
                 }
                 (OpKind::Slice, Storage::Fresh) => {
                     let copied = view_of(module, op, |value| self.analysis.elements(value).clone());
-                    self.analysis.sliced[op] = Some(self.rationed(copied));
+                    self.analysis.sliced[op] = Some(self.rationed(copied, None));
                     self.allocate(module.results(op), Origin::Fresh, op);
                 }
                 (OpKind::Constant, _) => self.allocate(module.results(op), Origin::Constant, op),
@@ -137,13 +142,7 @@ impl Inference<'_> {
             let yielded =
                 |&region: &RegionId| self.analysis.elements(module.yielded(region)[index]).clone();
             let options: SmallVec<[Elements; 2]> = module.regions(op).iter().map(yielded).collect();
-            let mut either = Elements::either(&options);
-            // Each branch of a chain adds a root, and every later question would pay for them all.
-            let widest = options.iter().map(|option| option.roots().len()).max().unwrap_or(0);
-            if either.roots().len() > widest.max(MOST_ROOTS_OF_A_CHOICE) {
-                either = self.analysis.roots.tangle(&either.roots());
-            }
-            self.define(result, either);
+            self.define(result, Elements::either(&options));
         }
     }
 
@@ -156,23 +155,35 @@ impl Inference<'_> {
     }
 
     fn share(&mut self, value: ValueId, with: ValueId) {
-        self.analysis.elements[value] = self.analysis.elements[with].clone();
+        let elements = self.analysis.elements(with).clone();
+        // The pieces are kept only once, so just the cost of following them counts.
+        let is_wide = elements.piece_count() > MOST_PIECES;
+        self.analysis.elements[value] =
+            Some(if is_wide { self.rationed(elements, Some(value)) } else { elements });
     }
 
-    pub fn define(&mut self, value: ValueId, elements: Elements) {
-        self.analysis.elements[value] = Some(self.rationed(elements));
+    fn define(&mut self, value: ValueId, elements: Elements) {
+        self.analysis.elements[value] = Some(self.rationed(elements, Some(value)));
     }
 
-    /// Every access to a view pays for each of its roots, so those have a cap of their own.
-    pub fn rationed(&mut self, elements: Elements) -> Elements {
-        let pieces = elements.piece_count();
-        let is_too_wide = pieces > MOST_PIECES && elements.roots().len() > MOST_PIECES;
-        match self.ration.spare.checked_sub(pieces.saturating_sub(self.ration.for_each_value)) {
-            Some(left) if !is_too_wide => self.ration.spare = left,
-            _ => return self.analysis.roots.tangle(&elements.roots()),
+    /// Each use of a view of very many roots has to visit them all, so `value` pays for each.
+    pub fn rationed(&mut self, elements: Elements, value: Option<ValueId>) -> Elements {
+        let mut cost = elements.piece_count().saturating_sub(self.ration.for_each_value);
+        if let Some(value) = value.filter(|_| elements.piece_count() > MOST_PIECES) {
+            cost *= 1 + self.use_counts.get_or_insert_with(|| use_counts(self.module))[value];
+        }
+        match self.ration.spare.checked_sub(cost) {
+            Some(left) => self.ration.spare = left,
+            None => return self.analysis.roots.tangle(&elements.roots()),
         }
         elements
     }
+}
+
+fn use_counts(module: &Module) -> Table<ValueId, usize> {
+    let mut counts = Table::default();
+    module.walk_all().flat_map(|op| module.operands(op)).for_each(|&value| counts[value] += 1);
+    counts
 }
 
 /// The elements that `op` shows if it is a view, given those of its operands.

@@ -7,7 +7,9 @@ use smallvec::SmallVec;
 use super::Placements;
 use super::residence::Residence;
 use crate::dialect::{copy_destination, copy_source};
-use crate::ir::{Def, FuncId, Loop, Module, OpId, OpKind, Placement, RegionId, Trips, ValueId};
+use crate::ir::{
+    Def, FuncId, Loop, Module, OpId, OpKind, Owner, Placement, RegionId, Trips, ValueId,
+};
 
 /// An op that uses a value, and where it does.
 #[derive(Clone, Copy)]
@@ -150,7 +152,7 @@ impl Placements {
         }
     }
 
-    /// An argument that reaches a result of a loop untouched is used where that result is.
+    /// A function's argument that reaches a result of a loop untouched is used where that is.
     fn note_loop_results(&mut self, module: &Module, parts: &Loop) {
         let untouched = parts.carried.iter().filter(|each| self.first_use(each.argument).is_none());
         let scans = parts.scans.iter().map(|scan| (scan.yielded, scan.result));
@@ -164,7 +166,7 @@ impl Placements {
                 }
                 _ => None,
             };
-            if let Some(source) = source.filter(|&value| module.producer(value).is_none()) {
+            if let Some(source) = source.filter(|&value| is_of_function(module, value)) {
                 self.note_handed_on(module, parts.op, source, result);
             }
         }
@@ -206,6 +208,11 @@ impl Placements {
             }
         }
     }
+}
+
+fn is_of_function(module: &Module, value: ValueId) -> bool {
+    let owner = module.owner(module.defining_region(value));
+    module.producer(value).is_none() && matches!(owner, Owner::Function(_))
 }
 
 impl Module {

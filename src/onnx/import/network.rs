@@ -109,9 +109,20 @@ fn pool_attrs(node: &Node<'_>, x: &Type) -> Outcome<AttrList> {
     let window = required("kernel_shape", node.ints("kernel_shape")?)?;
     let mut attrs = sliding(node, x, &window)?;
     attrs.push(("window", Attr::ints(window)));
-    // Automatic padding gives the same sizes whichever way they are rounded.
-    let rounds_up = node.flag("ceil_mode")? && auto_pad(node)?.is_none();
-    attrs.extend(rounds_up.then_some(("ceil", Attr::Flag)));
+    if !node.flag("ceil_mode")? {
+        return Ok(attrs);
+    }
+    let mut rounded_up = attrs.clone();
+    rounded_up.push(("ceil", Attr::Flag));
+    if auto_pad(node)?.is_none() {
+        return Ok(rounded_up);
+    }
+    // The specification's sizes for automatic padding ignore `ceil_mode`. ONNX Runtime's do not.
+    let sizes =
+        |attrs| slides(attrs, x).map(|all| all.iter().map(|slide| slide.count).collect::<Vec<_>>());
+    if sizes(&rounded_up)? != sizes(&attrs)? {
+        return no_equivalent("runtimes disagree on what `ceil_mode` with `auto_pad` means");
+    }
     Ok(attrs)
 }
 

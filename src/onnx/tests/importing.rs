@@ -240,3 +240,23 @@ fn an_opaque_op_exports_unchanged_by_way_of_the_text() {
     nodes[0].attribute.sort_by_key(|attribute| attribute.name.clone());
     assert_eq!(*nodes, [original]);
 }
+
+#[test]
+fn a_pool_whose_size_runtimes_disagree_on_is_not_read() {
+    let pooled = |size| {
+        let attributes = vec![
+            Attribute::ints("kernel_shape", [2]),
+            Attribute::ints("strides", [2]),
+            Attribute::int("ceil_mode", 1),
+            Attribute {
+                s: Some(b"VALID".to_vec()),
+                ..Attribute::new("auto_pad", Attribute::STRING)
+            },
+        ];
+        let mut model = model(vec![node("MaxPool", "x", "y", attributes)]);
+        main_graph(&mut model).input[0] = ValueInfo::new("x", &ty(ElemType::F32, &[1, 1, size]));
+        model
+    };
+    assert_prints(&pooled(4), "max_pool(%x) {window = [2], strides = [2]} : tensor<1x1x2xf32>");
+    assert_refused(&pooled(5), "runtimes disagree");
+}
