@@ -293,6 +293,9 @@ impl Elements {
 
     /// Whether both are known to show the same element at each row-major position.
     pub fn is_same_view(&self, other: &Self) -> bool {
+        if let (Some(ours), Some(theirs)) = (self.as_whole(), other.as_whole()) {
+            return ours == theirs;
+        }
         if self.is_clone_of(other) {
             return true;
         }

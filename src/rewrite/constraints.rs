@@ -154,10 +154,11 @@ impl Rewriter<'_> {
         self.stand_ins = StandIns::default();
     }
 
-    /// Each op's constraints with all stand-ins written out, if there are not too many.
+    /// The constraints of each op that may have stand-ins, with those written out, unless they are
+    /// too many.
     fn all_resolved(&self) -> Option<Vec<(OpId, Constraints)>> {
         const FOR_ANY_MODULE: usize = 1 << 18;
-        let ops = self.constrained_ops();
+        let ops = if self.stand_ins.lists.is_empty() { Vec::new() } else { self.constrained_ops() };
         let written: usize = ops.iter().map(|&op| self.after(op).len()).sum();
         let mut steps = FOR_ANY_MODULE + 2 * SHORT * (written + self.stand_ins.lists.len());
         let resolved = |op| Some((op, self.stand_ins.resolved(self, self.after(op), &mut steps)?));
