@@ -9,6 +9,7 @@ mod callers;
 mod candidates;
 mod demands;
 mod ledger;
+mod lineage;
 mod order;
 mod refusal;
 #[cfg(test)]

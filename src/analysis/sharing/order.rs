@@ -9,6 +9,7 @@ use std::cmp::{Ordering, Reverse};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::lineage::Lineage;
 use super::{Budget, Reason, Refusal};
 use crate::analysis::alias::positions::Positions;
 use crate::analysis::{Dependences, Effects};
@@ -61,8 +62,9 @@ struct Node {
 pub(super) struct Mark(usize, usize);
 
 pub(super) struct Order {
-    /// Built for the first demand. A chain of ops makes none.
+    /// These two are built for the first demand. A chain of ops makes none.
     dependences: Option<Dependences>,
+    lineage: Option<Lineage>,
     nodes: Table<OpId, Node>,
     added: Table<OpId, SmallVec<[OpId; 2]>>,
     kept: FxHashMap<OpId, SmallVec<[OpId; 2]>>,
@@ -80,6 +82,7 @@ impl Order {
         }
         Self {
             dependences: None,
+            lineage: None,
             nodes,
             added: Table::default(),
             kept: FxHashMap::default(),
@@ -139,7 +142,11 @@ impl Order {
         if demands.is_empty() {
             return Ok(());
         }
-        self.dependences.get_or_insert_with(|| Dependences::new(module, &Effects::new(module)));
+        if self.dependences.is_none() {
+            let dependences = Dependences::new(module, &Effects::new(module));
+            self.lineage = Some(Lineage::new(module, &dependences, |op| self.key(op)));
+            self.dependences = Some(dependences);
+        }
         let mark = self.mark();
         demands.sort_by_cached_key(|demand| (demand.order.later, self.key(demand.order.earlier)));
         let outcome =
@@ -152,6 +159,10 @@ impl Order {
             self.undo(mark);
         }
         outcome
+    }
+
+    fn descends(&self, later: OpId, earlier: OpId) -> bool {
+        self.lineage.as_ref().is_some_and(|lineage| lineage.descends(later, earlier))
     }
 
     fn predecessors(&self, op: OpId) -> impl Iterator<Item = OpId> {
@@ -168,6 +179,8 @@ impl Order {
     ) -> Result<(), Refusal> {
         if self.is_met(order) {
             return Ok(());
+        } else if self.descends(order.earlier, order.later) {
+            return Err(Reason::Cycle.at(reader));
         }
         let mut moving =
             self.ancestors(order.earlier, self.key(order.later), Some(order.later), budget)?;
@@ -229,8 +242,9 @@ impl Order {
     fn constrain(&mut self, module: &Module, demands: &[Demand]) {
         let later = demands[0].order.later;
         let mut readers: Vec<OpId> = demands.iter().map(|demand| demand.order.earlier).collect();
+        readers.retain(|&reader| !self.descends(later, reader));
         readers.sort_unstable_by_key(|&op| Reverse(self.key(op)));
-        let least = readers.last().map_or(0, |&op| self.key(op));
+        let Some(least) = readers.last().map(|&op| self.key(op)) else { return };
         let first_new = self.constraints.len();
         self.searches += 1;
         self.mark_stated_ancestors(module, later, least);

@@ -47,9 +47,14 @@ fn many_readers_move_into_one_gap() {
 
 #[test]
 fn a_spent_budget_refuses_only_long_searches() {
-    let line = |i| format!("%v{} = add(%v{i}, %v{})", i + 1, if i == 499 { 0 } else { i });
+    // Each link's latest operand is off the chain, so only a search can follow it.
+    let line = |i| {
+        let side = if i == 499 { "%v0".to_owned() } else { format!("%s{i}") };
+        let constant = format!("%s{i} = constant dense<1> : tensor<f32>");
+        format!("{constant} %v{} = add(%v{i}, {side})", i + 1)
+    };
     let module = repeated(500, line, "return %v500");
-    let ops: Vec<OpId> = module.walk_all().collect();
+    let ops: Vec<OpId> = module.walk_all().filter(|&op| !module.operands(op).is_empty()).collect();
     let mut sharing = Sharing::new(&module);
     let mut reason = |op, steps| {
         sharing.budget.steps = steps;
