@@ -28,17 +28,17 @@ pub fn against_mlir_opt(bench: &Bench) -> Outcome {
     bench.run(&[GRAPH_OPT, "mixed.gir", "--emit=generic", "-o", "generic.mlir"])?;
 
     print_header(&["Work", "graph-opt", "mlir-opt", "Speed", "Memory"]);
-    row(bench, "Parse, verify and print", 3, &["mixed.gir"], &mlir_opt(&["mixed.mlir"]))?;
+    row(bench, "Parse, verify and print", 5, &["mixed.gir"], &mlir_opt(&["mixed.mlir"]))?;
     let unregistered = mlir_opt(&["--allow-unregistered-dialect", "generic.mlir"]);
     row(
         bench,
         "The same generic-form file",
-        3,
+        5,
         &["generic.mlir", "--emit=generic"],
         &unregistered,
     )?;
     let canonicalize = mlir_opt(&["--canonicalize", "transposes.mlir"]);
-    row(bench, "Cancel transposes", 3, &["transposes.gir", "-p", "canonicalize"], &canonicalize)?;
+    row(bench, "Cancel transposes", 5, &["transposes.gir", "-p", "canonicalize"], &canonicalize)?;
     row(bench, "A ten-line file", 101, &["small.gir"], &mlir_opt(&["small.mlir"]))
 }
 

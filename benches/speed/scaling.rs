@@ -8,13 +8,15 @@ const MILLION: usize = 1_000_000;
 
 /// `inplace` and `outline` on the programs that are hardest for them, against no pass at all.
 pub fn costly_passes(bench: &Bench) -> Outcome {
-    let cases: [(&str, &str, programs::Generate); 6] = [
+    let random_ops: programs::Generate = |out, ops| programs::mixed(out, Dialect::Graph, ops);
+    let cases: [(&str, &str, programs::Generate); 7] = [
         ("inplace", "A long chain", programs::one_op),
         ("inplace", "A wide fan from one value", programs::plain_fan),
         ("inplace", "Many slices of one buffer", programs::slices),
+        ("inplace", "Random ops", random_ops),
         ("outline", "Repeated layers", programs::layers),
         ("outline", "One op repeated", programs::one_op),
-        ("outline", "Random ops", |out, ops| programs::mixed(out, Dialect::Graph, ops)),
+        ("outline", "Random ops", random_ops),
     ];
     print_header(&["Pass", "A million ops", "With the pass", "Parse and print", "Time"]);
     for (pass, what, generate) in cases {

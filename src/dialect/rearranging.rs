@@ -2,7 +2,7 @@
 //! lets the interpreter run them on addresses to make a view.
 
 use super::unary::convert;
-use super::{AttrDef, AttrKind, Attrs, Axes, Elems, Inputs, OpDef, OpError, Part, Signature};
+use super::{Attr, AttrDef, AttrKind, Attrs, Axes, Elems, Inputs, OpDef, OpError, Part, Signature};
 use crate::tensor::kernels::{broadcast_offsets, take};
 use crate::tensor::{Shape, Strided, Tensor, Type, broadcast_shapes};
 
@@ -127,10 +127,12 @@ pub(super) const PAD: OpDef = OpDef::new(
 
 /// The `perm` of a transpose, with its default.
 pub(crate) fn permutation(attrs: &Attrs, rank: usize) -> Result<Axes, OpError> {
-    if !attrs.has("perm") {
+    let Some(written) = attrs.get("perm").and_then(Attr::as_list) else {
         return Ok((0..rank).rev().collect());
+    };
+    if written.len() != rank {
+        attrs.per_axis("perm", rank, 0)?;
     }
-    attrs.per_axis("perm", rank, 0)?;
     attrs.axes("perm", rank)
 }
 

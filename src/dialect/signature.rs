@@ -117,9 +117,11 @@ impl Attrs {
 
     /// A list of distinct axes; every axis when it is absent.
     pub(crate) fn axes(&self, name: &str, rank: usize) -> Result<Axes, OpError> {
-        let Some(written) = self.ints(name) else { return Ok((0..rank).collect()) };
+        let Some(written) = self.get(name).and_then(Attr::as_list) else {
+            return Ok((0..rank).collect());
+        };
         let mut axes = Axes::new();
-        for (index, &entry) in written.iter().enumerate() {
+        for (index, entry) in written.iter().filter_map(Attr::as_int).enumerate() {
             let axis =
                 resolve_axis(entry, rank).map_err(|why| Part::entry(name, index).error(why))?;
             if axes.contains(&axis) {

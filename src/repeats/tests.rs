@@ -193,7 +193,11 @@ fn no_single_repeat_saves_more_than_what_is_chosen() {
                 let instances = super::choose::disjoint(starts, length).count() as i64;
                 if instances > 1 && size > 1 && worth >= least_worth {
                     let saving = (instances - 1) * size - instances;
-                    assert!(!chosen.repeats.is_empty() && chosen.saving >= saving, "seed {seed}");
+                    let (repeats, saved) = (&chosen.repeats, chosen.saving);
+                    assert!(
+                        !repeats.is_empty() && saved >= saving,
+                        "seed {seed}: {length} at {starts:?} saves {saving}, not {saved}"
+                    );
                 }
             }
         }

@@ -25,8 +25,8 @@ pub use uses::Use;
 use crate::base::Table;
 use crate::dialect::copy_source;
 use crate::ir::{
-    After, Attr, Attrs, Module, OpHeader, OpId, OpKind, Placement, Point, RegionId, Storage, Trips,
-    Type, ValueId,
+    After, Attr, Attrs, AttrsId, Module, OpHeader, OpId, OpKind, Placement, Point, RegionId,
+    Storage, Trips, Type, ValueId,
 };
 
 /// A module being changed. It dereferences to the [`Module`], so every query works on it.
@@ -144,11 +144,15 @@ impl Rewriter<'_> {
     /// Replaces an op's attributes. Its result types must stay what they are.
     pub fn set_attrs(&mut self, op: OpId, attrs: Attrs) {
         let attrs = self.module.intern_attrs(self.kind(op).def().normalize(attrs));
+        self.set_attrs_id(op, attrs);
+    }
+
+    pub(crate) fn set_attrs_id(&mut self, op: OpId, attrs: AttrsId) {
         self.set_header(op, OpHeader { attrs, ..self.header(op) });
     }
 
     /// The id of attributes that need no normalising, for an [`OpHeader`].
-    pub(crate) fn attrs_id_of(&mut self, attrs: Attrs) -> crate::ir::AttrsId {
+    pub(crate) fn attrs_id_of(&mut self, attrs: Attrs) -> AttrsId {
         self.module.intern_attrs(attrs)
     }
 

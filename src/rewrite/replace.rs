@@ -1,6 +1,7 @@
 //! Erasing and replacing ops.
 
 use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
 
 use super::Rewriter;
 use crate::ir::{OpHeader, OpId, Point, ValueId};
@@ -26,7 +27,7 @@ impl Rewriter<'_> {
         self.share_constraints(old, new_ops);
         let mut unnamed: FxHashSet<ValueId> =
             new_ops.iter().flat_map(|&op| self.results(op)).copied().collect();
-        let mut successors: Vec<ValueId> =
+        let mut successors: SmallVec<[ValueId; 4]> =
             new_ops.iter().filter_map(|&op| self.results(op).first().copied()).collect();
         let mut gives_way = new_ops.is_empty();
         for (index, &value) in values.iter().enumerate() {

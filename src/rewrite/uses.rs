@@ -2,6 +2,8 @@
 
 use std::cell::OnceCell;
 
+use smallvec::SmallVec;
+
 use super::Rewriter;
 use crate::base::{Id, Table, define_id};
 use crate::ir::{Module, OpId, ValueId};
@@ -142,7 +144,7 @@ impl Rewriter<'_> {
         new: ValueId,
         test: impl Fn(&Module, Use) -> bool,
     ) {
-        let chosen: Vec<Use> =
+        let chosen: SmallVec<[Use; 4]> =
             self.uses(old).filter(|&each| old != new && test(self, each)).collect();
         chosen.into_iter().rev().for_each(|each| self.set_operand(each.op, each.index, new));
     }

@@ -4,7 +4,7 @@ use super::fold::known_contents;
 use super::{Outcome, Sweep};
 use crate::analysis::Overwritten;
 use crate::dialect::permutation;
-use crate::ir::{Attr, Module, OpId, OpKind, Storage};
+use crate::ir::{Attr, AttrsId, Module, OpId, OpKind, Storage};
 use crate::rewrite::Use;
 
 /// Whether an op's result holds just what its only operand does.
@@ -105,22 +105,9 @@ impl Sweep<'_, '_, '_> {
             .composed_storage(first, op)
             .map_err(|write| self.remark_on_write(write, op, "not composed"))
             .ok()?;
-        let (source, attrs, ty) = (
-            self.module.operands(first)[0],
-            self.module.attrs(op).clone(),
-            self.module.ty(self.module.result(op)),
-        );
-        let attrs = if kind == OpKind::Reshape {
-            attrs.with("shape", Attr::sizes(ty.shape()))
-        } else {
-            let (inner, outer) = (
-                permutation(self.module.attrs(first), ty.rank()).ok()?,
-                permutation(&attrs, ty.rank()).ok()?,
-            );
-            attrs.with("perm", Attr::ints(outer.iter().map(|&axis| inner[axis] as i64)))
-        };
-        self.module.set_operand(op, 0, source);
-        self.module.set_attrs(op, attrs);
+        let attrs = self.composed_attrs(first, op)?;
+        self.module.set_operand(op, 0, self.module.operands(first)[0]);
+        self.module.set_attrs_id(op, attrs);
         self.module.set_storage(op, storage);
         if self.module.region_of(first) == self.module.region_of(op) {
             self.module.follow_like(op, first);
@@ -128,6 +115,24 @@ impl Sweep<'_, '_, '_> {
         self.erase_if_unused(&[middle]);
         self.context.count("pairs composed", 1);
         Some(Outcome::Replaced(vec![op]))
+    }
+
+    fn composed_attrs(&mut self, first: OpId, second: OpId) -> Option<AttrsId> {
+        let module = &mut *self.module;
+        let result = module.result(second);
+        let key = (module.attrs_id(first), module.attrs_id(second), module.type_id(result));
+        if let Some(&known) = self.compositions.get(&key) {
+            return Some(known);
+        }
+        let (attrs, ty) = (module.attrs(second).clone(), module.ty(result));
+        let attrs = if module.kind(second) == OpKind::Reshape {
+            attrs.with("shape", Attr::sizes(ty.shape()))
+        } else {
+            let inner = permutation(module.attrs(first), ty.rank()).ok()?;
+            let outer = permutation(&attrs, ty.rank()).ok()?;
+            attrs.with("perm", Attr::ints(outer.iter().map(|&axis| inner[axis] as i64)))
+        };
+        Some(*self.compositions.entry(key).or_insert(module.attrs_id_of(attrs)))
     }
 
     fn composed_storage(&self, first: OpId, second: OpId) -> Result<Storage, Overwritten> {

@@ -8,11 +8,14 @@ mod control;
 mod fold;
 mod forward;
 
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
 use super::unroller::Unroller;
 use super::{Context, Pass, PassOption};
 use crate::analysis::{Effects, Overwritten};
 use crate::base::Diagnostic;
-use crate::ir::{Module, OpId, OpKind, RegionId, Storage, Trips, ValueId};
+use crate::ir::{AttrsId, Module, OpId, OpKind, RegionId, Storage, Trips, TypeId, ValueId};
 use crate::rewrite::Rewriter;
 
 pub(super) const PASS: Pass =
@@ -60,6 +63,8 @@ struct Sweep<'a, 'm, 'c> {
     effects: Effects,
     unroller: Unroller,
     folding: &'a mut fold::Budget,
+    /// The attributes of two ops in one, by theirs and the type. A `shape` marks a reshape.
+    compositions: FxHashMap<(AttrsId, AttrsId, TypeId), AttrsId>,
     is_first: bool,
     has_reshaped_control: bool,
 }
@@ -74,6 +79,7 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
             effects,
             unroller,
             folding,
+            compositions: FxHashMap::default(),
             is_first: round == 0,
             has_reshaped_control: false,
         };
@@ -138,7 +144,7 @@ impl Sweep<'_, '_, '_> {
 
     /// Erases the ops behind `values` that nothing uses any longer.
     fn erase_if_unused(&mut self, values: &[ValueId]) {
-        let mut pending = values.to_vec();
+        let mut pending = SmallVec::<[ValueId; 4]>::from_slice(values);
         while let Some(value) = pending.pop() {
             let Some(op) = self.module.producer(value).filter(|&op| !self.module.is_erased(op))
             else {
@@ -149,7 +155,7 @@ impl Sweep<'_, '_, '_> {
                 || kind.def().evaluate.is_some()
                     && !matches!(self.module.storage(op), Storage::InPlace(_));
             if only_computes && self.module.is_unused(value) {
-                pending.extend(self.module.operands(op));
+                pending.extend_from_slice(self.module.operands(op));
                 self.module.erase(op);
             }
         }
