@@ -13,6 +13,8 @@ use measure::Bench;
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 type Suite = fn(&Bench) -> Outcome;
 
+/// They run in this order. A child's peak memory is never reported as less than this process's own,
+/// so the suite that takes much memory to generate comes last.
 const SUITES: &[(&str, Suite)] = &[
     ("mlir-opt", peers::against_mlir_opt),
     ("onnx", peers::against_onnxslim),
@@ -30,14 +32,10 @@ fn main() -> Outcome {
     let mut names: Vec<&str> =
         arguments.iter().map(String::as_str).filter(|name| *name != "--bench").collect();
     names.extend(names.is_empty().then_some("mlir-opt"));
-    let bench = Bench::new()?;
-    for name in names {
+    if let Some(name) = names.iter().find(|name| SUITES.iter().all(|(known, _)| known != *name)) {
         let known = SUITES.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
-        let (_, suite) = SUITES
-            .iter()
-            .find(|(known, _)| *known == name)
-            .ok_or(format!("no suite `{name}`; there are {known}"))?;
-        suite(&bench)?;
+        return Err(format!("no suite `{name}`; there are {known}").into());
     }
-    Ok(())
+    let bench = Bench::new()?;
+    SUITES.iter().filter(|(name, _)| names.contains(name)).try_for_each(|(_, suite)| suite(&bench))
 }
