@@ -1,6 +1,7 @@
 //! Ops that move elements without changing them. Their kernels copy bits of any element type, which
 //! lets the interpreter run them on addresses to make a view.
 
+use super::signature::check_one_for_each_axis;
 use super::unary::convert;
 use super::{Attr, AttrDef, AttrKind, Attrs, Axes, Elems, Inputs, OpDef, OpError, Part, Signature};
 use crate::tensor::kernels::{broadcast_offsets, take};
@@ -130,9 +131,7 @@ pub(crate) fn permutation(attrs: &Attrs, rank: usize) -> Result<Axes, OpError> {
     let Some(written) = attrs.get("perm").and_then(Attr::as_list) else {
         return Ok((0..rank).rev().collect());
     };
-    if written.len() != rank {
-        attrs.per_axis("perm", rank, 0)?;
-    }
+    check_one_for_each_axis("perm", written.len(), rank)?;
     attrs.axes("perm", rank)
 }
 

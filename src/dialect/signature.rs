@@ -141,11 +141,7 @@ impl Attrs {
         default: i64,
     ) -> Result<Vec<i64>, OpError> {
         let entries = self.ints(name).unwrap_or_else(|| vec![default; rank]);
-        if entries.len() != rank {
-            let (has, needs) = (count(entries.len(), "entry"), count(rank, "axis"));
-            return Err(Part::attr(name)
-                .error(format!("`{name}` has {has}, but needs one for each of {needs}")));
-        }
+        check_one_for_each_axis(name, entries.len(), rank)?;
         Ok(entries)
     }
 
@@ -171,6 +167,18 @@ impl Attrs {
             Err(wrong("out of range for"))
         }
     }
+}
+
+pub(super) fn check_one_for_each_axis(
+    name: &str,
+    entries: usize,
+    rank: usize,
+) -> Result<(), OpError> {
+    if entries == rank {
+        return Ok(());
+    }
+    let (has, needs) = (count(entries, "entry"), count(rank, "axis"));
+    Err(Part::attr(name).error(format!("`{name}` has {has}, but needs one for each of {needs}")))
 }
 
 pub(crate) fn resolve_axis(axis: i64, rank: usize) -> Result<usize, String> {

@@ -39,7 +39,7 @@ impl LoopHomes {
 
     /// Copies of loops live where the originals do.
     pub fn note_copies(&mut self, map: &ValueMap) {
-        for (old, new) in map.pairs().filter(|&(old, new)| old != new) {
+        for (old, new) in map.pairs() {
             if let Some(&home) = self.0.get(&old) {
                 self.0.entry(new).or_insert(home);
             }

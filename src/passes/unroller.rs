@@ -1,7 +1,5 @@
 //! Replaces loops by their iterations, for `unroll-loops` and `canonicalize`.
 
-use std::cell::OnceCell;
-
 use super::loop_homes::LoopHomes;
 use super::splice::{as_one_row, copy_out, move_out, zeros};
 use crate::analysis::Effects;
@@ -16,18 +14,18 @@ pub(super) struct Unroller {
     has_writes: bool,
     copies: Vec<OpId>,
     /// Found for the first loop, since most sweeps of `canonicalize` unroll none.
-    homes: OnceCell<LoopHomes>,
+    homes: Option<LoopHomes>,
 }
 
 impl Unroller {
     pub fn new(module: &Module) -> Self {
-        Self { has_writes: module.has_writes(), copies: Vec::new(), homes: OnceCell::new() }
+        Self { has_writes: module.has_writes(), copies: Vec::new(), homes: None }
     }
 
     /// Replaces a loop that runs exactly `trips` times, and gives the ops that stand in its place.
     /// Its scans must have that many rows, unless it never runs.
     pub fn unroll(&mut self, module: &mut Rewriter<'_>, parts: &Loop, trips: u64) -> Vec<OpId> {
-        self.homes.get_or_init(|| LoopHomes::find(module));
+        self.homes.get_or_insert_with(|| LoopHomes::find(module));
         let before = module.previous_op(parts.op);
         for capture in &parts.captures {
             module.replace_uses(capture.argument, capture.outer);
@@ -72,7 +70,7 @@ impl Unroller {
         } else {
             bindings.into_iter().for_each(|(argument, value)| map.insert(argument, value));
             copy_out(module, parts.body, parts.op, &mut map);
-            self.homes.get_mut().into_iter().for_each(|homes| homes.note_copies(&map));
+            self.homes.iter_mut().for_each(|homes| homes.note_copies(&map));
         }
         map
     }
@@ -141,7 +139,8 @@ impl Unroller {
         old: ValueId,
         new: NewOp,
     ) -> ValueId {
-        let placement = self.homes.get_or_init(|| LoopHomes::find(module)).of(module, holder, old);
+        let homes = self.homes.as_ref().expect("`unroll` has found them");
+        let placement = homes.of(module, holder, old);
         module.insert_value(Point::Before(holder), new.like(holder).placement(placement))
     }
 

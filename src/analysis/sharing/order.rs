@@ -62,9 +62,8 @@ struct Node {
 pub(super) struct Mark(usize, usize);
 
 pub(super) struct Order {
-    /// These two are built for the first demand. A chain of ops makes none.
-    dependences: Option<Dependences>,
-    lineage: Option<Lineage>,
+    /// Built for the first demand. A chain of ops makes none.
+    graph: Option<(Dependences, Lineage)>,
     nodes: Table<OpId, Node>,
     added: Table<OpId, SmallVec<[OpId; 2]>>,
     kept: FxHashMap<OpId, SmallVec<[OpId; 2]>>,
@@ -81,8 +80,7 @@ impl Order {
             nodes[op] = Node { key: FIRST_KEY + rank * GAP, previous, next, ..Node::default() };
         }
         Self {
-            dependences: None,
-            lineage: None,
+            graph: None,
             nodes,
             added: Table::default(),
             kept: FxHashMap::default(),
@@ -142,10 +140,10 @@ impl Order {
         if demands.is_empty() {
             return Ok(());
         }
-        if self.dependences.is_none() {
+        if self.graph.is_none() {
             let dependences = Dependences::new(module, &Effects::new(module));
-            self.lineage = Some(Lineage::new(module, &dependences, |op| self.key(op)));
-            self.dependences = Some(dependences);
+            let lineage = Lineage::new(module, &dependences, |op| self.key(op));
+            self.graph = Some((dependences, lineage));
         }
         let mark = self.mark();
         demands.sort_by_cached_key(|demand| (demand.order.later, self.key(demand.order.earlier)));
@@ -162,12 +160,12 @@ impl Order {
     }
 
     fn descends(&self, later: OpId, earlier: OpId) -> bool {
-        self.lineage.as_ref().is_some_and(|lineage| lineage.descends(later, earlier))
+        self.graph.as_ref().is_some_and(|(_, lineage)| lineage.descends(later, earlier))
     }
 
     fn predecessors(&self, op: OpId) -> impl Iterator<Item = OpId> {
         let new = self.added[op].iter().chain(self.kept.get(&op).into_iter().flatten());
-        self.dependences.iter().flat_map(move |graph| graph.predecessors(op)).chain(new.copied())
+        self.graph.iter().flat_map(move |(edges, _)| edges.predecessors(op)).chain(new.copied())
     }
 
     /// Moves the earlier op, and all that it needs, ahead of the later one.
@@ -268,9 +266,9 @@ impl Order {
         while let Some(&op) = found.get(visited).filter(|_| visited < STEPS_TO_SPARE_ONE) {
             visited += 1;
             let stated = self
-                .dependences
+                .graph
                 .iter()
-                .flat_map(|graph| graph.stated_predecessors(op))
+                .flat_map(|(edges, _)| edges.stated_predecessors(op))
                 .take(STEPS_TO_SPARE_ONE);
             for &earlier in stated.chain(self.added[op].iter().rev().take(STEPS_TO_SPARE_ONE)) {
                 let node = &mut self.nodes[earlier];
