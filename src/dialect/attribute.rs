@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use super::Dense;
-use crate::tensor::{ElemType, write_element};
+use crate::tensor::{ElemType, f64_is_too_coarse, write_element};
 
 /// The value of an attribute. Floats compare by bits, so `0.0` is not `-0.0`.
 #[derive(Clone, Debug)]
@@ -19,6 +19,10 @@ pub enum Attr {
     Int(i64),
     /// A float.
     Float(f64),
+    /// The text of a number that an `f64` would round wrongly for some element type. It lasts only
+    /// until the parser knows that type.
+    #[doc(hidden)]
+    Decimal(Arc<str>),
     /// A string. Escapes can spell any bytes, so it need not be UTF-8.
     Str(Arc<[u8]>),
     /// An element type.
@@ -63,7 +67,7 @@ impl Attr {
             Self::Flag => "no value",
             Self::Bool(_) => "a boolean",
             Self::Int(_) => "an integer",
-            Self::Float(_) => "a float",
+            Self::Float(_) | Self::Decimal(_) => "a float",
             Self::Str(_) => "a string",
             Self::Elem(_) => "an element type",
             Self::List(_) => "a list",
@@ -78,6 +82,7 @@ impl Attr {
             Self::Bool(value) => Key::Bool(*value),
             Self::Int(value) => Key::Int(*value),
             Self::Float(value) => Key::Float(value.to_bits()),
+            Self::Decimal(text) => Key::Decimal(text),
             Self::Str(bytes) => Key::Str(bytes),
             Self::Elem(elem) => Key::Elem(*elem),
             Self::List(entries) => Key::List(entries),
@@ -94,6 +99,7 @@ enum Key<'a> {
     Bool(bool),
     Int(i64),
     Float(u64),
+    Decimal(&'a str),
     Str(&'a [u8]),
     Elem(ElemType),
     List(&'a [Attr]),
@@ -124,9 +130,12 @@ impl fmt::Display for Attr {
             Self::Float(value) => {
                 let mut text = String::new();
                 write_element(&mut text, ElemType::F64, value.to_bits());
-                // Bare hex bits would read back as an integer.
-                write!(f, "{text}{}", if text.starts_with("0x") { " : f64" } else { "" })
+                // Bare hex bits would read back as an integer, and a tie's shortest decimal as
+                // a number beside the tie.
+                let needs_type = text.starts_with("0x") || f64_is_too_coarse(&text, *value);
+                write!(f, "{text}{}", if needs_type { " : f64" } else { "" })
             }
+            Self::Decimal(text) => f.write_str(text),
             Self::Str(bytes) => write_string(f, bytes),
             Self::Elem(elem) => write!(f, "{elem}"),
             Self::List(entries) => {

@@ -1,7 +1,7 @@
 //! What an op's definition consists of.
 
 use super::{Attr, Attrs, Inputs, OpError, Signature};
-use crate::tensor::{Tensor, Type};
+use crate::tensor::{ElemType, Number, Tensor, Type};
 
 pub(crate) type Infer = fn(&Signature<'_>) -> Result<Type, OpError>;
 
@@ -148,6 +148,25 @@ impl OpDef {
         attrs
     }
 
+    /// Replaces each [`Attr::Decimal`] by a number that gives the element that its text does.
+    pub fn round_decimals(&self, attrs: &Attrs, result: Option<ElemType>) -> Attrs {
+        let round = |name: &str, text: &str| {
+            let nearest: f64 = text.parse().ok()?;
+            let declared = self.attrs.iter().find(|attr| attr.name == name);
+            let elem = declared.and_then(|attr| attr.held_as.or(result)).unwrap_or(ElemType::F64);
+            Some(match attrs.element(name, elem) {
+                Ok(bits) if !elem.is_float() => Attr::Int(i128::decode(elem, bits) as i64),
+                Ok(bits) if bits != nearest.encode(elem) => Attr::Float(f64::decode(elem, bits)),
+                _ => Attr::Float(nearest),
+            })
+        };
+        let rounded = attrs.iter().filter_map(|(name, value)| match value {
+            Attr::Decimal(text) => Some((name.to_owned(), round(name, text)?)),
+            _ => None,
+        });
+        self.normalize(rounded.fold(attrs.clone(), |attrs, (name, value)| attrs.with(name, value)))
+    }
+
     /// Runs the op, if it has a kernel. The caller has checked that `result` fits in memory.
     pub fn run(&self, inputs: &Inputs<'_>, result: &Type) -> Option<Result<Tensor, OpError>> {
         let evaluate = self.evaluate?;
@@ -174,15 +193,21 @@ pub(crate) struct AttrDef {
     pub name: &'static str,
     pub kind: AttrKind,
     pub is_required: bool,
+    /// The type that a number is rounded to, if that is not the result's element type.
+    pub held_as: Option<ElemType>,
 }
 
 impl AttrDef {
     pub const fn required(name: &'static str, kind: AttrKind) -> Self {
-        Self { name, kind, is_required: true }
+        Self { name, kind, is_required: true, held_as: None }
     }
 
     pub const fn optional(name: &'static str, kind: AttrKind) -> Self {
-        Self { name, kind, is_required: false }
+        Self { name, kind, is_required: false, held_as: None }
+    }
+
+    pub const fn held_as(self, elem: ElemType) -> Self {
+        Self { held_as: Some(elem), ..self }
     }
 
     pub const fn flag(name: &'static str) -> Self {
@@ -225,7 +250,7 @@ impl AttrKind {
         match value {
             Attr::Flag => self == Self::Flag,
             Attr::Int(_) => matches!(self, Self::Int | Self::Axis | Self::Float | Self::IntOrInts),
-            Attr::Float(_) => self == Self::Float,
+            Attr::Float(_) | Attr::Decimal(_) => self == Self::Float,
             Attr::Str(_) => self == Self::Str,
             Attr::Elem(_) => self == Self::Elem,
             Attr::List(_) => self.is_list() || self == Self::IntOrInts,

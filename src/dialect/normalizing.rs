@@ -1,10 +1,10 @@
 //! Ops that shift and scale a tensor to a mean of 0 and a variance of 1, and then to others.
 
 use super::{AttrDef, AttrKind, Attrs, Elems, OpDef, Part};
-use crate::tensor::broadcast_shapes;
 use crate::tensor::kernels::broadcast_offsets;
+use crate::tensor::{ElemType, broadcast_shapes};
 
-const EPSILON: AttrDef = AttrDef::optional("epsilon", AttrKind::Float);
+const EPSILON: AttrDef = AttrDef::optional("epsilon", AttrKind::Float).held_as(ElemType::F32);
 
 pub(super) const BATCH_NORM: OpDef = OpDef::new(
     "batch_norm",
@@ -87,5 +87,6 @@ pub(super) const LAYER_NORM: OpDef =
 
 /// The `epsilon` of a normalisation. It is held as an `f32`, as in ONNX.
 pub(crate) fn epsilon(attrs: &Attrs) -> f64 {
-    (attrs.float("epsilon").unwrap_or(1e-5) as f32).into()
+    let whole = attrs.int("epsilon").map(|whole| whole as f32);
+    whole.unwrap_or_else(|| attrs.float("epsilon").unwrap_or(1e-5) as f32).into()
 }

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::{Attr, Attrs};
 use crate::base::count;
-use crate::tensor::{ElemType, Number, Tensor, Type};
+use crate::tensor::{ElemType, Number, Tensor, Type, parse_element, whole_decimal};
 
 /// Why an op is invalid, or cannot run.
 #[derive(Clone, Debug)]
@@ -151,21 +151,32 @@ impl Attrs {
         let wrong = |why: &str| {
             Part::attr(name).error(format!("`{name}` is {value}, which is {why} {elem}"))
         };
+        let (too_large, not_whole) =
+            (|| wrong("out of range for"), || wrong("not whole, but the elements are"));
+        let finite = |bits| Some(bits).filter(|&bits| f64::decode(elem, bits).is_finite());
         let whole = match *value {
+            Attr::Float(float) if elem.is_float() && !float.is_finite() => {
+                return Ok(float.encode(elem));
+            }
             Attr::Float(float) if elem.is_float() => {
-                let bits = float.encode(elem);
-                let overflows = float.is_finite() && f64::decode(elem, bits).is_infinite();
-                return if overflows { Err(wrong("out of range for")) } else { Ok(bits) };
+                return finite(float.encode(elem)).ok_or_else(too_large);
+            }
+            Attr::Decimal(ref text) if elem.is_float() => {
+                return parse_element(elem, text).map_err(|_| too_large());
             }
             Attr::Float(float) if float.fract() == 0.0 => float as i128,
+            Attr::Decimal(ref text) => match whole_decimal(text).ok_or_else(not_whole)? {
+                // No attribute can hold it.
+                whole if elem == ElemType::U64 && whole > i64::MAX.into() => {
+                    return Err(wrong("neither an i64 nor an f64, so it cannot become a"));
+                }
+                whole => whole,
+            },
             Attr::Int(whole) => whole.into(),
-            _ => return Err(wrong("not whole, but the elements are")),
+            _ => return Err(not_whole()),
         };
-        if elem.is_float() || elem.range().contains(&whole) {
-            Ok(whole.encode(elem))
-        } else {
-            Err(wrong("out of range for"))
-        }
+        let fits = elem.is_float() || elem.range().contains(&whole);
+        finite(whole.encode(elem)).filter(|_| fits).ok_or_else(too_large)
     }
 }
 

@@ -94,16 +94,53 @@ fn is_tie(elem: ElemType, wide: f64, inward: u64, outward: u64) -> bool {
 
 /// Compares two non-zero decimals exactly, ignoring their signs.
 fn compare_magnitudes(a: &str, b: &str) -> Ordering {
-    let normalized = |text: &str| {
-        let text = text.trim_start_matches(['-', '+']);
-        let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
-        let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-        let digits = [whole, fraction].concat();
-        let digits = digits.trim_start_matches('0');
-        let point = digits.len() as i64 - fraction.len() as i64;
-        (point + exponent.parse().unwrap_or(0), digits.trim_end_matches('0').to_owned())
+    point_and_digits(a).cmp(&point_and_digits(b))
+}
+
+/// The magnitude of a decimal as `0.DIGITS` times ten to the power `point`. Zero has no digits.
+fn point_and_digits(text: &str) -> (i64, String) {
+    let text = text.trim_start_matches(['-', '+']);
+    let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let digits = [whole, fraction].concat();
+    let digits = digits.trim_start_matches('0');
+    // By way of a float, so that a huge exponent saturates.
+    let exponent = exponent.parse::<f64>().map_or(0, |exponent| exponent as i32);
+    let point = digits.len() as i64 - fraction.len() as i64 + i64::from(exponent);
+    (point, digits.trim_end_matches('0').to_owned())
+}
+
+/// The exact value of a decimal such as `1.5e3`, if it is whole. It saturates.
+pub(crate) fn whole_decimal(text: &str) -> Option<i128> {
+    let (point, digits) = point_and_digits(text);
+    if digits.is_empty() {
+        return Some(0);
+    }
+    let zeros = u32::try_from(point - digits.len() as i64).ok()?;
+    let magnitude =
+        digits.parse().unwrap_or(i128::MAX).saturating_mul(10i128.saturating_pow(zeros));
+    Some(if text.starts_with('-') { -magnitude } else { magnitude })
+}
+
+/// Whether some element type gives `text` another value than it gives `nearest`, its `f64`.
+///
+/// As an integer, the text that the printer writes for an `f64` stands for that `f64`:
+/// `4.611686018427388e18` is 2^62.
+pub(crate) fn f64_is_too_coarse(text: &str, nearest: f64) -> bool {
+    // A tie between two narrower floats has at most 25 of an `f64`'s 53 bits.
+    let may_be_tie = nearest.to_bits().trailing_zeros() >= 28;
+    let rounds_twice =
+        |elem| parse_float(elem, text).is_some_and(|bits| bits != nearest.encode(elem));
+    let is_other_integer = || {
+        nearest.fract() == 0.0
+            && nearest.abs() <= u64::MAX as f64
+            && whole_decimal(text) != Some(nearest as i128)
+            && text != format!("{nearest:?}")
     };
-    normalized(a).cmp(&normalized(b))
+    nearest.is_finite()
+        && (may_be_tie
+            && [ElemType::F16, ElemType::BF16, ElemType::F32].into_iter().any(rounds_twice)
+            || is_other_integer())
 }
 
 /// Writes the shortest text that reads back to the same bits. A float always has a point or an

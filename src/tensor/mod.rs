@@ -11,7 +11,9 @@ pub(crate) mod window;
 
 pub use data::Tensor;
 pub use element::ElemType;
-pub(crate) use literal::{check_digit_count, parse_element, write_element};
+pub(crate) use literal::{
+    check_digit_count, f64_is_too_coarse, parse_element, whole_decimal, write_element,
+};
 pub(crate) use number::Number;
 pub(crate) use strided::Strided;
 pub use ty::Type;

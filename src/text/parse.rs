@@ -6,7 +6,7 @@ use std::sync::{Arc, mpsc};
 
 use lalrpop_util::ParseError;
 
-use super::build::{Builder, Built, Fatal};
+use super::build::{Builder, Built, Fatal, round_decimals};
 use super::gir::FileParser;
 use super::lexer::Lexer;
 use super::locate::Locator;
@@ -54,7 +54,7 @@ pub(crate) fn parse_range(
         Err(_) => build_with_repairs(source, range.clone(), error_limit, &mut errors),
     };
     let is_out_of_budget = matches!(built, Err(Stop::OutOfBudget));
-    if let Ok(Built { mut module, written, errors: more, needs_names }) = built {
+    if let Ok(Built { mut module, written, errors: more, needs_names, has_decimals }) = built {
         errors.extend(more);
         let outcome = infer_and_verify(&mut module, Some(&written), error_limit);
         let locator = Locator::new(&module, range);
@@ -63,6 +63,9 @@ pub(crate) fn parse_range(
             errors.push(finding.into_diagnostic(&module, span));
         }
         if errors.is_empty() {
+            if has_decimals {
+                round_decimals(&mut module);
+            }
             if needs_names || outcome.added_results {
                 settle_names(&mut module, &Table::default());
             }

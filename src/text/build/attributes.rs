@@ -6,8 +6,10 @@ use rustc_hash::FxHashMap;
 
 use super::{Builder, Fatal, top};
 use crate::base::{Diagnostic, Id, Span};
-use crate::ir::{Attr, Attrs, AttrsId, ElemType, MAX_NESTING, OpKind, Placement, Storage};
-use crate::tensor::{Number, parse_element};
+use crate::ir::{
+    Attr, Attrs, AttrsId, ElemType, MAX_NESTING, Module, OpHeader, OpKind, Placement, Storage,
+};
+use crate::tensor::{Number, f64_is_too_coarse, parse_element};
 use crate::text::literal;
 use crate::text::token::Lexeme;
 use crate::verify::BareHex;
@@ -23,6 +25,9 @@ pub(super) struct Pending {
     has_mistake: bool,
     /// By the number that the lexer gave their text.
     repeated: FxHashMap<u32, AttrsId>,
+    /// The last float with no type, if it is one that an `f64` is too coarse for.
+    last_decimal: Option<Lexeme>,
+    pub has_decimals: bool,
     /// Where the last hex number with no type is, and those of the open list with their names.
     last_hex: Option<Span>,
     hex: Vec<(String, Span)>,
@@ -56,9 +61,13 @@ impl Builder<'_> {
             Some(ty) => literal::elem_type(self.text, ty.range()),
             None => Ok(if is_float { ElemType::F64 } else { ElemType::I64 }),
         };
-        self.push_value(elem.and_then(|elem| {
+        let value = elem.and_then(|elem| {
             number_attr(elem, text).map_err(|why| Diagnostic::error(why).at(number.span))
-        }));
+        });
+        if let (Ok(Attr::Float(nearest)), None, 0) = (&value, ty, self.attrs.list_depth) {
+            self.attrs.last_decimal = f64_is_too_coarse(text, *nearest).then_some(number);
+        }
+        self.push_value(value);
     }
 
     pub fn word_value(&mut self, word: Lexeme) {
@@ -136,12 +145,17 @@ impl Builder<'_> {
     }
 
     pub fn attr(&mut self, name: Lexeme, has_value: bool) {
-        let value = has_value.then(|| self.attrs.values.pop()).flatten().unwrap_or(Attr::Flag);
-        let hex = self.attrs.last_hex.take();
+        let mut value = has_value.then(|| self.attrs.values.pop()).flatten().unwrap_or(Attr::Flag);
+        let (hex, decimal) = (self.attrs.last_hex.take(), self.attrs.last_decimal.take());
         match self.or_report(literal::name(self.text, name.range())) {
             Some(text) => {
                 if let Some(number) = hex {
                     self.attrs.hex.push((text.clone(), number));
+                }
+                // No attribute with a dotted name becomes an element.
+                if let Some(number) = decimal.filter(|_| !text.contains('.')) {
+                    value = Attr::Decimal(number.text(self.text).into());
+                    self.attrs.has_decimals = true;
                 }
                 self.attrs.entries.push((text, name, value));
             }
@@ -251,6 +265,18 @@ impl Builder<'_> {
             self.attrs.of_ops.insert((kind, written), split);
         }
         split
+    }
+}
+
+/// Rounds the numbers that were kept as text, now that the module is verified and has types.
+pub(in crate::text) fn round_decimals(module: &mut Module) {
+    for op in module.op_ids() {
+        if module.attrs(op).iter().any(|(_, value)| matches!(value, Attr::Decimal(_))) {
+            let elem = module.results(op).first().map(|&result| module.ty(result).elem());
+            let attrs = module.kind(op).def().round_decimals(module.attrs(op), elem);
+            let attrs = module.intern_attrs(attrs);
+            module.raw_set_header(op, OpHeader { attrs, ..module.header(op) });
+        }
     }
 }
 

@@ -16,6 +16,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+pub(super) use self::attributes::round_decimals;
 use super::literal;
 use super::token::Lexeme;
 use crate::base::{Diagnostic, Source, Span};
@@ -67,6 +68,8 @@ pub(super) struct Built {
     pub errors: Vec<Diagnostic>,
     /// Whether some values have no name, or share one.
     pub needs_names: bool,
+    /// Whether it needs [`round_decimals`].
+    pub has_decimals: bool,
 }
 
 impl<'s> Builder<'s> {
@@ -99,8 +102,14 @@ impl<'s> Builder<'s> {
         self.settle_operand_claims();
         self.settle_bare_hex();
         self.report_unresolved();
-        let needs_names = self.scopes.needs_names;
-        Built { module: self.module, written: self.written, errors: self.errors, needs_names }
+        let (needs_names, has_decimals) = (self.scopes.needs_names, self.attrs.has_decimals);
+        Built {
+            module: self.module,
+            written: self.written,
+            errors: self.errors,
+            needs_names,
+            has_decimals,
+        }
     }
 
     fn is_over_error_limit(&self) -> bool {
