@@ -4,73 +4,50 @@
 //! `--list-passes` and in the manual, and its property tests, all follow from that.
 
 mod attr_classes;
-mod copies;
 mod dead_code;
 mod definition;
-mod loop_homes;
-mod schedule;
-mod spelling;
+mod manager;
+mod parser;
 mod splice;
-mod unroller;
 mod write_order;
 
-mod auto_shard;
-mod canonicalize;
-mod chain_ipucopy;
-mod contiguate_ipucopy;
-mod cse;
-mod dce;
-mod explicit_captures;
-mod fuse_stages;
-mod hoist_invariants;
-mod infer_stages;
-mod inline;
-mod inplace;
-mod insert_ipucopy;
-mod lower_scan_outputs;
-mod merge_ipucopy;
-mod outline;
-mod pipeline;
-mod print_alias;
-mod print_memory;
-mod print_replica_equal;
-mod print_stages;
-mod prune_loop_io;
-mod transpose_to_identity;
-mod unroll_loops;
-mod verify_alias;
-mod verify_pipeline;
+mod cleanup;
+mod functions;
+mod loops;
+mod pipelining;
+mod reports;
+mod storage;
 
 pub use definition::{Context, Pass, PassOption};
-pub(crate) use schedule::{Crash, Step};
-pub use schedule::{Pipeline, Report};
+pub(crate) use manager::{Crash, Step};
+pub use manager::{Pipeline, Report};
 
 /// Every pass that graph-opt comes with.
 pub const ALL: &[&Pass] = &[
-    &auto_shard::PASS,
-    &canonicalize::PASS,
-    &chain_ipucopy::PASS,
-    &contiguate_ipucopy::PASS,
-    &cse::PASS,
-    &dce::PASS,
-    &explicit_captures::PASS,
-    &fuse_stages::PASS,
-    &hoist_invariants::PASS,
-    &infer_stages::PASS,
-    &inline::PASS,
-    &inplace::PASS,
-    &insert_ipucopy::PASS,
-    &lower_scan_outputs::PASS,
-    &merge_ipucopy::PASS,
-    &outline::PASS,
-    &pipeline::PASS,
-    &print_alias::PASS,
-    &print_memory::PASS,
-    &print_replica_equal::PASS,
-    &print_stages::PASS,
-    &prune_loop_io::PASS,
-    &transpose_to_identity::PASS,
-    &unroll_loops::PASS,
-    &verify_alias::PASS,
-    &verify_pipeline::PASS,
+    &pipelining::auto_shard::PASS,
+    &cleanup::canonicalize::PASS,
+    &pipelining::chain_ipucopy::PASS,
+    &pipelining::contiguate_ipucopy::PASS,
+    &cleanup::cse::PASS,
+    &cleanup::dce::PASS,
+    &loops::explicit_captures::PASS,
+    &pipelining::fuse_stages::PASS,
+    &loops::hoist_invariants::PASS,
+    &pipelining::infer_stages::PASS,
+    &functions::inline::PASS,
+    &storage::inplace::PASS,
+    &pipelining::insert_ipucopy::PASS,
+    &loops::lower_scan_outputs::PASS,
+    &pipelining::merge_ipucopy::PASS,
+    &functions::outline::PASS,
+    &pipelining::pipeline::PASS,
+    &reports::print_alias::PASS,
+    &reports::print_memory::PASS,
+    &reports::print_replica_equal::PASS,
+    &reports::print_stages::PASS,
+    &loops::prune_loop_io::PASS,
+    &cleanup::transpose_to_identity::PASS,
+    &loops::unroll_loops::PASS,
+    &storage::verify_alias::PASS,
+    &pipelining::verify_pipeline::PASS,
 ];

@@ -1,0 +1,271 @@
+//! Replaces a transpose that undoes an earlier one with an identity or a reshape.
+//!
+//! One walk of the text notes, for each value, the path of identities and reshapes that leads back
+//! to a transpose. So a long path costs the same however many transposes end it.
+
+use rustc_hash::FxHashMap;
+
+use crate::analysis::{Effects, Overwritten, Placements};
+use crate::base::{Diagnostic, Id, Table};
+use crate::dialect::permutation;
+use crate::elements::{Elements, Root};
+use crate::ir::{Attr, AttrsId, Module, OpId, OpKind, Placement, Point, Storage, TypeId, ValueId};
+use crate::passes::{Context, Pass};
+use crate::rewrite::{NewOp, Rewriter};
+
+pub(crate) const PASS: Pass =
+    Pass::new("transpose-to-identity", "Replace a transpose that undoes an earlier one", run)
+        .keeping_writes_ordered()
+        .documented(DESCRIPTION, EXAMPLE);
+
+const DESCRIPTION: &str = "\
+From each transpose, the pass walks back through identities and reshapes to an earlier one. If the
+whole path leaves the elements in their first order, the later transpose becomes an `identity` of
+the earlier one's operand, or a `reshape` if the shapes differ. It keeps its name, placement and
+constraints, and ops left dead are erased. Any other op ends the walk, and so does the edge of a
+region.
+
+The pass declines when:
+
+- the source, or a value on the path, may be overwritten between the two transposes;
+- the result is a view of a copy on the path, and a later write could tell;
+- the source is a `variable`, and the two transposes differ in `ipu` or `stage`;
+- an identity on the path moves the value to another `ipu` or `stage`.
+
+PopART allows one reshape, which may only insert axes of size 1, and rewrites in the first three
+cases too.";
+
+const EXAMPLE: &str = "\
+func @main(%x: tensor<10x20xf32>) {
+  %t = transpose(%x)
+  %r = reshape(%t) {shape = [1, 20, 10]}
+  %y = transpose(%r) {perm = [0, 2, 1]}
+  return %y
+}";
+
+/// With more values than this on a path that are overwritten at some time, the pass declines.
+const MOST_WRITTEN: usize = 16;
+
+/// The way from a transpose to a value, through identities and reshapes of one region.
+#[derive(Clone, Copy)]
+struct Path {
+    transpose: OpId,
+    is_all_views: bool,
+    /// The last copy on it that is ever overwritten. Its operand's path leads to the others.
+    written_copy: Option<OpId>,
+    /// An op on it that only forwards the value, but to another place.
+    handover: Option<OpId>,
+}
+
+enum Obstacle {
+    Overwritten(Overwritten),
+    ObservableAlias(Overwritten),
+    VariableElsewhere,
+    Handover(OpId),
+}
+
+struct Walk {
+    effects: Effects,
+    paths: Table<ValueId, Option<Path>>,
+    /// Built only if two transposes that cancel are in different places.
+    placements: Option<Placements>,
+    /// By the operand's type and the attributes of each transpose.
+    cancelling: FxHashMap<[(TypeId, AttrsId); 2], bool>,
+}
+
+fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
+    if module.op_ids().any(|op| module.kind(op) == OpKind::Transpose) {
+        replace_all(module, context);
+    }
+    Ok(())
+}
+
+fn replace_all(module: &mut Rewriter<'_>, context: &mut Context<'_>) {
+    let (paths, placements, cancelling) = Default::default();
+    let mut walk = Walk { effects: Effects::new(module), paths, placements, cancelling };
+    for mut op in module.walk_all().collect::<Vec<_>>() {
+        if let Some(path) = walk.cancelled_by(module, op) {
+            match walk.storage_of_replacement(module, path, op) {
+                Ok(storage) => op = walk.replace(module, path, op, storage, context),
+                Err(obstacle) => context.remark(|| obstacle.remark(module, path, op)),
+            }
+        }
+        walk.note(module, op);
+    }
+}
+
+impl Walk {
+    fn path_into(&self, module: &Module, op: OpId) -> Option<Path> {
+        self.paths[module.operands(op)[0]]
+            .filter(|path| module.region_of(path.transpose) == module.region_of(op))
+    }
+
+    fn note(&mut self, module: &Module, op: OpId) {
+        let path = match module.kind(op) {
+            OpKind::Transpose => {
+                Some(Path { transpose: op, is_all_views: true, written_copy: None, handover: None })
+            }
+            OpKind::Identity | OpKind::Reshape => self.path_into(module, op),
+            _ => None,
+        };
+        let Some(mut path) = path else { return };
+        if module.storage(op) != Storage::View {
+            path.is_all_views = false;
+            path.written_copy = self
+                .effects
+                .never_written(module.result(op))
+                .err()
+                .map(|_| op)
+                .or(path.written_copy);
+        }
+        path.handover =
+            path.handover.or(Some(op).filter(|&op| op != path.transpose && hands_over(module, op)));
+        self.paths[module.result(op)] = Some(path);
+    }
+
+    /// The path that `op` ends, if it is a transpose that undoes the path's own.
+    fn cancelled_by(&mut self, module: &Module, op: OpId) -> Option<Path> {
+        let path = (module.kind(op) == OpKind::Transpose).then(|| self.path_into(module, op))??;
+        let key = [path.transpose, op]
+            .map(|op| (module.type_id(module.operands(op)[0]), module.attrs_id(op)));
+        self.cancelling
+            .entry(key)
+            .or_insert_with(|| cancels(module, path.transpose, op))
+            .then_some(path)
+    }
+
+    fn storage_of_replacement(
+        &mut self,
+        module: &Module,
+        path: Path,
+        later: OpId,
+    ) -> Result<Storage, Obstacle> {
+        let (source, result) = (module.operands(path.transpose)[0], module.result(later));
+        let is_same_place =
+            module.effective_placement(path.transpose) == module.effective_placement(later);
+        if let Some(op) = path.handover {
+            return Err(Obstacle::Handover(op));
+        }
+        if !is_same_place
+            && self
+                .placements
+                .get_or_insert_with(|| Placements::new(module))
+                .variable(source)
+                .is_some()
+        {
+            return Err(Obstacle::VariableElsewhere);
+        }
+        self.check_unwritten(module, path, later).map_err(Obstacle::Overwritten)?;
+        if module.storage(later) == Storage::Fresh || path.is_all_views {
+            return Ok(module.storage(later));
+        }
+        self.effects.unwritten_after(result, later).map_err(Obstacle::ObservableAlias)?;
+        let may_share = is_same_place && self.effects.give_way(module, result, source).is_ok();
+        Ok(if may_share { Storage::View } else { Storage::Fresh })
+    }
+
+    fn check_unwritten(&self, module: &Module, path: Path, later: OpId) -> Result<(), Overwritten> {
+        self.effects.unwritten_between(
+            module,
+            module.operands(path.transpose)[0],
+            path.transpose,
+            later,
+        )?;
+        let before = |&copy: &OpId| {
+            self.path_into(module, copy).filter(|_| copy != path.transpose)?.written_copy
+        };
+        for (count, copy) in std::iter::successors(path.written_copy, before).enumerate() {
+            // An in-place identity is itself a write, so look from the start of the path.
+            self.effects.unwritten_between(module, module.result(copy), path.transpose, later)?;
+            if count == MOST_WRITTEN {
+                return self.effects.never_written(module.result(copy));
+            }
+        }
+        Ok(())
+    }
+
+    fn replace(
+        &mut self,
+        module: &mut Rewriter<'_>,
+        path: Path,
+        old: OpId,
+        storage: Storage,
+        context: &mut Context<'_>,
+    ) -> OpId {
+        let (source, tip) = (module.operands(path.transpose)[0], module.operands(old)[0]);
+        let (ty, attrs) =
+            (module.ty(module.result(old)), module.attrs(old).filtered(|name| name != "perm"));
+        let new = if ty == module.ty(source) {
+            NewOp::new(OpKind::Identity, &[source]).attrs(attrs)
+        } else {
+            NewOp::new(OpKind::Reshape, &[source])
+                .attrs(attrs)
+                .attr("shape", Attr::sizes(ty.shape()))
+        };
+        let new = module.insert(Point::Before(old), new.storage(storage).like(old));
+        self.effects.note_replacement(module, old, new);
+        module.replace_with_op(old, new);
+        context.count("transposes replaced", 1);
+        context.count("dead ops erased", erase_dead_path(module, tip, source, new));
+        new
+    }
+}
+
+/// Erases the unused end of a path, whose constraints `heir` takes. Gives the number of ops erased.
+fn erase_dead_path(
+    module: &mut Rewriter<'_>,
+    mut tip: ValueId,
+    source: ValueId,
+    heir: OpId,
+) -> usize {
+    let mut erased = 0;
+    while let Some(op) = module.producer(tip).filter(|_| tip != source && module.is_unused(tip)) {
+        module.follow_like(heir, op);
+        tip = module.operands(op)[0];
+        module.erase(op);
+        erased += 1;
+    }
+    erased
+}
+
+/// Whether an identity or a reshape changes nothing but the place of its operand.
+fn hands_over(module: &Module, op: OpId) -> bool {
+    let operand = module.operands(op)[0];
+    let is_moved = |maker| module.effective_placement(maker) != module.effective_placement(op);
+    module.placement(op) != Placement::NONE
+        && module.type_id(operand) == module.type_id(module.result(op))
+        && module.producer(operand).is_some_and(is_moved)
+}
+
+/// Whether `later`, after any reshape, puts the elements of `earlier` back in their first order.
+fn cancels(module: &Module, earlier: OpId, later: OpId) -> bool {
+    let transposed = |elements: &Elements, op: OpId| {
+        let shape = module.ty(module.operands(op)[0]).shape();
+        Some(elements.transpose(shape, &permutation(module.attrs(op), shape.len()).ok()?))
+    };
+    let source =
+        Elements::whole(Root::from_index(0), module.ty(module.result(later)).element_count());
+    transposed(&source, earlier)
+        .and_then(|once| transposed(&once, later))
+        .is_some_and(|twice| twice.is_same_view(&source))
+}
+
+impl Obstacle {
+    fn remark(self, module: &Module, path: Path, op: OpId) -> Diagnostic {
+        const KEPT: &str = "this transpose undoes another, but stays";
+        let (reason, other, role) = match self {
+            Self::Overwritten(write) => return write.remark(module, op, KEPT),
+            Self::ObservableAlias(write) => {
+                return write.remark(module, op, &format!("{KEPT}, as it is a view of a copy"));
+            }
+            Self::VariableElsewhere => (
+                "its source is a variable that is read in another place",
+                path.transpose,
+                "reads it",
+            ),
+            Self::Handover(other) => ("the value changes place on the way", other, "moves it"),
+        };
+        let note = format!("{} {role}", module.describe(other));
+        module.remark(op, format!("{KEPT}: {reason}")).with_note(module.span(other), note)
+    }
+}

@@ -1,0 +1,4 @@
+//! Passes that make and remove calls.
+
+pub(super) mod inline;
+pub(super) mod outline;

@@ -1,0 +1,103 @@
+//! Turns each scan into a carried buffer that the body updates.
+
+use super::loop_homes::LoopHomes;
+use crate::analysis::Effects;
+use crate::base::Diagnostic;
+use crate::ir::{Attr, Loop, OpKind, Point, Scan, ValueId};
+use crate::passes::splice::{as_one_row, zeros};
+use crate::passes::{Context, Pass};
+use crate::rewrite::{NewOp, Rewriter};
+
+pub(crate) const PASS: Pass =
+    Pass::new("lower-scan-outputs", "Turn each scan into a carried buffer", run)
+        .keeping_writes_ordered()
+        .documented(DESCRIPTION, EXAMPLE);
+
+const DESCRIPTION: &str = "\
+The buffer starts as zeros, and `dynamic_update` writes one row of it at the loop's index. The new
+ops are placed where the row is made. `inplace` can then make the update overwrite the buffer. Run
+it before `pipeline`, since the index may now be needed on another IPU.";
+
+const EXAMPLE: &str = "\
+func @main(%x: tensor<2xf32>) {
+  %last, %rows = loop %i to 3 carry(%a = %x) {
+    %next = exp(%a)
+    yield %next scan(%next)
+  }
+  return %rows
+}";
+
+fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
+    let scanning: Vec<Loop> = module
+        .walk_all()
+        .filter_map(|op| module.as_loop(op))
+        .filter(|parts| !parts.scans.is_empty())
+        .collect();
+    if scanning.is_empty() {
+        return Ok(());
+    }
+    let (effects, homes) = (Effects::new(module), LoopHomes::find(module));
+    for Loop { op, index, body, .. } in scanning {
+        // The body may overwrite its index, and the row to write is the one that it started as.
+        let index = match effects.never_written(index) {
+            Ok(()) => index,
+            Err(_) => {
+                let copy = NewOp::new(OpKind::Identity, &[index]).named(module.name(index));
+                let copy = copy.like(op).placement(homes.of(module, op, index));
+                module.insert_value(Point::Start(body), copy)
+            }
+        };
+        let parts = module.as_loop(op).expect("the op is a loop");
+        lower(module, &homes, &parts, index);
+        context.count("scans lowered", parts.scans.len());
+    }
+    Ok(())
+}
+
+fn lower(module: &mut Rewriter<'_>, homes: &LoopHomes, parts: &Loop, index: ValueId) {
+    let zeros_for = |scan: &Scan| {
+        let zeros =
+            zeros(module.ty(scan.result)).named(format!("{}.zeros", module.name(scan.result)));
+        module.insert_value(
+            Point::Before(parts.op),
+            zeros.like(parts.op).placement(homes.of(module, parts.op, scan.result)),
+        )
+    };
+    let initials: Vec<ValueId> = parts.scans.iter().map(zeros_for).collect();
+    let buffers: Vec<_> = module.edit_loop(parts.op, |edit| {
+        initials
+            .into_iter()
+            .map(|initial| edit.insert_carried(edit.parts().carried.len(), initial))
+            .collect()
+    });
+    let mut updates = Vec::new();
+    for (scan, buffer) in parts.scans.iter().zip(&buffers) {
+        let (name, placement) =
+            (module.name(scan.result).to_owned(), homes.of(module, parts.op, scan.result));
+        module.set_name(buffer.argument, &format!("{name}.in"));
+        module.inherit_name(buffer.result, scan.result);
+        module.replace_uses(scan.result, buffer.result);
+        // With no rows, a loop that runs at all is an error, and no update has a valid type.
+        if module.ty(scan.result).shape()[0] == 0 {
+            updates.push(buffer.argument);
+            continue;
+        }
+        let row = module.insert_value(
+            Point::End(parts.body),
+            as_one_row(module, scan.yielded).like(parts.op).placement(placement),
+        );
+        let update = NewOp::new(OpKind::DynamicUpdate, &[buffer.argument, index, row])
+            .attr("axis", Attr::Int(0));
+        updates.push(module.insert_value(
+            Point::End(parts.body),
+            update.like(parts.op).placement(placement).named(format!("{name}.next")),
+        ));
+    }
+    module.edit_loop(parts.op, |edit| {
+        for (position, (buffer, update)) in (parts.carried.len()..).zip(buffers.iter().zip(updates))
+        {
+            edit.replace_carried(position, buffer.initial, update);
+        }
+        edit.retain_scans(|_| false);
+    });
+}

@@ -1,0 +1,104 @@
+//! Removes what a loop carries, captures or scans to no purpose.
+
+use rustc_hash::FxHashSet;
+
+use crate::analysis::{Effects, Overwritten};
+use crate::base::Diagnostic;
+use crate::ir::{Carried, Loop, Module, OpId, OpKind, Point};
+use crate::passes::dead_code::{Needed, Scope};
+use crate::passes::{Context, Pass};
+use crate::rewrite::{NewOp, Rewriter};
+
+pub(crate) const PASS: Pass =
+    Pass::new("prune-loop-io", "Remove unused captures, scans and carried values", run)
+        .keeping_writes_ordered()
+        .documented(DESCRIPTION, EXAMPLE);
+
+const DESCRIPTION: &str = "\
+A carried value is unused when its result is, and all that it feeds is itself or others like it.
+The ops that such values keep alive go with them, as does other dead code in a loop, and a
+loop with nothing left to do. Ops outside loops are left to `dce`.
+
+A carried value that never changes becomes a use of its initial value, unless the loop overwrites
+either. If only a later write could tell its result from the initial value, the result becomes a
+copy.";
+
+const EXAMPLE: &str = "\
+func @main(%x: tensor<4xf32>, %k: tensor<4xf32>) {
+  %y, %same, %count = loop %i to 3 carry(%a = %x, %b = %k, %c = %x) {
+    %next = add(%a, %b)
+    %more = exp(%c)
+    yield %next, %b, %more
+  }
+  return %y
+}";
+
+fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
+    let loops: Vec<OpId> =
+        module.walk_all().filter(|&op| module.kind(op) == OpKind::Loop).collect();
+    if loops.is_empty() {
+        return Ok(());
+    }
+    let parts_before = count_parts(module);
+    let mut effects = Effects::new(module);
+    // Inner loops go first, since an outer value may pass through one unchanged.
+    for op in loops.into_iter().rev() {
+        let parts = module.as_loop(op).expect("the op is a loop");
+        drop_unchanging(module, &parts, &mut effects, context);
+    }
+    let needed = Needed::find(module, Scope::Loops);
+    for function in module.functions().collect::<Vec<_>>() {
+        context.count("dead ops erased", needed.sweep(module, module.body(function)));
+    }
+    context.count("loop values removed", parts_before - count_parts(module));
+    Ok(())
+}
+
+fn count_parts(module: &Module) -> usize {
+    let loops = module.walk_all().filter_map(|op| module.as_loop(op));
+    loops.map(|parts| parts.carried.len() + parts.captures.len() + parts.scans.len()).sum()
+}
+
+fn drop_unchanging(
+    module: &mut Rewriter<'_>,
+    parts: &Loop,
+    effects: &mut Effects,
+    context: &mut Context<'_>,
+) {
+    let mut dropped = FxHashSet::default();
+    for carried in parts
+        .carried
+        .iter()
+        .filter(|carried| [carried.argument, carried.initial].contains(&carried.yielded))
+    {
+        if let Err(write) = check_unwritten(effects, parts.op, carried) {
+            context.remark(|| {
+                write.remark(
+                    module,
+                    parts.op,
+                    &format!("`%{}` is still carried", module.name(carried.argument)),
+                )
+            });
+            continue;
+        }
+        module.replace_uses(carried.argument, carried.initial);
+        let mut last = carried.initial;
+        if effects.give_way(module, carried.result, last).is_err() {
+            last = module.insert_value(
+                Point::After(parts.op),
+                NewOp::new(OpKind::Identity, &[last]).like(parts.op),
+            );
+            module.inherit_name(last, carried.result);
+        }
+        module.replace_uses(carried.result, last);
+        dropped.insert(carried.argument);
+    }
+    module.edit_loop(parts.op, |edit| {
+        edit.retain_carried(|carried| !dropped.contains(&carried.argument))
+    });
+}
+
+fn check_unwritten(effects: &Effects, op: OpId, carried: &Carried) -> Result<(), Overwritten> {
+    effects.unwritten_inside(carried.argument, op)?;
+    effects.unwritten_inside(carried.initial, op)
+}

@@ -1,0 +1,225 @@
+//! Turns each copy that skips stages into a chain of hops, one stage each.
+//!
+//! Every copy is judged against one map of the stages before any is rewritten. Time is near-linear
+//! in the number of ops and of the hops that are made.
+
+use std::collections::BTreeMap;
+
+use super::copies::{Hop, common_source, copies_in, name_on, part_of};
+use crate::analysis::{Numbering, Placements};
+use crate::base::Diagnostic;
+use crate::dialect::copy_destination;
+use crate::ir::{Module, OpId, Point, ValueId};
+use crate::passes::{Context, Pass};
+use crate::rewrite::Rewriter;
+
+pub(crate) const PASS: Pass = Pass::new(
+    "contiguate-ipucopy",
+    "Turn copies that skip stages into hops of one stage each",
+    run,
+)
+.documented(DESCRIPTION, EXAMPLE);
+
+const DESCRIPTION: &str = "\
+A pipeline moves data one stage a cycle. Let `first` be a copy's stage, and `last` the lowest
+stage that uses a result. Later copies are users. A loop or a call counts with its own stage; if
+it has none, or that is not a later stage on the copy's `dst`, the lowest stage that uses the
+value inside it counts. A copy's results are grouped by `last`, and the first row that fits a
+group decides.
+
+| Copy | Outcome |
+|---|---|
+| Only of `optimizer` arguments, or copies of them | Left alone |
+| From several IPUs | Left alone |
+| No user has a stage | Left alone |
+| It has no stage | Error |
+| `last` is `first + 1` | Left alone |
+| `last` is `first - 1` | Left alone, with a warning |
+| `last` is `first + 2` or later | A hop for each stage, to the IPU of the next |
+| Any other | Error |
+
+The last hop keeps the results' names, and every hop gets the `after` constraints. It is an error
+if a crossed stage has no IPU or two, or if `dst` is not the IPU of stage `last`.
+
+PopART looks only at a copy's first result, and throws when no user has a stage.";
+
+const EXAMPLE: &str = "\
+func @main(%x: tensor<4xf32>) {
+  %a = exp(%x) {ipu = 0, stage = 0}
+  %b = neg(%a) {ipu = 1, stage = 1}
+  %far = ipu_copy(%a) {src = 0, dst = 2, stage = 0}
+  %c = relu(%far) {ipu = 2, stage = 2}
+  return %b, %c
+}";
+
+/// Each of many values may cross each of many stages, so a small file can ask for any number.
+const MOST_NEW_VALUES: usize = 1 << 23;
+
+/// The operands of a copy that arrive in one stage.
+struct Part {
+    indices: Vec<usize>,
+    /// Empty if it stays as it is.
+    hops: Vec<Hop>,
+}
+
+fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
+    let placements = Placements::new(module);
+    let mut plans = Vec::new();
+    let mut new_values = 0;
+    for function in module.functions() {
+        let numbering = placements.numbering(function);
+        for copy in copies_in(module, function) {
+            let parts =
+                Router { module, placements: &placements, numbering, copy }.parts(context)?;
+            new_values +=
+                parts.iter().map(|part| part.hops.len() * part.indices.len()).sum::<usize>();
+            if new_values > MOST_NEW_VALUES {
+                return Err(too_many_hops(module, copy));
+            }
+            if parts.iter().any(|part| !part.hops.is_empty()) {
+                plans.push((copy, parts));
+            }
+        }
+    }
+    for (copy, parts) in plans {
+        rewrite(module, copy, &parts);
+        context.count("copies rewritten", 1);
+        context.count("hops made", parts.iter().map(|part| part.hops.len()).sum());
+    }
+    Ok(())
+}
+
+fn too_many_hops(module: &Module, copy: OpId) -> Diagnostic {
+    module
+        .error(copy, format!("the copies up to this one need more than {MOST_NEW_VALUES} hops"))
+        .with_help("run `chain-ipucopy` first, so that the copies of a value share their hops")
+}
+
+/// Decides what becomes of one copy.
+struct Router<'a> {
+    module: &'a Module,
+    placements: &'a Placements,
+    numbering: &'a Numbering,
+    copy: OpId,
+}
+
+impl Router<'_> {
+    /// In the order of their first operands.
+    fn parts(&self, context: &mut Context<'_>) -> Result<Vec<Part>, Diagnostic> {
+        let mut groups = BTreeMap::new();
+        for (index, &result) in self.module.results(self.copy).iter().enumerate() {
+            let arrival = self.placements.arrival(result);
+            let group = groups.entry(arrival.map(|(stage, _)| stage));
+            group.or_insert((arrival, Vec::new())).1.push(index);
+        }
+        let (mut parts, mut hop_count) = (Vec::new(), 0);
+        for (arrival, indices) in groups.into_values() {
+            let hops = self.route(&indices, arrival, context)?;
+            hop_count += hops.len();
+            if hop_count > MOST_NEW_VALUES {
+                return Err(too_many_hops(self.module, self.copy));
+            }
+            parts.push(Part { indices, hops });
+        }
+        parts.sort_by_key(|part| part.indices[0]);
+        Ok(parts)
+    }
+
+    fn route(
+        &self,
+        indices: &[usize],
+        arrival: Option<(u16, OpId)>,
+        context: &mut Context<'_>,
+    ) -> Result<Vec<Hop>, Diagnostic> {
+        let Self { module, placements, copy, .. } = *self;
+        let mut decline = |why: &str| {
+            context.remark(|| module.remark(copy, format!("not split into hops: {why}")));
+            Ok(Vec::new())
+        };
+        if indices.iter().all(|&index| placements.is_optimizer(module.operands(copy)[index])) {
+            return decline("`optimizer` arguments are delivered outside the pipeline");
+        }
+        let Some(src) = common_source(module, copy, indices.iter().copied()) else {
+            return decline("it copies from several IPUs");
+        };
+        let Some((last, user)) = arrival else { return decline("no user has a stage") };
+        let with_user = |diagnostic: Diagnostic| {
+            diagnostic.with_note(module.span(user), format!("first used here, in stage {last}"))
+        };
+        let Some(first) = placements.of(copy).stage else {
+            let error = module.error(copy, "this copy has no stage, though its users have one");
+            return Err(with_user(error).with_help("give it the `stage` that sends it"));
+        };
+        let journey = || format!("this copy goes from stage {first} to stage {last}");
+        match i32::from(last) - i32::from(first) {
+            1 => {}
+            -1 => context.emit(module.warning(copy, format!("{}, which is backwards", journey()))),
+            2.. => return self.hops(src, first, last).map_err(with_user),
+            _ => {
+                let message = format!("{}, but must go to a later stage", journey());
+                return Err(with_user(module.error(copy, message)));
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    fn hops(&self, mut src: u16, first: u16, last: u16) -> Result<Vec<Hop>, Diagnostic> {
+        let goal = copy_destination(self.module.attrs(self.copy));
+        let mut hops = Vec::new();
+        for stage in first..last {
+            let next = stage + 1;
+            let dst = match self.ipu_of(next)? {
+                Some(ipu) if next == last && ipu != goal => {
+                    Err(format!("this copy goes to IPU {goal}, but stage {last} is on IPU {ipu}"))
+                }
+                _ if next == last => Ok(goal),
+                Some(ipu) => Ok(ipu),
+                None => Err(format!("this copy crosses stage {next}, which has no IPU")),
+            };
+            let dst = dst.map_err(|message| self.module.error(self.copy, message))?;
+            hops.push(Hop { src, dst, stage: Some(stage) });
+            src = dst;
+        }
+        Ok(hops)
+    }
+
+    /// The `ipu` of a stage's ops, which must not differ.
+    fn ipu_of(&self, number: u16) -> Result<Option<u16>, Diagnostic> {
+        let Some(stage) = self.numbering.stages.get(&number) else { return Ok(None) };
+        if stage.ipus.iter().count() < 2 {
+            return Ok(stage.ipus.only());
+        }
+        let message = format!("this copy must reach stage {number}, which is on two IPUs");
+        Err(stage.ipus.iter().fold(self.module.error(self.copy, message), |error, (ipu, op)| {
+            error.with_note(
+                self.module.span(op),
+                format!("{} is on IPU {ipu}", self.module.describe(op)),
+            )
+        }))
+    }
+}
+
+fn rewrite(module: &mut Rewriter<'_>, copy: OpId, parts: &[Part]) {
+    let mut new_ops = Vec::new();
+    let mut arrived = module.results(copy).to_vec();
+    for Part { indices, hops } in parts {
+        if hops.is_empty() {
+            new_ops.push(module.insert(Point::Before(copy), part_of(module, copy, indices)));
+        }
+        let sent: Vec<ValueId> =
+            indices.iter().map(|&index| module.operands(copy)[index]).collect();
+        let mut values = sent.clone();
+        for hop in hops {
+            let new = hop.copy(&values, module.attrs(copy).clone()).like(copy);
+            let new = module.insert(Point::Before(copy), new);
+            values = module.results(new).to_vec();
+            for (&value, &original) in values.iter().zip(&sent) {
+                module.set_name(value, &name_on(module, original, hop.dst));
+            }
+            new_ops.push(new);
+        }
+        let results = new_ops.last().map_or(&[][..], |&last| module.results(last));
+        indices.iter().zip(results).for_each(|(&index, &result)| arrived[index] = result);
+    }
+    module.replace(copy, &new_ops, &arrived);
+}

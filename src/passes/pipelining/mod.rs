@@ -1,0 +1,12 @@
+//! Passes that take a plain graph to a checked pipeline.
+
+pub(super) mod auto_shard;
+pub(super) mod chain_ipucopy;
+pub(super) mod contiguate_ipucopy;
+mod copies;
+pub(super) mod fuse_stages;
+pub(super) mod infer_stages;
+pub(super) mod insert_ipucopy;
+pub(super) mod merge_ipucopy;
+pub(super) mod pipeline;
+pub(super) mod verify_pipeline;

@@ -1,0 +1,53 @@
+//! Reports which values are the same on every replica.
+
+use crate::analysis::ReplicaEquality;
+use crate::base::Diagnostic;
+use crate::passes::{Context, Pass};
+use crate::rewrite::Rewriter;
+
+pub(crate) const PASS: Pass =
+    Pass::new("print-replica-equal", "Report which values are the same on every replica", run)
+        .documented(DESCRIPTION, EXAMPLE);
+
+const DESCRIPTION: &str = "\
+A line for each value, as it is when defined. A value is `equal` when every replica is certain to
+hold the same contents, and otherwise `differs`. With one replica, all are equal.
+
+| What | Is equal |
+|---|---|
+| a constant, a `broadcast` input, an `optimizer` argument | always |
+| a `variable` | unless it is `per_replica`, or may differ when the program ends, since the \
+  program runs again |
+| `host_load {broadcast}` | unless only some replicas may reach a load from its stream |
+| any other input or load, `replica_id`, `opaque`, `reduce_scatter` in groups above 1 | never |
+| `all_reduce` and `all_gather` over all replicas | always |
+| a callee's argument | when it is at every call |
+| a carried value | when its initial and its yielded value are |
+| any other result | when all its operands are |
+
+Writing data that differs makes every alias differ from then on. Writing equal data makes equal
+only what it covers whole. A trip count or a condition that differs makes the results of its loop
+or branch differ, and all that is written under it. PopART has no back edge for loops and ignores
+conditions.";
+
+const EXAMPLE: &str = "\
+module attributes {replicas = 2} {
+  func @main(%x: tensor<4xf32>, %w: tensor<4xf32> {variable}) {
+    %gradient = mul(%x, %w)
+    %sum = all_reduce(%gradient)
+    %updated = add(%w, %sum) {inplace = 0}
+    return
+  }
+}";
+
+fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
+    let equality = ReplicaEquality::new(module);
+    for function in module.functions() {
+        let symbol = module.symbol(function).to_string();
+        for value in module.values_of(function) {
+            let verdict = if equality.is_equal(value) { "equal" } else { "differs" };
+            context.report(format_args!("{symbol} %{}: {verdict}", module.name(value)));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,129 @@
+//! Checks that every write is legal, and ordered against all that it overlaps.
+
+use crate::analysis::{Access, AliasAnalysis, Conflict, Origin};
+use crate::base::{Diagnostic, Table};
+use crate::elements::Elements;
+use crate::ir::{FuncId, Module, OpId, Storage};
+use crate::passes::{Context, Pass};
+use crate::rewrite::Rewriter;
+
+pub(crate) const PASS: Pass =
+    Pass::new("verify-alias", "Check that every write is legal and ordered", run)
+        .documented(DESCRIPTION, EXAMPLE);
+
+const DESCRIPTION: &str = "\
+These are errors:
+
+- a write to a constant, to an `optimizer` argument, or to a view that repeats an element;
+- an op that overwrites part of another of its operands (the very same view is allowed, as in
+  `add(%x, %x)`);
+- a write and an access to any of the same elements, when neither data nor `after` orders the two.
+
+A call, a loop or a branch counts as doing what its body does. An op without results cannot be
+named, so it counts as ordered by the text. The example below needs `after(%sum)` on the `relu`.";
+
+const EXAMPLE: &str = "\
+func @main(%x: tensor<4xf32>) {
+  %sum = reduce_sum(%x)
+  %y = relu(%x) {inplace = 0}
+  return %sum, %y
+}";
+
+/// Rows that are written and columns that are read make a pair of each with each.
+const MOST_UNORDERED: usize = 1 << 16;
+
+fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
+    let analysis = AliasAnalysis::new(module);
+    let mut errors = Vec::new();
+    // A bad write in a callee is reported there, and not again at each call.
+    let mut is_faulty = Table::<FuncId, bool>::default();
+    for function in module.call_order().callees_first {
+        for op in module.walk(module.body(function)) {
+            let calls_faulty = module.callee(op).is_some_and(|callee| is_faulty[callee]);
+            let error = if calls_faulty { None } else { illegal_write(module, &analysis, op) };
+            is_faulty[function] |= calls_faulty || error.is_some();
+            errors.extend(error.or_else(|| overlapped_operand(module, &analysis, op)));
+        }
+    }
+    let mut conflicts = analysis.unordered(module, MOST_UNORDERED);
+    conflicts.dedup_by_key(|pair| pair.later);
+    errors.extend(conflicts.into_iter().map(|pair| unordered(module, pair)));
+    errors.sort_by_key(|error| error.span.map(|span| span.range().start));
+    errors.into_iter().for_each(|error| context.emit(error));
+    Ok(())
+}
+
+fn illegal_write(module: &Module, analysis: &AliasAnalysis, op: OpId) -> Option<Diagnostic> {
+    let mut error = None;
+    analysis.for_each_access(module, op, |access, elements| {
+        if access == Access::Write && error.is_none() {
+            error = illegal_target(module, analysis, op, elements);
+        }
+    });
+    error
+}
+
+fn illegal_target(
+    module: &Module,
+    analysis: &AliasAnalysis,
+    op: OpId,
+    target: &Elements,
+) -> Option<Diagnostic> {
+    let verb = if target.is_exact() { "writes" } else { "may write" };
+    let error = |what| module.error(op, format!("{} {verb} to {what}", module.describe(op)));
+    let mut roots = target.roots().into_iter().map(|root| analysis.roots().behind(root));
+    if let Some(root) = roots.find(|root| root.origin.is_read_only()) {
+        let what =
+            if root.origin == Origin::Constant { "a constant" } else { "an optimizer argument" };
+        let note = format!("`%{}` is read-only", module.name(root.value));
+        return Some(error(what).with_note(module.value_span(root.value), note));
+    }
+    target.may_repeat().then(|| error("a view that repeats an element"))
+}
+
+fn overlapped_operand(module: &Module, analysis: &AliasAnalysis, op: OpId) -> Option<Diagnostic> {
+    let Storage::InPlace(index) = module.storage(op) else { return None };
+    let target = module.operands(op)[usize::from(index)];
+    let other = module.operands(op).iter().copied().find(|&other| {
+        analysis.may_alias(target, other)
+            && !analysis.elements(target).is_same_view(analysis.elements(other))
+    })?;
+    let (target_name, other_name) = (module.name(target), module.name(other));
+    let (verb, note) = match analysis.elements(target).overlaps(analysis.elements(other)) {
+        true => (
+            "overwrites",
+            format!("shares elements with `%{target_name}`, but is not the same view"),
+        ),
+        false => (
+            "may overwrite",
+            format!(
+                "may share elements with `%{target_name}`, as when a call passes one buffer twice"
+            ),
+        ),
+    };
+    let message = format!("{} {verb} part of its operand `%{other_name}`", module.describe(op));
+    let note = format!("`%{other_name}` {note}");
+    Some(module.error(op, message).with_note(module.value_span(other), note))
+}
+
+fn unordered(
+    module: &Module,
+    Conflict { accesses: [first, second], earlier, later }: Conflict,
+) -> Diagnostic {
+    let verb = |access| if access == Access::Write { "overwrites" } else { "reads" };
+    let (this, that) = (module.describe(second.0), module.describe(first.0));
+    let message = format!(
+        "{this} {} elements that {that} {}, but neither data nor `after` orders them",
+        verb(second.1),
+        verb(first.1)
+    );
+    let help = format!(
+        "add `after(%{})` to {}",
+        module.name(module.result(earlier)),
+        module.describe(later)
+    );
+    module
+        .error(second.0, message)
+        .with_note(module.span(first.0), format!("{that} {} them here", verb(first.1)))
+        .with_help(help)
+}
