@@ -79,9 +79,17 @@ impl Attrs {
         self.0.is_empty()
     }
 
-    /// Whether a name belongs to the user: such attributes are kept and never affect a pass.
+    /// Whether a name belongs to the user or to the user's ONNX model: such attributes are kept and
+    /// never affect a pass.
     pub(crate) fn is_users(name: &str) -> bool {
         name.contains('.') && !name.starts_with("graph.") && !name.starts_with("onnx.")
+            || Self::is_onnx_metadata(name)
+    }
+
+    /// Whether an attribute holds a name, a doc string or the like from an ONNX model.
+    pub(crate) fn is_onnx_metadata(name: &str) -> bool {
+        let holders = ["model", "graph", "node", "value"];
+        name.strip_prefix("onnx.").is_some_and(|rest| holders.iter().any(|h| rest.starts_with(h)))
     }
 
     fn position(&self, name: &str) -> Result<usize, usize> {

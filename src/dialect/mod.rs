@@ -150,9 +150,9 @@ impl OpKind {
     }
 
     /// Whether an attribute is the user's own and says nothing of what such an op means. On an
-    /// `opaque`, any might.
+    /// `opaque`, any but ONNX metadata might.
     pub(crate) fn takes_as_note(self, name: &str) -> bool {
-        self != Self::Opaque && Attrs::is_users(name)
+        if self == Self::Opaque { Attrs::is_onnx_metadata(name) } else { Attrs::is_users(name) }
     }
 }
 

@@ -291,7 +291,8 @@ impl Replica {
                 attrs.get("op").unwrap_or(&Attr::Flag)
             ));
         }
-        let call = FxBuildHasher.hash_one((attrs.filtered(|name| !is_hint(name)), operands));
+        let meaning = attrs.filtered(|name| !is_hint(name) && !OpKind::Opaque.takes_as_note(name));
+        let call = FxBuildHasher.hash_one((meaning, operands));
         if attrs.has("side_effect") {
             self.record(shared, op, "op", operands)?;
         }

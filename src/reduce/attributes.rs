@@ -91,7 +91,7 @@ fn drop_attribute(rewriter: &mut Rewriter<'_>, site: &Optional) {
         Optional::OfModule(ref name) => {
             rewriter.set_module_attrs(lacking(rewriter.module_attrs(), name));
         }
-        Optional::OfFunction(function) => rewriter.clear_function_attrs(function),
+        Optional::OfFunction(function) => rewriter.set_function_attrs(function, Attrs::new()),
         Optional::Privacy(function) => rewriter.make_entry(function),
         Optional::OfArgument(value, ref name) => {
             rewriter.set_argument_attrs(value, lacking(rewriter.argument_attrs(value), name));

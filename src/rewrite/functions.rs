@@ -36,6 +36,12 @@ impl Rewriter<'_> {
         self.edited().raw_set_arguments(body, kept.iter().copied());
     }
 
+    /// Replaces the attributes after a function's signature.
+    pub(crate) fn set_function_attrs(&mut self, function: FuncId, attrs: Attrs) {
+        let attrs = self.edited().intern_attrs(attrs);
+        self.module.raw_set_function_attrs(function, attrs);
+    }
+
     /// Replaces the flags of a function's argument.
     pub(crate) fn set_argument_attrs(&mut self, argument: ValueId, attrs: Attrs) {
         let attrs = self.edited().intern_attrs(attrs);

@@ -3,7 +3,7 @@
 use super::Rewriter;
 use crate::base::Diagnostic;
 use crate::dialect::Results;
-use crate::ir::{AttrsId, FuncId, Module, OpId, OpKind, Type, ValueId};
+use crate::ir::{FuncId, Module, OpId, OpKind, Type, ValueId};
 
 impl Rewriter<'_> {
     /// Follow the rewrite with [`Module::infer_types_again`].
@@ -14,10 +14,6 @@ impl Rewriter<'_> {
 
     pub(crate) fn make_entry(&mut self, function: FuncId) {
         self.edited().raw_set_private(function, false);
-    }
-
-    pub(crate) fn clear_function_attrs(&mut self, function: FuncId) {
-        self.edited().raw_set_function_attrs(function, AttrsId::none());
     }
 }
 

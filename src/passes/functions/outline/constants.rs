@@ -4,7 +4,7 @@
 
 use super::listing::is_free_constant;
 use crate::base::Table;
-use crate::ir::{FuncId, Module, OpId, OpKind, Placement, Point, ValueId};
+use crate::ir::{Attrs, FuncId, Module, OpId, OpKind, Placement, Point, ValueId};
 use crate::rewrite::{Rewriter, ValueMap};
 
 /// `functions` must list callees first.
@@ -54,7 +54,9 @@ fn private_constants(
 }
 
 fn are_alike(module: &Module, a: OpId, b: OpId) -> bool {
-    module.attrs_id(a) == module.attrs_id(b) && module.placement(a).ipu == module.placement(b).ipu
+    let contents = |op| module.attrs(op).filtered(|name| !Attrs::is_onnx_metadata(name));
+    (module.attrs_id(a) == module.attrs_id(b) || contents(a) == contents(b))
+        && module.placement(a).ipu == module.placement(b).ipu
 }
 
 fn move_in(

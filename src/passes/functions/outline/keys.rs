@@ -92,7 +92,7 @@ impl<'a> Keys<'a> {
             self.words.push(*self.forms.entry(module.loop_form(region)).or_insert(unused));
             for constant in module.ops(region).filter(|&inner| is_free_constant(module, inner)) {
                 let ipu = word(module.placement(constant).ipu);
-                self.words.extend([module.attrs_id(constant).index() as u32, ipu]);
+                self.words.extend([self.attr_classes.of(module, constant), ipu]);
             }
             self.words.push(u32::MAX);
         }
