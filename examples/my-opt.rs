@@ -1,16 +1,32 @@
-//! graph-opt with a pass of your own: `pow-to-mul`, which turns small whole powers into products.
+//! graph-opt with an op and a pass of your own: `cube(x)`, and `pow-to-mul`, which turns small
+//! whole powers into products.
 //!
 //! ```sh
 //! cargo run --example my-opt -- model.gir -p 'pow-to-mul{max-exponent=3},dce' --remarks
 //! ```
 //!
-//! Every flag of graph-opt works, so `--verify-equivalence` checks this pass too.
+//! Every flag of graph-opt works, so `--verify-equivalence` checks this pass too. The standard
+//! passes fold `cube`, merge it and put it in place, from its definition alone.
 
 use std::process::ExitCode;
 
+use graph_opt::dialect::{Cost, Elems, OpDef};
 use graph_opt::ir::{ConstantValue, OpId, OpKind, Point, Storage};
 use graph_opt::passes::{Context, Pass, PassOption};
 use graph_opt::{Diagnostic, Module, NewOp, Rewriter};
+
+static CUBE: OpDef = OpDef::pure("cube", &["x"], "`x * x * x`.")
+    .infer(|op| op.operand(0, Elems::Numbers).cloned())
+    .evaluate(|op, out| {
+        let x = op.operands[0];
+        if x.ty().elem().is_float() {
+            out.fill(x.numbers().map(|x: f64| x * x * x));
+        } else {
+            out.fill(x.numbers().map(|x: i128| x.wrapping_pow(3)));
+        }
+    })
+    .in_place()
+    .cost(|op| Cost::per_element(op.result(), 2));
 
 const POW_TO_MUL: Pass =
     Pass::new("pow-to-mul", "Turn small powers of integers into products", run).with_options(&[
@@ -18,6 +34,7 @@ const POW_TO_MUL: Pass =
     ]);
 
 pub(crate) fn main() -> ExitCode {
+    CUBE.register();
     graph_opt::cli::opt::main_with(&[&POW_TO_MUL])
 }
 

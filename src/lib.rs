@@ -23,13 +23,14 @@
 //! | Change one | [`Module::rewrite`] and the [`Rewriter`] that it lends |
 //! | Ask about aliases and replicas | [`analysis`] |
 //! | Run passes, or define one | [`passes`] |
+//! | Define an op | [`dialect`] |
 //! | Put your passes in the standard driver | [`cli::opt::main_with`] |
 
 pub mod analysis;
 mod base;
 mod check;
 pub mod cli;
-mod dialect;
+pub mod dialect;
 mod elements;
 #[cfg(fuzzing)]
 pub mod fuzzing;

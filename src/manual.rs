@@ -4,7 +4,7 @@
 use std::fmt::Write;
 
 use crate::base::unified_diff;
-use crate::dialect::{Effect, OpKind};
+use crate::dialect::{AttrDefault, AttrSpec, Effect, OpKind};
 use crate::ir::Module;
 use crate::passes::{ALL, Pass, Pipeline};
 
@@ -24,7 +24,7 @@ fn assert_current(name: &str, wanted: &str) {
 fn the_op_reference_is_current() {
     let mut page = format!(
         "# Ops\n\n{NOTICE}\n\nAn operand marked `?` is optional, `+` is one or more, and `*` any \
-         number. Attributes in brackets are optional.\nThe last column says which of `view` and \
+         number. Attributes in brackets may be left out.\nThe last column says which of `view` and \
          `inplace` the op takes, and whether it has an effect.\n[The language](language.md) has \
          the rules that all ops share.\n\n| Op | Attributes | Meaning | Also \
          |\n|---|---|---|---|\n"
@@ -35,10 +35,7 @@ fn the_op_reference_is_current() {
         let is_plain = !kind.has_body() && !kind.is_terminator() && kind != OpKind::Constant;
         let operands =
             if is_plain { format!("({})", def.operands.join(", ")) } else { String::new() };
-        let attrs = def.attrs.iter().filter(|_| is_plain).map(|attr| match attr.is_required {
-            true => format!("`{}`: {}", attr.name, attr.kind.describe()),
-            false => format!("[`{}`: {}]", attr.name, attr.kind.describe()),
-        });
+        let attrs = def.attrs.iter().filter(|_| is_plain).map(attr_entry);
         let facts = [
             (def.may_be_view, "`view`"),
             (def.may_be_in_place, "`inplace`"),
@@ -52,6 +49,20 @@ fn the_op_reference_is_current() {
             .unwrap();
     }
     assert_current("ops.md", &page);
+}
+
+fn attr_entry(attr: &AttrSpec) -> String {
+    let entry = format!("`{}`: {}", attr.name, attr.kind.describe());
+    let default = match attr.default {
+        AttrDefault::Required => return entry,
+        AttrDefault::Absent => return format!("[{entry}]"),
+        AttrDefault::Int(each) if attr.kind.is_list() => format!("all {each}"),
+        AttrDefault::Int(value) => value.to_string(),
+        AttrDefault::Float(value) => format!("{value:?}"),
+        AttrDefault::AllAxes => "every axis".to_owned(),
+        AttrDefault::ReversedAxes => "the axes in reverse".to_owned(),
+    };
+    format!("[{entry}, by default {default}]")
 }
 
 #[test]

@@ -1,11 +1,13 @@
 //! Ops that combine tensors element by element, after broadcasting them to one shape.
 
-use super::{Elems, Inputs, MayFail, OpDef, OpError, Part, Signature};
+use super::{AttrDef, Elems, Inputs, MayFail, OpDef, OpError, Part, Signature};
 use crate::tensor::kernels::{self, broadcast_offsets};
 use crate::tensor::{ElemType, Shape, Tensor, Type, broadcast_shapes};
 
+pub(crate) const FMOD: AttrDef<bool> = AttrDef::flag("fmod");
+
 const fn binary(name: &'static str, summary: &'static str) -> OpDef {
-    OpDef::new(name, &["a", "b"], summary).overwriting()
+    OpDef::pure(name, &["a", "b"], summary).in_place()
 }
 
 const fn arithmetic(name: &'static str, summary: &'static str) -> OpDef {
@@ -29,12 +31,27 @@ pub(super) const DIV: OpDef = arithmetic(
     "div",
     "`a / b`. Integers round toward zero, and dividing one by zero is a run-time error.",
 )
-.failing(MayFail::OnIntegers)
-.evaluate(|op, out| {
-    if !out.elem().is_float() && op.operands[1].numbers::<i128>().any(|b| b == 0) {
-        return Err(Part::Operand(1).error("integer division by zero"));
+.may_fail(MayFail::OnZeroDivisor)
+.evaluate(|op, out| zip(op, out, |a, b| a / b, |a, b| a / b));
+
+pub(super) const MOD: OpDef = binary(
+    "mod",
+    "The remainder of `a / b`, with the sign of `b`. With `fmod`, which floats need, it has the \
+     sign of `a`. A zero `b` is a run-time error for integers, and gives NaN for floats.",
+)
+.attrs(&[FMOD.spec])
+.infer(|op| {
+    let elem = op.shared_elem(0..2, Elems::Numbers)?;
+    if elem.is_float() && !op.get(FMOD)? {
+        let why = "`mod` of floats needs the flag `fmod`, and then has the sign of this operand";
+        return Err(Part::Operand(0).error(why));
     }
-    zip(op, out, |a, b| a / b, |a, b| a / b)
+    broadcast(op, elem)
+})
+.may_fail(MayFail::OnZeroDivisor)
+.evaluate(|op, out| {
+    let on_integers = if op.get(FMOD) { |a, b| a % b } else { |a, b| (a % b + b) % b };
+    zip(op, out, libm::fmod, on_integers)
 });
 
 pub(super) const POW: OpDef = arithmetic(
@@ -68,8 +85,8 @@ pub(super) const OR: OpDef =
     logical("or", "Logical disjunction.").evaluate(|op, out| zip(op, out, f64::max, i128::max));
 
 pub(super) const SELECT: OpDef =
-    OpDef::new("select", &["cond", "a", "b"], "`a` where `cond` is true, and `b` elsewhere.")
-        .overwriting()
+    OpDef::pure("select", &["cond", "a", "b"], "`a` where `cond` is true, and `b` elsewhere.")
+        .in_place()
         .infer(|op| {
             op.operand(0, Elems::Booleans)?;
             broadcast(op, op.shared_elem(1..3, Elems::Any)?)
@@ -82,7 +99,6 @@ pub(super) const SELECT: OpDef =
             out.fill_bits(
                 conditions.zip(a.zip(b)).map(|(is_a, (a, b))| if is_a == 1 { a } else { b }),
             );
-            Ok(())
         });
 
 fn broadcast(op: &Signature<'_>, elem: ElemType) -> Result<Type, OpError> {
@@ -106,14 +122,13 @@ fn zip(
     out: &mut Tensor,
     on_floats: fn(f64, f64) -> f64,
     on_integers: fn(i128, i128) -> i128,
-) -> Result<(), OpError> {
+) {
     let pair = (op.operands[0], op.operands[1]);
     if pair.0.elem().is_float() {
         kernels::zip(out, pair, on_floats);
     } else {
         kernels::zip(out, pair, on_integers);
     }
-    Ok(())
 }
 
 pub(super) fn float_max(a: f64, b: f64) -> f64 {

@@ -1,17 +1,20 @@
 //! Ops that combine the elements along some axes.
 
 use super::broadcasting::float_max;
-use super::{AttrDef, AttrKind, Elems, Inputs, OpDef, OpError, Part, Signature};
+use super::{AttrDef, Axes, Cost, Elems, Inputs, OpDef, OpError, Part, Signature};
 use crate::tensor::kernels::{self, Products};
 use crate::tensor::{Number, Shape, Tensor, Type, broadcast_shapes};
 
-pub(super) const MATMUL: OpDef = OpDef::new(
+pub(crate) const AXIS: AttrDef<usize> = AttrDef::axis("axis").or(-1);
+pub(crate) const AXES: AttrDef<Axes> = AttrDef::axes("axes");
+pub(crate) const KEEPDIMS: AttrDef<bool> = AttrDef::flag("keepdims");
+
+pub(super) const MATMUL: OpDef = OpDef::pure(
     "matmul",
     &["a", "b"],
     "The matrix product over the last two axes; the others broadcast. A vector serves as one row \
      of `a` or one column of `b`.",
 )
-.heavy()
 .infer(infer_matmul)
 .evaluate(|op, out| {
     let (left, right) = (op.operands[0], op.operands[1]);
@@ -21,35 +24,30 @@ pub(super) const MATMUL: OpDef = OpDef::new(
     let (rows, columns) = (rows.unwrap_or(1), columns.unwrap_or(1));
     let products = Products { batch: &batch, left_batch, right_batch, rows, depth, columns };
     kernels::matmul(out, left, right, &products);
-    Ok(())
+})
+.cost(|op| {
+    let (_, _, depth) = as_left_matrices(op.operands[0].shape());
+    Cost::per_element(op.result(), 2 * depth).heavy()
 });
 
-pub(super) const SOFTMAX: OpDef = OpDef::new(
-    "softmax",
-    &["x"],
-    "`exp(x)`, scaled to sum to 1 along `axis` (by default the last).",
-)
-.attrs(&[AttrDef::optional("axis", AttrKind::Axis)])
-.infer(|op| {
-    let x = op.operand(0, Elems::Floats)?;
-    op.attrs.axis(x.rank(), -1)?;
-    Ok(x.clone())
-})
-.evaluate(|op, out| {
-    kernels::softmax(out, op.operands[0], op.attrs.axis(out.ty().rank(), -1)?);
-    Ok(())
-});
+pub(super) const SOFTMAX: OpDef =
+    OpDef::pure("softmax", &["x"], "`exp(x)`, scaled to sum to 1 along `axis`.")
+        .attrs(&[AXIS.spec])
+        .infer(|op| op.operand(0, Elems::Floats).cloned())
+        .evaluate(|op, out| kernels::softmax(out, op.operands[0], op.get(AXIS)))
+        .cost(|op| Cost::per_element(op.result(), 5));
 
 const fn reduction(name: &'static str, summary: &'static str) -> OpDef {
-    const ATTRS: &[AttrDef] =
-        &[AttrDef::optional("axes", AttrKind::Axes), AttrDef::flag("keepdims")];
-    OpDef::new(name, &["x"], summary).attrs(ATTRS).infer(|op| infer_reduction(op, Elems::Numbers))
+    OpDef::pure(name, &["x"], summary)
+        .attrs(&[AXES.spec, KEEPDIMS.spec])
+        .infer(|op| infer_reduction(op, Elems::Numbers))
+        .identity_if(|op| AXES.written(op.attrs).is_some() && op.get(AXES).is_empty())
+        .cost(|op| Cost::per_element(op.operands[0], 1))
 }
 
 pub(super) const REDUCE_SUM: OpDef = reduction(
     "reduce_sum",
-    "The sum along `axes` (by default all; `[]` reduces nothing). With `keepdims` they stay, with \
-     size 1.",
+    "The sum along `axes`; `[]` reduces nothing. With `keepdims` they stay, with size 1.",
 )
 .evaluate(|op, out| {
     if out.elem().is_float() {
@@ -118,8 +116,8 @@ fn infer_matmul(op: &Signature<'_>) -> Result<Type, OpError> {
 
 fn infer_reduction(op: &Signature<'_>, elems: Elems) -> Result<Type, OpError> {
     let x = op.operand(0, elems)?;
-    let axes = op.attrs.axes("axes", x.rank())?;
-    let reduced_size = op.attrs.has("keepdims").then_some(1);
+    let axes = op.get(AXES)?;
+    let reduced_size = op.get(KEEPDIMS)?.then_some(1);
     let size_of = |(axis, &size)| if axes.contains(&axis) { reduced_size } else { Some(size) };
     let shape: Shape = x.shape().iter().enumerate().filter_map(size_of).collect();
     Ok(Type::new(x.elem(), &shape)?)
@@ -131,13 +129,11 @@ fn reduce<N: Number>(
     start: N,
     fold: fn(N, N) -> N,
     finish: fn(N, usize) -> N,
-) -> Result<(), OpError> {
-    let x = op.operands[0];
-    let axes = op.attrs.axes("axes", x.ty().rank())?;
+) {
+    let (x, axes) = (op.operands[0], op.get(AXES));
     if axes.is_empty() {
         kernels::convert(out, x);
     } else {
         kernels::reduce(out, (x, &axes), start, fold, finish);
     }
-    Ok(())
 }

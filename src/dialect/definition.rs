@@ -1,37 +1,48 @@
-//! What an op's definition consists of.
+//! What an op's definition consists of, and how one is built.
 
-use super::{Attr, Attrs, Inputs, OpError, Signature};
-use crate::tensor::{ElemType, Number, Tensor, Type};
+use std::rc::Rc;
 
-pub(crate) type Infer = fn(&Signature<'_>) -> Result<Type, OpError>;
+use super::{AttrSpec, Attrs, HINTS, Inputs, OpError, Signature, TypedOp, View};
+use crate::tensor::{Tensor, Type};
 
-/// Fills a zeroed tensor of the result's type. It is called only for a verified op.
-pub(crate) type Evaluate = fn(&Inputs<'_>, &mut Tensor) -> Result<(), OpError>;
-
-pub(crate) struct OpDef {
-    pub name: &'static str,
+/// All that is known about an op. Start from [`OpDef::pure`] or [`OpDef::new`].
+///
+/// Every default is safe: an op that says nothing more is not a view, never works in place, and is
+/// never simplified.
+#[must_use]
+pub struct OpDef {
+    pub(crate) name: &'static str,
     /// One sentence for the op reference.
     #[cfg_attr(not(test), expect(dead_code, reason = "a test makes the manual from it"))]
-    pub summary: &'static str,
-    /// The operands' names. The last may end in `?` (optional), `+` (one or more) or `*` (any).
-    pub operands: &'static [&'static str],
-    /// In printed order.
-    pub attrs: &'static [AttrDef],
-    pub results: Results,
-    /// Absent when the results depend on more than the operands and attributes.
-    pub evaluate: Option<Evaluate>,
-    pub may_be_view: bool,
-    pub may_be_in_place: bool,
-    pub effect: Effect,
-    pub may_fail: MayFail,
-    /// Whether it compiles to so much code that outlining it pays.
-    pub is_heavy: bool,
+    pub(crate) summary: &'static str,
+    pub(crate) operands: &'static [&'static str],
+    pub(crate) attrs: &'static [AttrSpec],
+    pub(crate) results: Results,
+    pub(crate) kernel: Kernel,
+    pub(crate) may_be_view: bool,
+    pub(crate) may_be_in_place: bool,
+    pub(crate) effect: Effect,
+    pub(crate) may_fail: MayFail,
+    /// Given the attributes and the number of replicas.
+    pub(crate) agreement: fn(&Attrs, usize) -> Agreement,
+    pub(crate) cost: fn(&TypedOp<'_>) -> Cost,
+    pub(crate) identity_if: Option<fn(&TypedOp<'_>) -> bool>,
+    pub(crate) compose: Option<Compose>,
+    pub(crate) resize: Option<Resize>,
 }
+
+pub(crate) type Compose = fn(&TypedOp<'_>, &TypedOp<'_>) -> Attrs;
+
+/// Gives an op's attributes for a program in which a function has changed every size.
+type Resize = fn(&TypedOp<'_>, &dyn Fn(usize) -> usize) -> Attrs;
+
+/// Gives each replica of a group its result, from the operand of each and the result's type.
+pub(crate) type Exchange = fn(&[&Tensor], &Type) -> Vec<Rc<Tensor>>;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Results {
     None,
-    /// One, whose type follows from the operands and attributes.
+    /// Their types follow from the operands and attributes.
     Inferred(Infer),
     /// One, whose type must be written.
     Written,
@@ -43,26 +54,97 @@ pub(crate) enum Results {
     OfBody,
 }
 
+#[derive(Clone, Copy)]
+pub(crate) enum Infer {
+    One(fn(&Signature<'_>) -> Result<Type, OpError>),
+    Several(fn(&Signature<'_>) -> Result<Vec<Type>, OpError>),
+}
+
+/// How an op computes its results.
+#[derive(Clone, Copy)]
+pub(crate) enum Kernel {
+    /// The interpreter runs it itself, or cannot run it.
+    None,
+    One(fn(&Inputs<'_>, &mut Tensor)),
+    Several(fn(&Inputs<'_>, &mut [Tensor])),
+    View(fn(&TypedOp<'_>) -> View),
+    Collective(Exchange),
+}
+
+/// What an op does besides making its results.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Effect {
     None,
-    /// Seen outside the program.
+    /// It moves an item over the host stream that its [`STREAM`](super::STREAM) names.
     Host,
     /// Every replica must reach it, and in the same order.
     Collective,
+    /// `Unknown` if it has the flag [`SIDE_EFFECT`](super::SIDE_EFFECT), and otherwise none.
+    IfFlagged,
+    /// Anything that can be seen outside the program.
+    Unknown,
 }
 
 /// Whether a valid op can stop a run with an error.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub(crate) enum MayFail {
     Never,
-    /// When its second operand is an integer that may be zero.
-    OnIntegers,
+    /// When its second operand holds an integer zero.
+    OnZeroDivisor,
+    /// When this check of its operands does.
+    Checked(fn(&Inputs<'_>) -> Result<(), OpError>),
+    Unknown,
+}
+
+/// Whether an op's results are the same on every replica.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Agreement {
     Always,
+    IfOperandsAgree,
+    /// If the replicas have taken equally many items from its stream.
+    IfStreamIsInStep,
+    Never,
+}
+
+/// An estimate of what an op takes to run and to compile.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[non_exhaustive]
+pub struct Cost {
+    /// Two for each multiply-add of a product or a convolution, a small count for each element of
+    /// anything else, and none for a view.
+    pub flops: usize,
+    /// Whether it compiles to so much code that outlining it pays.
+    pub is_heavy: bool,
+}
+
+impl Cost {
+    /// No arithmetic, and little code.
+    pub const FREE: Self = Self { flops: 0, is_heavy: false };
+
+    /// So many operations for each element of a tensor.
+    pub fn per_element(ty: &Type, flops: usize) -> Self {
+        Self { flops: ty.element_count().saturating_mul(flops), is_heavy: false }
+    }
+
+    /// The same arithmetic, in much code.
+    #[must_use]
+    pub const fn heavy(self) -> Self {
+        Self { is_heavy: true, ..self }
+    }
+
+    /// One operation for each element of each result.
+    pub(super) fn of_results(op: &TypedOp<'_>) -> Self {
+        let flops = op.results.iter().map(|ty| ty.element_count()).fold(0, usize::saturating_add);
+        Self { flops, is_heavy: false }
+    }
 }
 
 impl OpDef {
-    /// A pure op with fresh storage, no attributes and no results: what definitions start from.
+    /// An op of which passes assume the worst: it has a side effect, may fail, and gives each
+    /// replica something else. So it is never folded, merged or erased.
+    ///
+    /// `operands` are names. The last may end in `?` (optional), `+` (one or more) or `*` (any
+    /// number). `summary` is one sentence that says what the op gives.
     pub const fn new(
         name: &'static str,
         operands: &'static [&'static str],
@@ -74,53 +156,119 @@ impl OpDef {
             operands,
             attrs: &[],
             results: Results::None,
-            evaluate: None,
+            kernel: Kernel::None,
             may_be_view: false,
             may_be_in_place: false,
-            effect: Effect::None,
-            may_fail: MayFail::Never,
-            is_heavy: false,
+            effect: Effect::Unknown,
+            may_fail: MayFail::Unknown,
+            agreement: |_, _| Agreement::Never,
+            cost: Cost::of_results,
+            identity_if: None,
+            compose: None,
+            resize: None,
         }
     }
 
-    pub const fn attrs(self, attrs: &'static [AttrDef]) -> Self {
+    /// As [`Self::new`], for an op that does nothing but compute its results from its operands and
+    /// attributes, with the same bits every time. Passes may fold, merge, move and erase it.
+    pub const fn pure(
+        name: &'static str,
+        operands: &'static [&'static str],
+        summary: &'static str,
+    ) -> Self {
+        Self::new(name, operands, summary)
+            .effect(Effect::None)
+            .may_fail(MayFail::Never)
+            .agreement(|_, _| Agreement::IfOperandsAgree)
+    }
+
+    /// Its attributes, in printed order: the `spec` of each [`AttrDef`](super::AttrDef).
+    pub const fn attrs(self, attrs: &'static [AttrSpec]) -> Self {
         Self { attrs, ..self }
     }
 
-    pub const fn results(self, results: Results) -> Self {
-        Self { results, ..self }
+    /// Gives it one result. `infer` gives the type, or says why the op is invalid.
+    pub const fn infer(self, infer: fn(&Signature<'_>) -> Result<Type, OpError>) -> Self {
+        self.results(Results::Inferred(Infer::One(infer)))
     }
 
-    pub const fn infer(self, infer: Infer) -> Self {
-        self.results(Results::Inferred(infer))
+    /// Gives it any number of results. Each has storage of its own: `view` and `inplace` speak of
+    /// an op's one result, so such an op takes neither.
+    pub const fn infer_several(
+        self,
+        infer: fn(&Signature<'_>) -> Result<Vec<Type>, OpError>,
+    ) -> Self {
+        self.results(Results::Inferred(Infer::Several(infer)))
     }
 
-    pub const fn evaluate(self, evaluate: Evaluate) -> Self {
-        Self { evaluate: Some(evaluate), ..self }
+    /// Its kernel, which fills a zeroed tensor of the result's type. It is called only for a
+    /// verified op whose result has elements, and which meets its [`Self::precondition`].
+    pub const fn evaluate(self, kernel: fn(&Inputs<'_>, &mut Tensor)) -> Self {
+        Self { kernel: Kernel::One(kernel), ..self }
     }
 
-    pub const fn viewable(self) -> Self {
-        Self { may_be_view: true, ..self }
+    /// As [`Self::evaluate`], for an op with no result or several.
+    pub const fn evaluate_several(self, kernel: fn(&Inputs<'_>, &mut [Tensor])) -> Self {
+        Self { kernel: Kernel::Several(kernel), ..self }
     }
 
-    pub const fn overwriting(self) -> Self {
+    /// Takes the place of a kernel for an op that only rearranges elements, and lets it be a
+    /// `view`. The [`View`] must give the inferred type.
+    pub const fn view(self, view: fn(&TypedOp<'_>) -> View) -> Self {
+        Self { kernel: Kernel::View(view), may_be_view: true, ..self }
+    }
+
+    /// Lets it overwrite an operand that has its result's type, as `{inplace = 0}` does.
+    pub const fn in_place(self) -> Self {
         Self { may_be_in_place: true, ..self }
     }
 
-    pub const fn effect(self, effect: Effect) -> Self {
+    /// Lets it fail at run time, as for an index out of range. Passes then never run it where the
+    /// program would not have.
+    pub const fn precondition(self, check: fn(&Inputs<'_>) -> Result<(), OpError>) -> Self {
+        self.may_fail(MayFail::Checked(check))
+    }
+
+    /// Its cost, when that is not one operation for each element of its results.
+    pub const fn cost(self, cost: fn(&TypedOp<'_>) -> Cost) -> Self {
+        Self { cost, ..self }
+    }
+
+    /// When its result is just its operand, so that `canonicalize` may remove it. This is asked only
+    /// of a pure op whose one operand has the type of its one result. A [`Self::view`] needs none.
+    pub const fn identity_if(self, test: fn(&TypedOp<'_>) -> bool) -> Self {
+        Self { identity_if: Some(test), ..self }
+    }
+
+    /// Lets `canonicalize` make one op of two in a row, if it is pure and has one operand and one
+    /// result. `compose` is given the first and the second, and gives the attributes of the one.
+    pub const fn composes(self, compose: fn(&TypedOp<'_>, &TypedOp<'_>) -> Attrs) -> Self {
+        Self { compose: Some(compose), ..self }
+    }
+
+    /// For an op whose attributes spell out sizes, which the reducer shrinks.
+    pub(crate) const fn resizes(self, resize: Resize) -> Self {
+        Self { resize: Some(resize), ..self }
+    }
+
+    pub(crate) const fn results(self, results: Results) -> Self {
+        Self { results, ..self }
+    }
+
+    pub(crate) const fn effect(self, effect: Effect) -> Self {
         Self { effect, ..self }
     }
 
-    pub const fn failing(self, may_fail: MayFail) -> Self {
+    pub(crate) const fn may_fail(self, may_fail: MayFail) -> Self {
         Self { may_fail, ..self }
     }
 
-    pub const fn heavy(self) -> Self {
-        Self { is_heavy: true, ..self }
+    pub(crate) const fn agreement(self, agreement: fn(&Attrs, usize) -> Agreement) -> Self {
+        Self { agreement, ..self }
     }
 
     /// The fewest and the most operands.
-    pub fn arity(&self) -> (usize, usize) {
+    pub(crate) fn arity(&self) -> (usize, usize) {
         let named = self.operands.len();
         match self.operands.last().and_then(|name| name.bytes().last()) {
             Some(b'?') => (named - 1, named),
@@ -131,146 +279,32 @@ impl OpDef {
     }
 
     /// Its own attributes, then those that any op takes.
-    pub fn declared_attrs(&self) -> impl Iterator<Item = &'static AttrDef> + use<> {
+    pub(crate) fn declared_attrs(&self) -> impl Iterator<Item = &'static AttrSpec> + use<> {
         self.attrs.iter().chain(HINTS)
     }
 
-    /// Turns integers into floats where floats are expected, so that equal ops have equal
-    /// attributes. An integer that no float equals stays as it is.
-    pub fn normalize(&self, mut attrs: Attrs) -> Attrs {
-        for declared in self.declared_attrs().filter(|attr| attr.kind == AttrKind::Float) {
-            if let Some(whole) = attrs.int(declared.name)
-                && whole as f64 as i128 == whole.into()
-            {
-                attrs = attrs.with(declared.name, Attr::Float(whole as f64));
-            }
-        }
-        attrs
-    }
-
-    /// Replaces each [`Attr::Decimal`] by a number that gives the element that its text does.
-    pub fn round_decimals(&self, attrs: &Attrs, result: Option<ElemType>) -> Attrs {
-        let round = |name: &str, text: &str| {
-            let nearest: f64 = text.parse().ok()?;
-            let declared = self.attrs.iter().find(|attr| attr.name == name);
-            let elem = declared.and_then(|attr| attr.held_as.or(result)).unwrap_or(ElemType::F64);
-            Some(match attrs.element(name, elem) {
-                Ok(bits) if !elem.is_float() => Attr::Int(i128::decode(elem, bits) as i64),
-                Ok(bits) if bits != nearest.encode(elem) => Attr::Float(f64::decode(elem, bits)),
-                _ => Attr::Float(nearest),
-            })
+    /// How its parts contradict each other, if they do.
+    pub(super) fn contradiction(&self) -> Option<&'static str> {
+        let has_one_result = matches!(self.results, Results::Inferred(Infer::One(_)));
+        let is_reserved = |attr: &AttrSpec| {
+            super::FIELDS.contains(&attr.name)
+                || super::is_hint(attr.name)
+                || attr.name.contains('.')
         };
-        let rounded = attrs.iter().filter_map(|(name, value)| match value {
-            Attr::Decimal(text) => Some((name.to_owned(), round(name, text)?)),
-            _ => None,
-        });
-        self.normalize(rounded.fold(attrs.clone(), |attrs, (name, value)| attrs.with(name, value)))
-    }
-
-    /// Runs the op, if it has a kernel. The caller has checked that `result` fits in memory.
-    pub fn run(&self, inputs: &Inputs<'_>, result: &Type) -> Option<Result<Tensor, OpError>> {
-        let evaluate = self.evaluate?;
-        let mut out = Tensor::zeros(result.clone());
-        // An empty result may have axes of any size, which no kernel should loop over.
-        Some(if out.len() == 0 { Ok(out) } else { evaluate(inputs, &mut out).map(|()| out) })
-    }
-}
-
-pub(crate) const INPLACE_PRIORITY: &str = "inplace_priority";
-
-/// Whether an attribute only steers passes, and has no part in what its op computes.
-pub(crate) fn is_hint(name: &str) -> bool {
-    HINTS.iter().any(|hint| hint.name == name)
-}
-
-/// The attributes that any op may carry.
-const HINTS: &[AttrDef] = &[
-    AttrDef::optional(INPLACE_PRIORITY, AttrKind::Float),
-    AttrDef::optional("outline_tag", AttrKind::Int),
-];
-
-pub(crate) struct AttrDef {
-    pub name: &'static str,
-    pub kind: AttrKind,
-    pub is_required: bool,
-    /// The type that a number is rounded to, if that is not the result's element type.
-    pub held_as: Option<ElemType>,
-}
-
-impl AttrDef {
-    pub const fn required(name: &'static str, kind: AttrKind) -> Self {
-        Self { name, kind, is_required: true, held_as: None }
-    }
-
-    pub const fn optional(name: &'static str, kind: AttrKind) -> Self {
-        Self { name, kind, is_required: false, held_as: None }
-    }
-
-    pub const fn held_as(self, elem: ElemType) -> Self {
-        Self { held_as: Some(elem), ..self }
-    }
-
-    pub const fn flag(name: &'static str) -> Self {
-        Self::optional(name, AttrKind::Flag)
-    }
-}
-
-/// What an attribute holds. The verifier checks the form; the finer kinds tell the generator of
-/// random programs what to try.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(crate) enum AttrKind {
-    Flag,
-    Int,
-    Axis,
-    Float,
-    Str,
-    Elem,
-    Axes,
-    Permutation,
-    Shape,
-    /// A list with an integer for each axis.
-    PerAxis,
-    /// A list with an integer for each axis but the first two.
-    PerSpatialAxis,
-    IntOrInts,
-    Dense,
-    Symbol,
-}
-
-impl AttrKind {
-    pub fn is_list(self) -> bool {
-        matches!(
-            self,
-            Self::Axes | Self::Permutation | Self::Shape | Self::PerAxis | Self::PerSpatialAxis
-        )
-    }
-
-    /// Whether a value has the right form. The entries of a list are not looked at.
-    pub fn admits(self, value: &Attr) -> bool {
-        match value {
-            Attr::Flag => self == Self::Flag,
-            Attr::Int(_) => matches!(self, Self::Int | Self::Axis | Self::Float | Self::IntOrInts),
-            Attr::Float(_) | Attr::Decimal(_) => self == Self::Float,
-            Attr::Str(_) => self == Self::Str,
-            Attr::Elem(_) => self == Self::Elem,
-            Attr::List(_) => self.is_list() || self == Self::IntOrInts,
-            Attr::Dense(_) => self == Self::Dense,
-            Attr::Symbol(_) => self == Self::Symbol,
-            Attr::Bool(_) => false,
-        }
-    }
-
-    pub fn describe(self) -> &'static str {
-        match self {
-            Self::Flag => "a flag",
-            Self::Int | Self::Axis => "an integer",
-            Self::Float => "a number",
-            Self::Str => "a string",
-            Self::Elem => "an element type",
-            Self::IntOrInts => "an integer or a list of integers",
-            Self::Dense => "a tensor",
-            Self::Symbol => "a function",
-            _ => "a list of integers",
+        if !has_one_result && (self.may_be_view || self.may_be_in_place) {
+            Some("`view` and `in_place` are for an op with one result, from `infer`")
+        } else if !has_one_result && matches!(self.kernel, Kernel::One(_)) {
+            Some("`evaluate` is for an op with one result, from `infer`")
+        } else if self.may_be_view && !(self.is_foldable() && self.arity().0 > 0) {
+            Some("a `view` is pure, and has an operand")
+        } else if self.may_be_view && !matches!(self.kernel, Kernel::View(_)) {
+            Some("a `view` takes the place of a kernel")
+        } else if self.may_be_view && !matches!(self.may_fail, MayFail::Never) {
+            Some("a `view` cannot fail")
+        } else if self.attrs.iter().any(is_reserved) {
+            Some("an attribute has a dot in its name, or a name that every op takes")
+        } else {
+            None
         }
     }
 }

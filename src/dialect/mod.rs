@@ -1,55 +1,114 @@
-//! The ops, each defined once: name, documentation, attributes, storage, types and evaluation.
+//! The ops, each defined once, and what it takes to define another.
 //!
-//! The parser, the verifier, the interpreter, the folder, random programs and the op reference
-//! all read this table. To add an op, write its [`OpDef`] in the file of its family and add one
-//! line to the list below. Nothing here knows the IR: definitions see types and tensors only.
+//! An [`OpDef`] holds all that is known about an op: its operands, its typed attributes, its
+//! result types, its kernel or [`View`], its effects, its simplifications and its [`Cost`]. The
+//! parser, the verifier, the interpreter and the passes ask the definition, which knows nothing of
+//! the IR: it sees types and tensors only.
+//!
+//! ```
+//! use graph_opt::Module;
+//! use graph_opt::dialect::{AttrDef, Elems, OpDef};
+//! use graph_opt::passes::{self, Pipeline};
+//!
+//! const ALPHA: AttrDef<f64> = AttrDef::float("alpha").or(0.01);
+//!
+//! static LEAKY: OpDef = OpDef::pure("my.leaky", &["x"], "`x`, times `alpha` where it is negative.")
+//!     .attrs(&[ALPHA.spec])
+//!     .infer(|op| op.operand(0, Elems::Floats).cloned())
+//!     .evaluate(|op, out| {
+//!         let alpha = op.get(ALPHA);
+//!         out.fill(op.operands[0].numbers().map(|x: f64| if x < 0.0 { alpha * x } else { x }));
+//!     })
+//!     .in_place();
+//!
+//! LEAKY.register();
+//! let mut module: Module = "
+//!     func @main() {
+//!       %x = constant dense<[-4, 4]> : tensor<2xf32>
+//!       %y = my.leaky(%x) {alpha = 0.5}
+//!       return %y
+//!     }"
+//! .parse()?;
+//! let pipeline = Pipeline::parse("canonicalize", passes::ALL)?;
+//! pipeline.run(&mut module).map_err(|mut errors| errors.remove(0))?;
+//! assert!(module.to_string().contains("%y = constant dense<[-2.0, 4.0]>"));
+//! # Ok::<(), graph_opt::Diagnostic>(())
+//! ```
 
+// Attributes and their values.
+mod attr_def;
+mod attr_spec;
 mod attribute;
 mod attrs;
-mod broadcasting;
-mod contracting;
-mod definition;
 mod dense;
-mod indexing;
-mod normalizing;
-mod placed;
-mod rearranging;
-mod signature;
-mod structure;
-mod unary;
-mod windowed;
 
+// Definitions.
+mod apply;
+mod definition;
+mod registry;
+mod signature;
+#[cfg(test)]
+pub(crate) mod tests;
+mod view;
+
+// The families of ops.
+pub(crate) mod broadcasting;
+pub(crate) mod contracting;
+pub(crate) mod indexing;
+pub(crate) mod normalizing;
+pub(crate) mod placed;
+pub(crate) mod rearranging;
+pub(crate) mod structure;
+pub(crate) mod unary;
+pub(crate) mod windowed;
+
+use std::fmt;
+
+pub use attr_def::AttrDef;
+pub(crate) use attr_def::resolve_axis;
+pub use attr_spec::AttrSpec;
+use attr_spec::HINTS;
+pub(crate) use attr_spec::{AttrDefault, AttrKind, FIELDS, INPLACE_PRIORITY, is_hint};
 pub use attribute::Attr;
 pub(crate) use attribute::write_string;
 pub use attrs::Attrs;
-pub(crate) use definition::*;
+pub(crate) use definition::{
+    Agreement, Compose, Effect, Exchange, Infer, Kernel, MayFail, Results,
+};
+pub use definition::{Cost, OpDef};
 pub use dense::Dense;
 pub(crate) use normalizing::epsilon;
-pub(crate) use placed::{MAX_PLACEMENT, copy_destination, copy_source, group_size};
-pub(crate) use rearranging::{AxisSlice, permutation, slices};
-pub(crate) use signature::{Axes, Elems, Inputs, OpError, Part, Signature, resolve_axis};
+pub(crate) use placed::{MAX_PLACEMENT, STREAM, copy_destination, copy_source, group_size};
+pub(crate) use rearranging::{permutation, slices};
+pub use signature::{Axes, Elems, Inputs, OpError, Signature, TypedOp};
+pub(crate) use signature::{Part, VERIFIED};
+pub(crate) use structure::SIDE_EFFECT;
+pub use view::View;
 pub(crate) use windowed::pool_slides;
+
+pub use crate::elements::AxisSlice;
+pub use crate::tensor::Number;
+
+/// Which op an op is: one of the constants here, or what [`OpDef::register`] gave.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct OpKind(u8);
 
 macro_rules! ops {
     ($($kind:ident = $definition:path,)*) => {
-        /// Which op an op is.
-        #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
-        #[non_exhaustive]
-        #[allow(missing_docs, reason = "the manual's op reference documents each")]
-        pub enum OpKind {
+        enum Position {
             $($kind,)*
         }
 
+        #[allow(non_upper_case_globals, reason = "they serve as the variants of an open enum")]
+        #[allow(missing_docs, reason = "the manual's op reference documents each")]
         impl OpKind {
-            /// Every op, family by family.
-            pub(crate) const ALL: &[Self] = &[$(Self::$kind,)*];
+            $(pub const $kind: Self = Self(Position::$kind as u8);)*
 
-            #[inline]
-            pub(crate) fn def(self) -> &'static OpDef {
-                static DEFINITIONS: &[OpDef] = &[$($definition,)*];
-                &DEFINITIONS[self as usize]
-            }
+            /// Every built-in op, family by family.
+            pub(crate) const ALL: &[Self] = &[$(Self::$kind,)*];
         }
+
+        static DEFINITIONS: [OpDef; OpKind::ALL.len()] = [$($definition,)*];
     };
 }
 
@@ -74,6 +133,7 @@ ops! {
     Sub = broadcasting::SUB,
     Mul = broadcasting::MUL,
     Div = broadcasting::DIV,
+    Mod = broadcasting::MOD,
     Pow = broadcasting::POW,
     Max = broadcasting::MAX,
     Min = broadcasting::MIN,
@@ -129,6 +189,16 @@ ops! {
 }
 
 impl OpKind {
+    #[inline]
+    pub(crate) fn def(self) -> &'static OpDef {
+        DEFINITIONS.get(self.index()).unwrap_or_else(|| self.added_def())
+    }
+
+    #[inline]
+    pub(crate) fn index(self) -> usize {
+        self.0.into()
+    }
+
     /// Its spelling in a `.gir` file.
     pub fn name(self) -> &'static str {
         self.def().name
@@ -156,8 +226,14 @@ impl OpKind {
     }
 }
 
-impl std::fmt::Display for OpKind {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for OpKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl fmt::Debug for OpKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name())
     }
 }

@@ -1,19 +1,20 @@
 //! Ops that shift and scale a tensor to a mean of 0 and a variance of 1, and then to others.
 
-use super::{AttrDef, AttrKind, Attrs, Elems, OpDef, Part};
+use super::{AttrDef, Attrs, Cost, Elems, OpDef, Part};
 use crate::tensor::kernels::broadcast_offsets;
 use crate::tensor::{ElemType, broadcast_shapes};
 
-const EPSILON: AttrDef = AttrDef::optional("epsilon", AttrKind::Float).held_as(ElemType::F32);
+pub(crate) const AXIS: AttrDef<usize> = AttrDef::axis("axis").or(-1);
+/// An `f32`, as in ONNX.
+pub(crate) const EPSILON: AttrDef<f64> = AttrDef::float("epsilon").held_as(ElemType::F32).or(1e-5);
 
-pub(super) const BATCH_NORM: OpDef = OpDef::new(
+pub(super) const BATCH_NORM: OpDef = OpDef::pure(
     "batch_norm",
     &["x", "scale", "bias", "mean", "variance"],
     "`(x - mean) / sqrt(variance + epsilon) * scale + bias`, with an entry of each for each \
-     channel (axis 1). `epsilon` is 1e-5 by default.",
+     channel (axis 1).",
 )
-.attrs(&[EPSILON])
-.heavy()
+.attrs(&[EPSILON.spec])
 .infer(|op| {
     op.shared_elem(0..5, Elems::Floats)?;
     let x = op.operands[0];
@@ -30,7 +31,7 @@ pub(super) const BATCH_NORM: OpDef = OpDef::new(
     }
 })
 .evaluate(|op, out| {
-    let (x, epsilon) = (op.operands[0], epsilon(op.attrs));
+    let (x, epsilon) = (op.operands[0], op.get(EPSILON));
     let (batch, channels, plane) = x.ty().around_axis(1);
     for block in 0..batch * channels {
         let [scale, bias, mean, variance] =
@@ -40,22 +41,20 @@ pub(super) const BATCH_NORM: OpDef = OpDef::new(
             out.set(at, (x.get::<f64>(at) - mean) / deviation * scale + bias);
         }
     }
-    Ok(())
-});
+})
+.cost(|op| Cost::per_element(op.result(), 4).heavy());
 
 pub(super) const LAYER_NORM: OpDef =
-    OpDef::new(
+    OpDef::pure(
         "layer_norm",
         &["x", "scale", "bias?"],
-        "As `batch_norm`, with the mean and the variance of `x` over the axes from `axis` on (by \
-         default the last). `scale` and `bias` broadcast to `x`.",
+        "As `batch_norm`, with the mean and the variance of `x` over the axes from `axis` on. \
+         `scale` and `bias` broadcast to `x`.",
     )
-    .attrs(&[AttrDef::optional("axis", AttrKind::Axis), EPSILON])
-    .heavy()
+    .attrs(&[AXIS.spec, EPSILON.spec])
     .infer(|op| {
         op.shared_elem(0..op.operands.len(), Elems::Floats)?;
         let x = op.operands[0];
-        op.attrs.axis(x.rank(), -1)?;
         let fits = |shape| broadcast_shapes(x.shape(), shape).as_deref() == Some(x.shape());
         match op.operands.iter().position(|ty| !fits(ty.shape())) {
             Some(index) => Err(Part::Operand(index)
@@ -64,8 +63,8 @@ pub(super) const LAYER_NORM: OpDef =
         }
     })
     .evaluate(|op, out| {
-        let (x, epsilon) = (op.operands[0], epsilon(op.attrs));
-        let run: usize = x.shape()[op.attrs.axis(x.ty().rank(), -1)?..].iter().product();
+        let (x, epsilon) = (op.operands[0], op.get(EPSILON));
+        let run: usize = x.shape()[op.get(AXIS)..].iter().product();
         let broadcast = |index: usize| {
             let operand = *op.operands.get(index)?;
             Some(broadcast_offsets(operand, x.shape()).map(move |at| operand.get::<f64>(at)))
@@ -82,11 +81,10 @@ pub(super) const LAYER_NORM: OpDef =
                 out.set(at, biases.next().map_or(scaled, |bias| scaled + bias));
             }
         }
-        Ok(())
-    });
+    })
+    .cost(|op| Cost::per_element(op.result(), 8).heavy());
 
 /// The `epsilon` of a normalisation. It is held as an `f32`, as in ONNX.
 pub(crate) fn epsilon(attrs: &Attrs) -> f64 {
-    let whole = attrs.int("epsilon").map(|whole| whole as f32);
-    whole.unwrap_or_else(|| attrs.float("epsilon").unwrap_or(1e-5) as f32).into()
+    EPSILON.read(attrs, None)
 }

@@ -1,159 +1,117 @@
-//! Ops that move elements without changing them. Their kernels copy bits of any element type, which
-//! lets the interpreter run them on addresses to make a view.
+//! Ops that move elements without changing them.
 
-use super::signature::check_one_for_each_axis;
-use super::unary::convert;
-use super::{Attr, AttrDef, AttrKind, Attrs, Axes, Elems, Inputs, OpDef, OpError, Part, Signature};
-use crate::tensor::kernels::{broadcast_offsets, take};
+use super::{
+    Attr, AttrDef, AttrKind, Attrs, Axes, AxisSlice, Elems, Inputs, OpDef, OpError, Part,
+    Signature, TypedOp, VERIFIED, View,
+};
 use crate::tensor::{Shape, Strided, Tensor, Type, broadcast_shapes};
 
-const SHAPE: &[AttrDef] = &[AttrDef::required("shape", AttrKind::Shape)];
+pub(crate) const SHAPE: AttrDef<Vec<i64>> = AttrDef::list("shape");
+pub(crate) const PERM: AttrDef<Axes> = AttrDef::permutation("perm");
+pub(crate) const STARTS: AttrDef<Vec<i64>> = AttrDef::per_axis("starts");
+pub(crate) const ENDS: AttrDef<Vec<i64>> = AttrDef::list_of("ends", AttrKind::EndPerAxis);
+pub(crate) const STEPS: AttrDef<Vec<i64>> = AttrDef::per_axis("steps").or(1);
+pub(crate) const AXES: AttrDef<Axes> = AttrDef::axes("axes");
+pub(crate) const AXIS: AttrDef<usize> = AttrDef::axis("axis");
+pub(crate) const LOW: AttrDef<Vec<i64>> = AttrDef::per_axis("low");
+pub(crate) const HIGH: AttrDef<Vec<i64>> = AttrDef::per_axis("high");
+pub(crate) const VALUE: AttrDef<u64> = AttrDef::element("value").or(0.0);
 
-pub(super) const RESHAPE: OpDef = OpDef::new(
+pub(super) const RESHAPE: OpDef = OpDef::pure(
     "reshape",
     &["x"],
     "The same elements in a new `shape`, where one -1 is inferred and 0 means zero.",
 )
-.attrs(SHAPE)
-.viewable()
+.attrs(&[SHAPE.spec])
 .infer(infer_reshape)
-.evaluate(convert);
-
-pub(super) const TRANSPOSE: OpDef = OpDef::new(
-    "transpose",
-    &["x"],
-    "Axis `i` is axis `perm[i]` of `x`. With no `perm`, the axes are reversed.",
-)
-.attrs(&[AttrDef::optional("perm", AttrKind::Permutation)])
-.viewable()
-.infer(|op| {
-    let x = op.operands[0];
-    let shape: Shape =
-        permutation(op.attrs, x.rank())?.iter().map(|&axis| x.shape()[axis]).collect();
-    Ok(Type::new(x.elem(), &shape)?)
-})
-.evaluate(|op, out| {
-    let x = op.operands[0];
-    take(out, x, Strided::over(x.shape()).permuted(&permutation(op.attrs, x.ty().rank())?));
-    Ok(())
+.view(|_| View::Reshape)
+.composes(|_, second| second.attrs_with(SHAPE, Attr::sizes(second.result().shape())))
+.resizes(|op, resize| {
+    let elements = resized(op.operands[0], resize).iter().product();
+    op.attrs_with(SHAPE, Attr::sizes(&with_element_count(resized(op.result(), resize), elements)))
 });
 
-pub(super) const SLICE: OpDef = OpDef::new(
+pub(super) const TRANSPOSE: OpDef =
+    OpDef::pure("transpose", &["x"], "Axis `i` is axis `perm[i]` of `x`.")
+        .attrs(&[PERM.spec])
+        .infer(|op| {
+            let x = op.operands[0];
+            let shape: Shape = op.get(PERM)?.iter().map(|&axis| x.shape()[axis]).collect();
+            Ok(Type::new(x.elem(), &shape)?)
+        })
+        .view(|op| View::Transpose(op.get(PERM)))
+        .composes(|first, second| {
+            let (inner, outer) = (first.get(PERM), second.get(PERM));
+            second.attrs_with(PERM, Attr::ints(outer.iter().map(|&axis| inner[axis] as i64)))
+        });
+
+pub(super) const SLICE: OpDef = OpDef::pure(
     "slice",
     &["x"],
     "On each axis, the entries from `starts` up to `ends`, `steps` apart. Negative bounds count \
      from the end, and all are clamped.",
 )
-.attrs(&[
-    AttrDef::required("starts", AttrKind::PerAxis),
-    AttrDef::required("ends", AttrKind::PerAxis),
-    AttrDef::optional("steps", AttrKind::PerAxis),
-])
-.viewable()
+.attrs(&[STARTS.spec, ENDS.spec, STEPS.spec])
 .infer(|op| {
     let x = op.operands[0];
     let shape: Shape = slices(op.attrs, x.shape())?.iter().map(|slice| slice.count).collect();
     Ok(Type::new(x.elem(), &shape)?)
 })
-.evaluate(|op, out| {
-    let x = op.operands[0];
-    let mut offsets = Strided::over(x.shape());
-    for (axis, slice) in slices(op.attrs, x.shape())?.iter().enumerate() {
-        offsets = offsets.sliced(axis, slice.start, slice.count, slice.step);
-    }
-    take(out, x, offsets);
-    Ok(())
-});
+.view(|op| View::Slice(slices(op.attrs, op.operands[0].shape()).expect(VERIFIED)))
+.resizes(resize_slice);
 
 pub(super) const REVERSE: OpDef =
-    OpDef::new("reverse", &["x"], "Reverses the order along `axes` (by default all).")
-        .attrs(&[AttrDef::optional("axes", AttrKind::Axes)])
-        .viewable()
-        .infer(|op| op.attrs.axes("axes", op.operands[0].rank()).map(|_| op.operands[0].clone()))
-        .evaluate(|op, out| {
-            let x = op.operands[0];
-            let axes = op.attrs.axes("axes", x.ty().rank())?;
-            take(out, x, axes.into_iter().fold(Strided::over(x.shape()), Strided::reversed));
-            Ok(())
-        });
+    OpDef::pure("reverse", &["x"], "Reverses the order along `axes`.")
+        .attrs(&[AXES.spec])
+        .infer(|op| Ok(op.operands[0].clone()))
+        .view(|op| View::Reverse(op.get(AXES)));
 
-pub(super) const EXPAND: OpDef = OpDef::new("expand", &["x"], "Broadcasts to exactly `shape`.")
-    .attrs(SHAPE)
-    .viewable()
+pub(super) const EXPAND: OpDef = OpDef::pure("expand", &["x"], "Broadcasts to exactly `shape`.")
+    .attrs(&[SHAPE.spec])
     .infer(|op| {
         let x = op.operands[0];
-        let result = Type::new(x.elem(), &written_shape(op.attrs, None)?)?;
+        let result = Type::new(x.elem(), &sizes(&op.get(SHAPE)?, None)?)?;
         if broadcast_shapes(x.shape(), result.shape()).as_deref() != Some(result.shape()) {
-            return Err(
-                Part::attr("shape").error(format!("cannot expand {x} to {:?}", result.shape()))
-            );
+            return Err(SHAPE.error(format!("cannot expand {x} to {:?}", result.shape())));
         }
         Ok(result)
     })
-    .evaluate(|op, out| {
-        take(out, op.operands[0], broadcast_offsets(op.operands[0], out.shape()));
-        Ok(())
-    });
+    .view(|_| View::Expand)
+    .resizes(|op, resize| op.attrs_with(SHAPE, Attr::sizes(&resized(op.result(), resize))));
 
-pub(super) const CONCAT: OpDef = OpDef::new("concat", &["parts+"], "Joins tensors along `axis`.")
-    .attrs(&[AttrDef::required("axis", AttrKind::Axis)])
-    .viewable()
+pub(super) const CONCAT: OpDef = OpDef::pure("concat", &["parts+"], "Joins tensors along `axis`.")
+    .attrs(&[AXIS.spec])
     .infer(infer_concat)
-    .evaluate(|op, out| {
-        let (outer, size, inner) = out.ty().around_axis(op.attrs.axis(out.ty().rank(), 0)?);
-        let mut start = 0;
-        for part in op.operands {
-            let run = part.len() / outer;
-            (0..outer).for_each(|block| {
-                out.copy_run(block * size * inner + start, part, block * run, run)
-            });
-            start += run;
-        }
-        Ok(())
-    });
+    .view(|op| View::Concat(op.get(AXIS)));
 
-pub(super) const PAD: OpDef = OpDef::new(
+pub(super) const PAD: OpDef = OpDef::pure(
     "pad",
     &["x"],
-    "Adds `low` entries before each axis and `high` after it, filled with `value` (by default 0). \
-     A negative amount removes entries.",
+    "Adds `low` entries before each axis and `high` after it, filled with `value`. A negative \
+     amount removes entries.",
 )
-.attrs(&[
-    AttrDef::required("low", AttrKind::PerAxis),
-    AttrDef::required("high", AttrKind::PerAxis),
-    AttrDef::optional("value", AttrKind::Float),
-])
+.attrs(&[LOW.spec, HIGH.spec, VALUE.spec])
 .infer(infer_pad)
-.evaluate(evaluate_pad);
+.evaluate(evaluate_pad)
+.identity_if(|op| op.get(LOW).iter().all(|&amount| amount == 0));
 
 /// The `perm` of a transpose, with its default.
 pub(crate) fn permutation(attrs: &Attrs, rank: usize) -> Result<Axes, OpError> {
-    let Some(written) = attrs.get("perm").and_then(Attr::as_list) else {
-        return Ok((0..rank).rev().collect());
-    };
-    check_one_for_each_axis("perm", written.len(), rank)?;
-    attrs.axes("perm", rank)
-}
-
-/// What a slice keeps of one axis. `step` is 1 unless `count` is 2 or more.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(crate) struct AxisSlice {
-    pub start: usize,
-    pub count: usize,
-    pub step: usize,
+    PERM.try_read(attrs, Some(&super::attr_def::of_rank(rank)?))
 }
 
 /// The bounds of a slice, resolved and clamped.
 pub(crate) fn slices(attrs: &Attrs, shape: &[usize]) -> Result<Vec<AxisSlice>, OpError> {
     let rank = shape.len();
-    let (starts, ends) = (attrs.per_axis("starts", rank, 0)?, attrs.per_axis("ends", rank, 0)?);
-    let steps = attrs.per_axis("steps", rank, 1)?;
+    let x = super::attr_def::of_rank(rank)?;
+    let list = |attr: AttrDef<Vec<i64>>| attr.try_read(attrs, Some(&x));
+    let (starts, ends, steps) = (list(STARTS)?, list(ENDS)?, list(STEPS)?);
     let slice_of = |axis: usize| {
         let size = shape[axis] as i64;
         let clamp =
             |bound: i64| if bound < 0 { bound + size } else { bound }.clamp(0, size) as usize;
         let Ok(step @ 1..) = usize::try_from(steps[axis]) else {
-            return Err(Part::entry("steps", axis)
+            return Err(Part::entry(STEPS.name(), axis)
                 .error("a step must be positive; use `reverse` to go backward"));
         };
         let start = clamp(starts[axis]);
@@ -163,24 +121,53 @@ pub(crate) fn slices(attrs: &Attrs, shape: &[usize]) -> Result<Vec<AxisSlice>, O
     (0..rank).map(slice_of).collect()
 }
 
-/// The attribute `shape`, with a 1 in place of the entry at `inferred`.
-fn written_shape(attrs: &Attrs, inferred: Option<usize>) -> Result<Shape, OpError> {
+/// Keeps a slice inside its resized operand.
+fn resize_slice(op: &TypedOp<'_>, resize: &dyn Fn(usize) -> usize) -> Attrs {
+    let shape = op.operands[0].shape();
+    let bounds = |(AxisSlice { start, count, step }, &size): (AxisSlice, &usize)| {
+        let length = (resize(count) * step).saturating_sub(step - 1);
+        let start = start.min(resize(size).saturating_sub(length));
+        (start, start + length)
+    };
+    let slices = slices(op.attrs, shape).expect(VERIFIED);
+    let (starts, ends): (Shape, Shape) = slices.into_iter().zip(shape).map(bounds).unzip();
+    op.attrs_with(STARTS, Attr::sizes(&starts)).with(ENDS.name(), Attr::sizes(&ends))
+}
+
+fn resized(ty: &Type, resize: &dyn Fn(usize) -> usize) -> Shape {
+    ty.shape().iter().copied().map(resize).collect()
+}
+
+/// A shape like `wanted` with exactly so many elements. The last axis takes up the difference.
+fn with_element_count(mut wanted: Shape, mut elements: usize) -> Shape {
+    if let Some((last, others)) = wanted.split_last_mut().filter(|_| elements > 0) {
+        for size in others {
+            *size = if elements.is_multiple_of(*size) { *size } else { 1 };
+            elements /= *size;
+        }
+        *last = elements;
+    }
+    wanted
+}
+
+/// The entries of a `shape`, with a 1 in place of the one at `inferred`.
+fn sizes(written: &[i64], inferred: Option<usize>) -> Result<Shape, OpError> {
     let size_of = |(index, size): (usize, i64)| match usize::try_from(size) {
         Ok(size) => Ok(size),
         Err(_) if inferred == Some(index) => Ok(1),
         Err(_) if inferred.is_some() && size == -1 => {
-            Err(Part::entry("shape", index).error("only one size can be -1"))
+            Err(Part::entry(SHAPE.name(), index).error("only one size can be -1"))
         }
-        Err(_) => Err(Part::entry("shape", index).error(format!("a size cannot be {size}"))),
+        Err(_) => Err(Part::entry(SHAPE.name(), index).error(format!("a size cannot be {size}"))),
     };
-    attrs.ints("shape").into_iter().flatten().enumerate().map(size_of).collect()
+    written.iter().copied().enumerate().map(size_of).collect()
 }
 
 fn infer_reshape(op: &Signature<'_>) -> Result<Type, OpError> {
     let x = op.operands[0];
-    let written = op.attrs.ints("shape").unwrap_or_default();
+    let written = op.get(SHAPE)?;
     let inferred = written.iter().position(|&size| size == -1);
-    let mut shape = written_shape(op.attrs, inferred)?;
+    let mut shape = sizes(&written, inferred)?;
     let (elements, known) = (x.element_count(), Type::new(x.elem(), &shape)?.element_count());
     let why = match inferred {
         Some(_) if known == 0 => "beside a 0, the -1 could be any size".to_owned(),
@@ -192,13 +179,13 @@ fn infer_reshape(op: &Signature<'_>) -> Result<Type, OpError> {
         None if known == elements => return Ok(Type::new(x.elem(), &shape)?),
         None => format!("it has {elements} elements, not {known}"),
     };
-    Err(Part::attr("shape").error(format!("cannot reshape {x} to {written:?}: {why}")))
+    Err(SHAPE.error(format!("cannot reshape {x} to {written:?}: {why}")))
 }
 
 fn infer_concat(op: &Signature<'_>) -> Result<Type, OpError> {
     let elem = op.shared_elem(0..op.operands.len(), Elems::Any)?;
     let first = op.operands[0];
-    let axis = op.attrs.axis(first.rank(), 0)?;
+    let axis = op.get(AXIS)?;
     let mut shape = Shape::from_slice(first.shape());
     for (index, part) in op.operands.iter().enumerate().skip(1) {
         if !agree_off_axis(first, part, axis) {
@@ -217,14 +204,12 @@ pub(super) fn agree_off_axis(a: &Type, b: &Type, axis: usize) -> bool {
 
 fn infer_pad(op: &Signature<'_>) -> Result<Type, OpError> {
     let x = op.operands[0];
-    let (low, high) =
-        (op.attrs.per_axis("low", x.rank(), 0)?, op.attrs.per_axis("high", x.rank(), 0)?);
-    op.attrs.element("value", x.elem())?;
+    let (low, high) = (op.get(LOW)?, op.get(HIGH)?);
     let mut shape = Shape::new();
     for (axis, &size) in x.shape().iter().enumerate() {
         let padded = size as i128 + i128::from(low[axis]) + i128::from(high[axis]);
         if padded < 0 {
-            let name = if low[axis] < 0 { "low" } else { "high" };
+            let name = if low[axis] < 0 { LOW.name() } else { HIGH.name() };
             return Err(Part::entry(name, axis)
                 .error(format!("this removes more than the {size} entries of axis {axis}")));
         }
@@ -233,11 +218,11 @@ fn infer_pad(op: &Signature<'_>) -> Result<Type, OpError> {
     Ok(Type::new(x.elem(), &shape)?)
 }
 
-fn evaluate_pad(op: &Inputs<'_>, out: &mut Tensor) -> Result<(), OpError> {
+fn evaluate_pad(op: &Inputs<'_>, out: &mut Tensor) {
     let x = op.operands[0];
-    out.fill_bits(std::iter::repeat(op.attrs.element("value", x.elem())?));
+    out.fill_bits(std::iter::repeat(op.get(VALUE)));
     let (mut from, mut to) = (Strided::over(x.shape()), Strided::over(out.shape()));
-    for (axis, low) in op.attrs.per_axis("low", x.ty().rank(), 0)?.into_iter().enumerate() {
+    for (axis, low) in op.get(LOW).into_iter().enumerate() {
         let amount = low.unsigned_abs() as usize;
         let (removed, added) = if low < 0 { (amount, 0) } else { (0, amount) };
         let kept =
@@ -246,5 +231,4 @@ fn evaluate_pad(op: &Inputs<'_>, out: &mut Tensor) -> Result<(), OpError> {
         to = to.sliced(axis, added, kept, 1);
     }
     from.zip(to).for_each(|(from, to)| out.set_bits(to, x.bits(from)));
-    Ok(())
 }

@@ -1,16 +1,25 @@
-//! What inference and evaluation are given, the checks that they share, and how they object.
+//! An op as the hooks of its definition see it, the checks that they share, and how they object.
 
 use smallvec::SmallVec;
 
-use super::{Attr, Attrs};
-use crate::base::count;
-use crate::tensor::{ElemType, Number, Tensor, Type, parse_element, whole_decimal};
+use super::{Attr, AttrDef, Attrs};
+use crate::tensor::{ElemType, Tensor, Type};
 
-/// Why an op is invalid, or cannot run.
+/// Why a check that inference has made cannot fail again.
+pub(crate) const VERIFIED: &str = "the attributes of a verified op fit its operands";
+
+/// Why an op is invalid, or cannot run. One made from a `String` points at the op's name.
 #[derive(Clone, Debug)]
-pub(crate) struct OpError {
-    pub part: Part,
-    pub message: String,
+pub struct OpError {
+    pub(crate) part: Part,
+    pub(crate) message: String,
+}
+
+impl OpError {
+    /// An error that points at an operand.
+    pub fn at_operand(index: usize, message: impl Into<String>) -> Self {
+        Part::Operand(index).error(message)
+    }
 }
 
 /// The part of an op's text that an error points at.
@@ -46,33 +55,82 @@ impl From<String> for OpError {
 }
 
 /// A set of element types.
-#[derive(Clone, Copy)]
-pub(crate) enum Elems {
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Elems {
+    /// All.
     Any,
+    /// Integers and floats.
     Numbers,
+    /// `f16`, `bf16`, `f32` and `f64`.
     Floats,
+    /// Signed and unsigned integers, but not `i1`.
     Integers,
+    /// `i1`.
     Booleans,
 }
 
 /// Axes, each counted from the start.
-pub(crate) type Axes = SmallVec<[usize; 4]>;
+pub type Axes = SmallVec<[usize; 4]>;
 
-/// An op as inference sees it. Its number of operands and the form of its attributes are right.
-pub(crate) struct Signature<'a> {
-    pub name: &'static str,
-    pub operands: &'a [&'a Type],
-    pub attrs: &'a Attrs,
-    pub replicas: usize,
+/// A verified op, with the types of its operands and results.
+pub struct TypedOp<'a> {
+    pub(crate) operands: SmallVec<[&'a Type; 4]>,
+    pub(crate) results: SmallVec<[&'a Type; 2]>,
+    pub(crate) attrs: &'a Attrs,
 }
 
-/// A verified op as evaluation sees it.
-pub(crate) struct Inputs<'a> {
+impl<'a> TypedOp<'a> {
+    /// The types of its operands.
+    pub fn operands(&self) -> &[&'a Type] {
+        &self.operands
+    }
+
+    /// The type of its first result.
+    pub fn result(&self) -> &'a Type {
+        self.results[0]
+    }
+
+    /// The value of one of its own attributes.
+    pub fn get<T>(&self, attr: AttrDef<T>) -> T {
+        attr.read(self.attrs, self.operands.first().copied())
+    }
+
+    /// Its attributes, with another value for one of them.
+    pub fn attrs_with<T>(&self, attr: AttrDef<T>, value: Attr) -> Attrs {
+        self.attrs.clone().with(attr.name(), value)
+    }
+}
+
+/// A verified op, with the contents of its operands.
+pub struct Inputs<'a> {
+    /// The contents of its operands.
     pub operands: &'a [&'a Tensor],
-    pub attrs: &'a Attrs,
+    pub(crate) attrs: &'a Attrs,
+}
+
+impl Inputs<'_> {
+    /// The value of one of its own attributes.
+    pub fn get<T>(&self, attr: AttrDef<T>) -> T {
+        attr.read(self.attrs, self.operands.first().map(|first| first.ty()))
+    }
+}
+
+/// An op as inference sees it. Its number of operands and the form of its attributes are right.
+pub struct Signature<'a> {
+    pub(crate) name: &'static str,
+    /// The types of its operands.
+    pub operands: &'a [&'a Type],
+    pub(crate) attrs: &'a Attrs,
+    pub(crate) replicas: usize,
 }
 
 impl Signature<'_> {
+    /// The value of one of its own attributes, unless that does not fit the first operand.
+    pub fn get<T>(&self, attr: AttrDef<T>) -> Result<T, OpError> {
+        attr.try_read(self.attrs, self.operands.first().copied())
+    }
+
     /// The type of an operand whose elements must be among `elems`.
     pub fn operand(&self, index: usize, elems: Elems) -> Result<&Type, OpError> {
         let ty = self.operands[index];
@@ -105,95 +163,4 @@ impl Signature<'_> {
             ))),
         }
     }
-}
-
-/// Attributes read against the operand that they describe.
-impl Attrs {
-    /// The attribute `axis`, or `default` when it is absent.
-    pub(crate) fn axis(&self, rank: usize, default: i64) -> Result<usize, OpError> {
-        resolve_axis(self.int("axis").unwrap_or(default), rank)
-            .map_err(|why| Part::attr("axis").error(why))
-    }
-
-    /// A list of distinct axes; every axis when it is absent.
-    pub(crate) fn axes(&self, name: &str, rank: usize) -> Result<Axes, OpError> {
-        let Some(written) = self.get(name).and_then(Attr::as_list) else {
-            return Ok((0..rank).collect());
-        };
-        let mut axes = Axes::new();
-        for (index, entry) in written.iter().filter_map(Attr::as_int).enumerate() {
-            let axis =
-                resolve_axis(entry, rank).map_err(|why| Part::entry(name, index).error(why))?;
-            if axes.contains(&axis) {
-                return Err(Part::entry(name, index)
-                    .error(format!("axis {axis} appears twice in `{name}`")));
-            }
-            axes.push(axis);
-        }
-        Ok(axes)
-    }
-
-    /// A list with an entry for each axis; all `default` when it is absent.
-    pub(crate) fn per_axis(
-        &self,
-        name: &str,
-        rank: usize,
-        default: i64,
-    ) -> Result<Vec<i64>, OpError> {
-        let entries = self.ints(name).unwrap_or_else(|| vec![default; rank]);
-        check_one_for_each_axis(name, entries.len(), rank)?;
-        Ok(entries)
-    }
-
-    /// The bits of a number converted to an element type; zero when it is absent.
-    pub(crate) fn element(&self, name: &str, elem: ElemType) -> Result<u64, OpError> {
-        let Some(value) = self.get(name) else { return Ok(0) };
-        let wrong = |why: &str| {
-            Part::attr(name).error(format!("`{name}` is {value}, which is {why} {elem}"))
-        };
-        let (too_large, not_whole) =
-            (|| wrong("out of range for"), || wrong("not whole, but the elements are"));
-        let finite = |bits| Some(bits).filter(|&bits| f64::decode(elem, bits).is_finite());
-        let whole = match *value {
-            Attr::Float(float) if elem.is_float() && !float.is_finite() => {
-                return Ok(float.encode(elem));
-            }
-            Attr::Float(float) if elem.is_float() => {
-                return finite(float.encode(elem)).ok_or_else(too_large);
-            }
-            Attr::Decimal(ref text) if elem.is_float() => {
-                return parse_element(elem, text).map_err(|_| too_large());
-            }
-            Attr::Float(float) if float.fract() == 0.0 => float as i128,
-            Attr::Decimal(ref text) => match whole_decimal(text).ok_or_else(not_whole)? {
-                // No attribute can hold it.
-                whole if elem == ElemType::U64 && whole > i64::MAX.into() => {
-                    return Err(wrong("neither an i64 nor an f64, so it cannot become a"));
-                }
-                whole => whole,
-            },
-            Attr::Int(whole) => whole.into(),
-            _ => return Err(not_whole()),
-        };
-        let fits = elem.is_float() || elem.range().contains(&whole);
-        finite(whole.encode(elem)).filter(|_| fits).ok_or_else(too_large)
-    }
-}
-
-pub(super) fn check_one_for_each_axis(
-    name: &str,
-    entries: usize,
-    rank: usize,
-) -> Result<(), OpError> {
-    if entries == rank {
-        return Ok(());
-    }
-    let (has, needs) = (count(entries, "entry"), count(rank, "axis"));
-    Err(Part::attr(name).error(format!("`{name}` has {has}, but needs one for each of {needs}")))
-}
-
-pub(crate) fn resolve_axis(axis: i64, rank: usize) -> Result<usize, String> {
-    let from_start = if axis < 0 { axis + rank as i64 } else { axis };
-    let resolved = usize::try_from(from_start).ok().filter(|&axis| axis < rank);
-    resolved.ok_or_else(|| format!("axis {axis} is out of range for a tensor of rank {rank}"))
 }

@@ -1,10 +1,13 @@
 //! Ops that map each element of one tensor.
 
-use super::{Attr, AttrDef, AttrKind, Elems, Inputs, OpDef, OpError, Signature};
-use crate::tensor::{Number, Tensor, Type, kernels};
+use super::{AttrDef, Elems, Inputs, OpDef, OpError, Signature, View};
+use crate::tensor::{ElemType, Number, Tensor, Type, kernels};
+
+pub(crate) const FACTOR: AttrDef<u64> = AttrDef::element("factor");
+pub(crate) const DTYPE: AttrDef<ElemType> = AttrDef::elem("dtype");
 
 const fn unary(name: &'static str, summary: &'static str) -> OpDef {
-    OpDef::new(name, &["x"], summary).overwriting()
+    OpDef::pure(name, &["x"], summary).in_place()
 }
 
 const fn on_floats(name: &'static str, summary: &'static str) -> OpDef {
@@ -16,9 +19,8 @@ const fn on_numbers(name: &'static str, summary: &'static str) -> OpDef {
 }
 
 pub(super) const IDENTITY: OpDef = unary("identity", "A copy of `x`.")
-    .viewable()
     .infer(|op| keep_type(op, Elems::Any))
-    .evaluate(convert);
+    .view(|_| View::Reshape);
 
 pub(super) const NEG: OpDef =
     on_numbers("neg", "`-x`.").evaluate(|op, out| map_numbers(op, out, |x| -x, |x| -x));
@@ -58,14 +60,10 @@ pub(super) const NOT: OpDef = unary("not", "Logical negation.")
     .evaluate(|op, out| map(op, out, |x: i128| 1 - x));
 
 pub(super) const SCALE: OpDef =
-    unary("scale", "`x` times `factor`, which is first converted to the element type.")
-        .attrs(&[AttrDef::required("factor", AttrKind::Float)])
-        .infer(|op| {
-            op.attrs.element("factor", op.operand(0, Elems::Numbers)?.elem())?;
-            keep_type(op, Elems::Any)
-        })
+    on_numbers("scale", "`x` times `factor`, which is first converted to the element type.")
+        .attrs(&[FACTOR.spec])
         .evaluate(|op, out| {
-            let bits = op.attrs.element("factor", out.elem())?;
+            let bits = op.get(FACTOR);
             let (float, integer) = (f64::decode(out.elem(), bits), i128::decode(out.elem(), bits));
             map_numbers(op, out, |x| x * float, |x| x.wrapping_mul(integer))
         });
@@ -75,25 +73,17 @@ pub(super) const CAST: OpDef = unary(
     "Converts to `dtype`. Floats become integers toward zero, saturating, with NaN as 0; integers \
      wrap; `i1` is `x != 0`.",
 )
-.attrs(&[AttrDef::required("dtype", AttrKind::Elem)])
-.infer(|op| match op.attrs.get("dtype") {
-    Some(&Attr::Elem(elem)) => Ok(Type::new(elem, op.operands[0].shape())?),
-    _ => keep_type(op, Elems::Any),
-})
-.evaluate(convert);
+.attrs(&[DTYPE.spec])
+.infer(|op| Ok(Type::new(op.get(DTYPE)?, op.operands[0].shape())?))
+.evaluate(|op, out| kernels::convert(out, op.operands[0]))
+.identity_if(|_| true);
 
 fn keep_type(op: &Signature<'_>, elems: Elems) -> Result<Type, OpError> {
     op.operand(0, elems).cloned()
 }
 
-pub(super) fn convert(op: &Inputs<'_>, out: &mut Tensor) -> Result<(), OpError> {
-    kernels::convert(out, op.operands[0]);
-    Ok(())
-}
-
-fn map<N: Number>(op: &Inputs<'_>, out: &mut Tensor, f: impl Fn(N) -> N) -> Result<(), OpError> {
+fn map<N: Number>(op: &Inputs<'_>, out: &mut Tensor, f: impl Fn(N) -> N) {
     kernels::map(out, op.operands[0], &f as &dyn Fn(N) -> N);
-    Ok(())
 }
 
 fn map_numbers(
@@ -101,6 +91,6 @@ fn map_numbers(
     out: &mut Tensor,
     on_float: impl Fn(f64) -> f64,
     on_integer: impl Fn(i128) -> i128,
-) -> Result<(), OpError> {
+) {
     if out.elem().is_float() { map(op, out, on_float) } else { map(op, out, on_integer) }
 }

@@ -2,66 +2,88 @@
 //! lists has an entry for each spatial axis.
 
 use super::broadcasting::float_max;
-use super::{AttrDef, AttrKind, Attrs, Elems, Inputs, OpDef, OpError, Part, Signature};
+use super::{
+    AttrDef, AttrKind, Attrs, Cost, Elems, Inputs, OpDef, OpError, Part, Signature, TypedOp,
+    VERIFIED,
+};
 use crate::tensor::window::{self, Convolution, Slide};
 use crate::tensor::{Shape, Tensor, Type, kernels};
 
-const WINDOW: AttrDef = AttrDef::required("window", AttrKind::PerSpatialAxis);
-const STRIDES: AttrDef = AttrDef::optional("strides", AttrKind::PerSpatialAxis);
-const DILATIONS: AttrDef = AttrDef::optional("dilations", AttrKind::PerSpatialAxis);
-const LOW: AttrDef = AttrDef::optional("low", AttrKind::PerSpatialAxis);
-const HIGH: AttrDef = AttrDef::optional("high", AttrKind::PerSpatialAxis);
-const CEIL: AttrDef = AttrDef::flag("ceil");
+const fn spatial(name: &'static str) -> AttrDef<Vec<i64>> {
+    AttrDef::list_of(name, AttrKind::PerSpatialAxis)
+}
 
-pub(super) const CONV: OpDef = OpDef::new(
+pub(crate) const WINDOW: AttrDef<Vec<i64>> = spatial("window");
+pub(crate) const STRIDES: AttrDef<Vec<i64>> = spatial("strides").or(1);
+pub(crate) const DILATIONS: AttrDef<Vec<i64>> = spatial("dilations").or(1);
+pub(crate) const LOW: AttrDef<Vec<i64>> = spatial("low").or(0);
+pub(crate) const HIGH: AttrDef<Vec<i64>> = spatial("high").or(0);
+pub(crate) const GROUPS: AttrDef<i64> = AttrDef::int("groups").or(1);
+pub(crate) const CEIL: AttrDef<bool> = AttrDef::flag("ceil");
+pub(crate) const COUNT_PADDING: AttrDef<bool> = AttrDef::flag("count_padding");
+
+pub(super) const CONV: OpDef = OpDef::pure(
     "conv",
     &["x", "w", "bias?"],
     "Convolves `x` (batch, channels, spatial axes) with `w` (filters, channels of one of the \
      `groups`, window). Each spatial axis is first padded with `low` and `high` zeros.",
 )
-.attrs(&[STRIDES, DILATIONS, LOW, HIGH, AttrDef::optional("groups", AttrKind::Int)])
-.heavy()
+.attrs(&[STRIDES.spec, DILATIONS.spec, LOW.spec, HIGH.spec, GROUPS.spec])
 .infer(infer_conv)
-.evaluate(evaluate_conv);
+.evaluate(evaluate_conv)
+.cost(|op| {
+    let (_, _, filter_size) = op.operands[1].around_axis(0);
+    Cost::per_element(op.result(), 2 * filter_size).heavy()
+});
 
-pub(super) const MAX_POOL: OpDef = OpDef::new(
+pub(super) const MAX_POOL: OpDef = OpDef::pure(
     "max_pool",
     &["x"],
     "The largest element of each `window` over the spatial axes, padding aside. With `ceil`, a \
      last window may overhang the padding, if it starts before the `high` padding does.",
 )
-.attrs(&[WINDOW, STRIDES, DILATIONS, LOW, HIGH, CEIL])
+.attrs(&[WINDOW.spec, STRIDES.spec, DILATIONS.spec, LOW.spec, HIGH.spec, CEIL.spec])
 .infer(|op| infer_pool(op, Elems::Numbers))
 .evaluate(|op, out| {
-    let input = (op.operands[0], &*pool_slides(op.attrs, op.operands[0].ty())?);
+    let input = (op.operands[0], &*pool_slides(op.attrs, op.operands[0].ty()).expect(VERIFIED));
     if out.elem().is_float() {
         window::pool(out, input, f64::NEG_INFINITY, float_max, |largest, _, _| largest);
     } else {
         window::pool(out, input, *out.elem().range().start(), i128::max, |largest, _, _| largest);
     }
-    Ok(())
-});
+})
+.cost(pool_cost);
 
-pub(super) const AVERAGE_POOL: OpDef = OpDef::new(
+pub(super) const AVERAGE_POOL: OpDef = OpDef::pure(
     "average_pool",
     &["x"],
     "The mean, otherwise as `max_pool`. With `count_padding`, the padding counts as zeros.",
 )
-.attrs(&[WINDOW, STRIDES, DILATIONS, LOW, HIGH, CEIL, AttrDef::flag("count_padding")])
+.attrs(&[
+    WINDOW.spec,
+    STRIDES.spec,
+    DILATIONS.spec,
+    LOW.spec,
+    HIGH.spec,
+    CEIL.spec,
+    COUNT_PADDING.spec,
+])
 .infer(|op| infer_pool(op, Elems::Floats))
 .evaluate(|op, out| {
-    let input = (op.operands[0], &*pool_slides(op.attrs, op.operands[0].ty())?);
-    let counts_padding = op.attrs.has("count_padding");
+    let input = (op.operands[0], &*pool_slides(op.attrs, op.operands[0].ty()).expect(VERIFIED));
+    let counts_padding = op.get(COUNT_PADDING);
     let mean = |sum, inside, padded| sum / if counts_padding { padded } else { inside };
     window::pool(out, input, 0.0, |a, b| a + b, mean);
-    Ok(())
-});
+})
+.cost(pool_cost);
 
 const fn global_pool(name: &'static str, summary: &'static str) -> OpDef {
-    OpDef::new(name, &["x"], summary).infer(|op| {
-        let x = image(op, Elems::Floats)?;
-        with_spatial_sizes(x, x.shape()[1], x.shape()[2..].iter().map(|_| 1))
-    })
+    OpDef::pure(name, &["x"], summary)
+        .infer(|op| {
+            let x = image(op, Elems::Floats)?;
+            with_spatial_sizes(x, x.shape()[1], x.shape()[2..].iter().map(|_| 1))
+        })
+        .cost(|op| Cost::per_element(op.operands[0], 1))
 }
 
 pub(super) const GLOBAL_MAX_POOL: OpDef = global_pool(
@@ -77,14 +99,15 @@ pub(super) const GLOBAL_AVERAGE_POOL: OpDef =
 
 /// How the window of a pool moves over `x`.
 pub(crate) fn pool_slides(attrs: &Attrs, x: &Type) -> Result<Vec<Slide>, OpError> {
-    slides(attrs, x, &spatial_list(attrs, "window", x, 1)?)
+    slides(attrs, x, &spatial_list(attrs, WINDOW, x, 1)?)
 }
 
 /// How a window with no axis of size 0 moves over `x`.
 fn slides(attrs: &Attrs, x: &Type, window: &[usize]) -> Result<Vec<Slide>, OpError> {
-    let list = |name, least| spatial_list(attrs, name, x, least);
-    let (strides, dilations) = (list("strides", 1)?, list("dilations", 1)?);
-    let (lows, highs) = (list("low", 0)?, list("high", 0)?);
+    let list = |attr, least| spatial_list(attrs, attr, x, least);
+    let (strides, dilations) = (list(STRIDES, 1)?, list(DILATIONS, 1)?);
+    let (lows, highs) = (list(LOW, 0)?, list(HIGH, 0)?);
+    let rounds_up = CEIL.try_read(attrs, Some(x))?;
     let slide = |(axis, &size): (usize, &usize)| {
         let (window, stride, dilation) = (window[axis], strides[axis], dilations[axis]);
         let (low, high) = (lows[axis], highs[axis]);
@@ -93,7 +116,7 @@ fn slides(attrs: &Attrs, x: &Type, window: &[usize]) -> Result<Vec<Slide>, OpErr
             return Err(Type::too_large().into());
         }
         let span = (window - 1).saturating_mul(dilation).saturating_add(1);
-        let overhang = if attrs.has("ceil") { stride - 1 } else { 0 };
+        let overhang = if rounds_up { stride - 1 } else { 0 };
         let reach = (padded + overhang).checked_sub(span).filter(|_| i64::try_from(span).is_ok());
         let Some(reach) = reach else {
             return Err(Part::Operand(0).error(format!(
@@ -102,19 +125,21 @@ fn slides(attrs: &Attrs, x: &Type, window: &[usize]) -> Result<Vec<Slide>, OpErr
             )));
         };
         let last = reach / stride;
-        let starts_too_late = attrs.has("ceil") && last * stride >= size + low;
+        let starts_too_late = rounds_up && last * stride >= size + low;
         let count = last + usize::from(!starts_too_late);
         Ok(Slide { size, window, stride, dilation, low, high, count })
     };
     x.shape()[2..].iter().enumerate().map(slide).collect()
 }
 
-/// A list whose entries must be `least` or more, and are all `least` when it is absent.
-fn spatial_list(attrs: &Attrs, name: &str, x: &Type, least: i64) -> Result<Shape, OpError> {
-    let entries = attrs.per_axis(name, x.rank() - 2, least).map_err(|error| OpError {
-        message: format!("{}, those after the batch and the channels", error.message),
-        ..error
-    })?;
+/// A list whose entries must be `least` or more.
+fn spatial_list(
+    attrs: &Attrs,
+    attr: AttrDef<Vec<i64>>,
+    x: &Type,
+    least: i64,
+) -> Result<Shape, OpError> {
+    let (name, entries) = (attr.name(), attr.try_read(attrs, Some(x))?);
     match entries.iter().position(|&entry| entry < least) {
         Some(index) => Err(Part::entry(name, index)
             .error(format!("each entry of `{name}` must be at least {least}"))),
@@ -148,14 +173,20 @@ fn infer_pool(op: &Signature<'_>, elems: Elems) -> Result<Type, OpError> {
     with_spatial_sizes(x, x.shape()[1], pool_slides(op.attrs, x)?.iter().map(|slide| slide.count))
 }
 
-fn groups(attrs: &Attrs) -> Result<usize, OpError> {
-    let groups = usize::try_from(attrs.int("groups").unwrap_or(1)).ok().filter(|&count| count > 0);
-    groups.ok_or_else(|| Part::attr("groups").error("`groups` must be at least 1"))
+/// Padding is never visited, so a window costs no more than a whole channel.
+fn pool_cost(op: &TypedOp<'_>) -> Cost {
+    let sizes = op.get(WINDOW).into_iter().zip(&op.operands[0].shape()[2..]);
+    Cost::per_element(op.result(), sizes.map(|(window, &size)| size.min(window as usize)).product())
+}
+
+fn groups(op: &Signature<'_>) -> Result<usize, OpError> {
+    let groups = usize::try_from(op.get(GROUPS)?).ok().filter(|&count| count > 0);
+    groups.ok_or_else(|| GROUPS.error("`groups` must be at least 1"))
 }
 
 fn infer_conv(op: &Signature<'_>) -> Result<Type, OpError> {
     op.shared_elem(0..op.operands.len(), Elems::Floats)?;
-    let (x, w, groups) = (image(op, Elems::Floats)?, op.operands[1], groups(op.attrs)?);
+    let (x, w, groups) = (image(op, Elems::Floats)?, op.operands[1], groups(op)?);
     let mismatch =
         |why: &str| Part::Operand(1).error(format!("cannot convolve {x} with {w}: {why}"));
     if w.rank() != x.rank() {
@@ -178,16 +209,15 @@ fn infer_conv(op: &Signature<'_>) -> Result<Type, OpError> {
     with_spatial_sizes(x, filters, slides(op.attrs, x, window)?.iter().map(|slide| slide.count))
 }
 
-fn evaluate_conv(op: &Inputs<'_>, out: &mut Tensor) -> Result<(), OpError> {
-    let (x, w, groups) = (op.operands[0], op.operands[1], groups(op.attrs)?);
+fn evaluate_conv(op: &Inputs<'_>, out: &mut Tensor) {
+    let (x, w, groups) = (op.operands[0], op.operands[1], op.get(GROUPS) as usize);
     let (batch, filters, positions) = out.ty().around_axis(1);
     if let Some(bias) = op.operands.get(2) {
         kernels::take(out, bias, (0..).map(|index| index / positions % filters));
     }
-    let slides = &slides(op.attrs, x.ty(), &w.shape()[2..])?;
+    let slides = &slides(op.attrs, x.ty(), &w.shape()[2..]).expect(VERIFIED);
     let (channels, filters) = (w.shape()[1], filters / groups);
     window::convolve(out, x, w, &Convolution { slides, batch, groups, channels, filters });
-    Ok(())
 }
 
 fn reduce_channels(
@@ -196,8 +226,7 @@ fn reduce_channels(
     start: f64,
     fold: fn(f64, f64) -> f64,
     finish: fn(f64, usize) -> f64,
-) -> Result<(), OpError> {
+) {
     let spatial_axes: Shape = (2..out.ty().rank()).collect();
     kernels::reduce(out, (op.operands[0], &spatial_axes), start, fold, finish);
-    Ok(())
 }

@@ -20,7 +20,8 @@ use smallvec::SmallVec;
 pub(crate) use index::{SetId, SetIndex};
 use piece::{Piece, Pieces};
 pub(crate) use strided::Strided;
-pub(crate) use views::{Run, Stretch};
+pub use views::AxisSlice;
+pub(crate) use views::Run;
 
 use crate::base::define_id;
 

@@ -58,7 +58,7 @@ impl Sample {
                 })
             }
             3 | 4 => {
-                let cuts: Vec<_> = shape.iter().map(|&size| random_stretch(rng, size)).collect();
+                let cuts: Vec<_> = shape.iter().map(|&size| random_slice(rng, size)).collect();
                 let counts = cuts.iter().map(|cut| cut.count).collect();
                 Self::build(self.elements.slice(shape, &cuts), counts, |index| {
                     let source = index.iter().zip(&cuts).map(|(i, cut)| cut.start + i * cut.step);
@@ -114,13 +114,13 @@ fn random_shape(rng: &mut Rng, mut len: usize) -> Vec<usize> {
     shape
 }
 
-fn random_stretch(rng: &mut Rng, size: usize) -> Stretch {
+fn random_slice(rng: &mut Rng, size: usize) -> AxisSlice {
     if rng.bool() {
-        return Stretch { start: 0, count: size, step: 1 };
+        return AxisSlice { start: 0, count: size, step: 1 };
     }
     let (start, step) = (rng.usize(..size.div_ceil(2)), rng.usize(1..5));
     let most = (size - start).div_ceil(step);
-    Stretch { start, step, count: if rng.bool() { most } else { rng.usize(1..=most) } }
+    AxisSlice { start, step, count: if rng.bool() { most } else { rng.usize(1..=most) } }
 }
 
 fn random_samples(rng: &mut Rng, mut samples: Vec<Sample>, most_elements: usize) -> Vec<Sample> {
@@ -213,8 +213,8 @@ fn root(len: usize) -> Elements {
     Elements::whole(Root::from_index(0), len)
 }
 
-fn run(start: usize, count: usize, step: usize) -> Stretch {
-    Stretch { start, count, step }
+fn run(start: usize, count: usize, step: usize) -> AxisSlice {
+    AxisSlice { start, count, step }
 }
 
 #[test]
@@ -275,7 +275,7 @@ fn the_index_finds_what_trying_every_set_finds() {
         let mut ids = BTreeSet::new();
         for _ in 0..100 {
             let shape = random_shape(rng, 360);
-            let cuts: Vec<_> = shape.iter().map(|&size| random_stretch(rng, size)).collect();
+            let cuts: Vec<_> = shape.iter().map(|&size| random_slice(rng, size)).collect();
             let set = &root(360).slice(&shape, &cuts).sets()[0];
             let mut found = index.overlapping(set, &mut { usize::MAX }).unwrap();
             found.sort_unstable();

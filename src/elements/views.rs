@@ -17,10 +17,13 @@ use crate::base::Id;
 const MOST_UNMERGED: usize = 16 * MOST_PIECES;
 
 /// What a slice takes of one axis.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Stretch {
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct AxisSlice {
+    /// The first entry.
     pub start: usize,
+    /// The number of entries.
     pub count: usize,
+    /// The distance from one to the next, which is at least 1.
     pub step: usize,
 }
 
@@ -47,19 +50,19 @@ impl Elements {
         self.select(0, perm.iter().map(|&axis| (shape[axis], strides[axis])), shape, true)
     }
 
-    /// Takes one stretch of each axis of `shape`.
-    pub fn slice(&self, shape: &[usize], stretches: &[Stretch]) -> Self {
-        if stretches.iter().any(|stretch| stretch.count == 0) || self.is_empty() {
+    /// Takes one slice of each axis of `shape`.
+    pub fn slice(&self, shape: &[usize], slices: &[AxisSlice]) -> Self {
+        if slices.iter().any(|slice| slice.count == 0) || self.is_empty() {
             return Self::default();
         }
         let strides = strides(shape);
-        let axes = || stretches.iter().zip(&strides);
-        let start = axes().map(|(stretch, stride)| stretch.start as i64 * stride).sum();
-        let axis = |(stretch, stride): (&Stretch, &i64)| match stretch.count {
+        let axes = || slices.iter().zip(&strides);
+        let start = axes().map(|(slice, stride)| slice.start as i64 * stride).sum();
+        let axis = |(slice, stride): (&AxisSlice, &i64)| match slice.count {
             1 => (1, 0),
-            count => (count, stretch.step as i64 * stride),
+            count => (count, slice.step as i64 * stride),
         };
-        let takes_all = stretches.iter().zip(shape).all(|(stretch, &size)| stretch.count == size);
+        let takes_all = slices.iter().zip(shape).all(|(slice, &size)| slice.count == size);
         self.select(start, axes().map(axis), shape, takes_all)
     }
 

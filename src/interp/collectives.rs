@@ -3,10 +3,10 @@
 use std::rc::Rc;
 
 use super::control::Frame;
-use super::machine::{Replica, Shared, evaluate};
+use super::machine::{Replica, Shared};
 use crate::base::Diagnostic;
-use crate::dialect::group_size;
-use crate::ir::{Attr, Attrs, OpId, OpKind, Tensor};
+use crate::dialect::{Kernel, group_size};
+use crate::ir::{OpId, Tensor};
 
 /// Runs the collective that every replica has stopped at. Gives `false` if they have all returned.
 pub(super) fn exchange(shared: &Shared<'_>, replicas: &mut [Replica]) -> Result<bool, Diagnostic> {
@@ -38,27 +38,16 @@ pub(super) fn exchange(shared: &Shared<'_>, replicas: &mut [Replica]) -> Result<
 
 fn exchange_in_group(shared: &Shared<'_>, op: OpId, group: &mut [Replica]) -> Result<(), String> {
     let (module, kind) = (shared.module, shared.module.kind(op));
+    let Kernel::Collective(exchange) = kind.def().kernel else {
+        return Err(format!("`{kind}` has no kernel"));
+    };
     let ty = module.ty(module.result(op));
     shared.memory.check_room(ty)?;
     let inputs: Vec<Rc<Tensor>> =
         group.iter().map(|replica| replica.read(module.operands(op)[0])).collect();
-    let combined = if kind == OpKind::AllGather {
-        let parts: Vec<&Tensor> = inputs.iter().map(Rc::as_ref).collect();
-        evaluate(OpKind::Concat, &Attrs::new().with("axis", Attr::Int(0)), &parts, ty)?.into()
-    } else {
-        let add = |sum: Rc<Tensor>, next: &Rc<Tensor>| {
-            evaluate(OpKind::Add, &Attrs::new(), &[&sum, next], sum.ty()).map(Rc::new)
-        };
-        inputs[1..].iter().try_fold(inputs[0].clone(), add)?
-    };
-    for (position, replica) in group.iter_mut().enumerate() {
-        let mut share = combined.clone();
-        if kind == OpKind::ReduceScatter {
-            let mut rows = Tensor::zeros(ty.clone());
-            rows.copy_run(0, &combined, position * ty.element_count(), ty.element_count());
-            share = rows.into();
-        }
-        replica.deliver(shared, op, share)?;
+    let results = exchange(&inputs.iter().map(Rc::as_ref).collect::<Vec<_>>(), ty);
+    for (replica, contents) in group.iter_mut().zip(results) {
+        replica.deliver(shared, op, contents)?;
         replica.finish(shared, op);
     }
     Ok(())

@@ -11,10 +11,10 @@ use super::lifetimes::Lifetimes;
 use super::storage::{Charge, Memory, Value};
 use super::{Event, Feed, Limits, Observer, Outputs, Variable};
 use crate::base::{Diagnostic, count};
+use crate::dialect::placed::{BROADCAST, STREAM};
+use crate::dialect::structure::OPAQUE_NAME;
 use crate::dialect::{Effect, Inputs, is_hint};
-use crate::ir::{
-    Attr, Attrs, ElemType, FuncId, Module, OpId, OpKind, Storage, Tensor, Type, ValueId,
-};
+use crate::ir::{Attr, ElemType, FuncId, Module, OpId, OpKind, Storage, Tensor, Type, ValueId};
 
 /// What all replicas of a run have in common.
 pub(super) struct Shared<'m> {
@@ -199,14 +199,16 @@ impl Replica {
 
     fn plain_op(&mut self, shared: &Shared<'_>, op: OpId) -> Result<(), String> {
         let (module, kind) = (shared.module, shared.module.kind(op));
-        let evaluate =
-            |operands: &[&Tensor], ty: &Type| evaluate(kind, module.attrs(op), operands, ty);
+        let evaluate = |operands: &[&Tensor], results: &[&Type]| {
+            let inputs = Inputs { operands, attrs: module.attrs(op) };
+            kind.def().run_all(&inputs, results).map_err(|error| error.message)
+        };
         if module.storage(op) == Storage::View {
             let view = Value::view(
                 &self.get(module.operands(op)),
                 module.ty(module.result(op)),
                 &shared.memory,
-                evaluate,
+                |addresses, ty| Ok(evaluate(addresses, &[ty])?.remove(0)),
             )?;
             self.values.insert(module.result(op), view);
             return Ok(());
@@ -222,15 +224,22 @@ impl Replica {
             OpKind::ReplicaId => {
                 self.deliver(shared, op, Tensor::scalar(ElemType::I32, self.id as i128).into())
             }
-            OpKind::HostStore => self.record(shared, op, "stream", &operands).map(drop),
+            OpKind::HostStore => self.record(shared, op, STREAM.name(), &operands).map(drop),
             OpKind::HostLoad => self.host_load(shared, op),
             OpKind::Opaque => self.opaque(shared, op, &operands),
             _ => {
-                let ty = module.ty(module.result(op));
-                shared.memory.check_room(ty)?;
-                let contents =
-                    evaluate(&operands.iter().map(Rc::as_ref).collect::<SmallVec<[_; 3]>>(), ty)?;
-                self.deliver(shared, op, contents.into())
+                let types = module.typed(op).results;
+                let room = types.iter().map(|ty| shared.memory.charge(ty));
+                drop(room.collect::<Result<SmallVec<[_; 1]>, _>>()?);
+                let operands: SmallVec<[_; 3]> = operands.iter().map(Rc::as_ref).collect();
+                let mut contents = evaluate(&operands, &types)?.into_iter().map(Rc::new);
+                match module.results(op) {
+                    [_] => contents.try_for_each(|only| self.deliver(shared, op, only)),
+                    results => results
+                        .iter()
+                        .zip(contents)
+                        .try_for_each(|(&result, each)| self.define(shared, result, each)),
+                }
             }
         }
     }
@@ -256,14 +265,14 @@ impl Replica {
     }
 
     fn host_load(&mut self, shared: &Shared<'_>, op: OpId) -> Result<(), String> {
-        let (module, stream) = (shared.module, self.record(shared, op, "stream", &[])?);
+        let (module, stream) = (shared.module, self.record(shared, op, STREAM.name(), &[])?);
         let ty = module.ty(module.result(op));
         let loaded = self.items_loaded.entry(stream.clone()).or_default();
         let item = std::mem::replace(loaded, *loaded + 1);
         shared.memory.check_room(ty)?;
         let contents = match shared.feed.streams.get(&stream).map(|items| items.get(item)) {
             None => {
-                let replica = if module.attrs(op).has("broadcast") { 0 } else { self.id };
+                let replica = if module.attr(op, BROADCAST) { 0 } else { self.id };
                 shared.feed.generate((stream, item, replica), ty)
             }
             Some(None) => {
@@ -288,13 +297,13 @@ impl Replica {
         if !shared.feed.runs_opaque_ops {
             return Err(format!(
                 "cannot run the opaque op {}: its meaning is unknown",
-                attrs.get("op").unwrap_or(&Attr::Flag)
+                OPAQUE_NAME.written(attrs).unwrap_or(&Attr::Flag)
             ));
         }
         let meaning = attrs.filtered(|name| !is_hint(name) && !OpKind::Opaque.takes_as_note(name));
         let call = FxBuildHasher.hash_one((meaning, operands));
-        if attrs.has("side_effect") {
-            self.record(shared, op, "op", operands)?;
+        if module.has_side_effect(op) {
+            self.record(shared, op, OPAQUE_NAME.name(), operands)?;
         }
         for (index, &result) in module.results(op).iter().enumerate() {
             shared.memory.check_room(module.ty(result))?;
@@ -302,14 +311,4 @@ impl Replica {
         }
         Ok(())
     }
-}
-
-pub(super) fn evaluate(
-    kind: OpKind,
-    attrs: &Attrs,
-    operands: &[&Tensor],
-    result: &Type,
-) -> Result<Tensor, String> {
-    let outcome = kind.def().run(&Inputs { operands, attrs }, result);
-    outcome.ok_or_else(|| format!("`{kind}` has no kernel"))?.map_err(|error| error.message)
 }

@@ -16,6 +16,7 @@ mod names;
 mod op;
 mod placement;
 mod raw;
+mod semantics;
 mod walk;
 mod weights;
 

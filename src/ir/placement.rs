@@ -1,6 +1,7 @@
 //! Where ops run and where values live.
 
 use super::{Def, Module, OpId, OpKind, ValueId};
+use crate::dialect::placed::DST;
 
 /// The `ipu` and `stage` of an op.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
@@ -52,7 +53,7 @@ impl Module {
             Def::Argument(..) => return self.argument_attrs(value).int("ipu")?.try_into().ok(),
         };
         match self.kind(op) {
-            OpKind::IpuCopy => self.attrs(op).int("dst")?.try_into().ok(),
+            OpKind::IpuCopy => DST.written(self.attrs(op))?.as_int()?.try_into().ok(),
             OpKind::Constant => self.placement(op).ipu,
             kind if kind.has_body() => {
                 // The result is made where it is yielded, which need not be the op's own IPU.

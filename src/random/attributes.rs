@@ -1,7 +1,7 @@
 //! Plausible attribute values, by their declared kind.
 
 use super::Generator;
-use crate::dialect::{AttrDef, AttrKind};
+use crate::dialect::{AttrKind, AttrSpec};
 use crate::ir::{Attr, Attrs, ElemType, OpKind, Type};
 
 impl Generator<'_, '_> {
@@ -9,7 +9,7 @@ impl Generator<'_, '_> {
     pub(super) fn attrs_for(&mut self, kind: OpKind, first: &Type) -> Attrs {
         let mut attrs = Attrs::new();
         for declared in kind.def().attrs {
-            if declared.is_required || self.random.bool() {
+            if declared.is_required() || self.random.bool() {
                 attrs = attrs.with(declared.name, self.attr(declared, first));
             }
         }
@@ -36,7 +36,7 @@ impl Generator<'_, '_> {
         attrs
     }
 
-    fn attr(&mut self, declared: &AttrDef, first: &Type) -> Attr {
+    fn attr(&mut self, declared: &AttrSpec, first: &Type) -> Attr {
         let rank = first.rank() as i64;
         match declared.kind {
             AttrKind::Flag => Attr::Flag,
@@ -50,18 +50,17 @@ impl Generator<'_, '_> {
             }
             AttrKind::Shape => Attr::sizes(&self.shape_near(first.shape())),
             AttrKind::PerAxis => {
-                let entries: &[i64] = if declared.name == "ends" {
-                    &[9, 9, 9, 2, 1, -1]
-                } else {
-                    &[0, 0, 0, 1, 1, 1, 2, -1]
-                };
-                Attr::ints((0..rank).map(|_| self.pick(entries)))
+                Attr::ints((0..rank).map(|_| self.pick(&[0, 0, 0, 1, 1, 1, 2, -1])))
             }
-            kind if kind.is_list() => {
+            AttrKind::EndPerAxis => Attr::ints((0..rank).map(|_| self.pick(&[9, 9, 9, 2, 1, -1]))),
+            AttrKind::PerSpatialAxis => {
                 let entry = self.random.i64(0..3);
                 Attr::ints((2..rank).map(|_| entry))
             }
-            _ => Attr::Int(self.random.i64(1..=2)),
+            AttrKind::Int | AttrKind::IntOrInts => Attr::Int(self.random.i64(1..=2)),
+            AttrKind::Dense | AttrKind::Symbol => {
+                unimplemented!("only constants and calls have one")
+            }
         }
     }
 

@@ -1,7 +1,8 @@
 //! Random ops from the op table.
 
 use super::Generator;
-use crate::dialect::{Effect, MayFail, Results};
+use crate::dialect::tests::SATURATE;
+use crate::dialect::{Effect, MayFail, Results, View};
 use crate::ir::{After, ElemType, OpId, OpKind, Point, Storage, Type, ValueId};
 use crate::rewrite::NewOp;
 
@@ -13,25 +14,25 @@ impl Generator<'_, '_> {
         let is_allowed = |kind: &OpKind| match kind.def().effect {
             _ if kind.has_body()
                 || kind.is_terminator()
-                || matches!(kind, OpKind::Constant | OpKind::IpuCopy) =>
+                || matches!(*kind, OpKind::Constant | OpKind::IpuCopy) =>
             {
                 false
             }
-            Effect::Host => self.mix.effects,
+            Effect::Host | Effect::IfFlagged | Effect::Unknown => self.mix.effects,
             Effect::Collective => self.mix.replicas,
-            Effect::None => self.mix.effects || *kind != OpKind::Opaque,
+            Effect::None => true,
         };
-        let kinds: Vec<OpKind> =
-            OpKind::ALL.iter().copied().filter(is_allowed).filter(|&kind| test(kind)).collect();
+        // Like the ops with effects, one that a driver adds cannot be exported.
+        let added = self.mix.effects.then(|| SATURATE.register());
+        let kinds = OpKind::ALL.iter().copied().chain(added).filter(is_allowed);
+        let kinds: Vec<OpKind> = kinds.filter(|&kind| test(kind)).collect();
         self.pick(&kinds)
     }
 
     pub(super) fn any_op(&mut self) {
         // The few ops with effects would otherwise be too rare to meet each other.
         let wants_effect = (self.mix.effects || self.mix.replicas) && self.chance(20);
-        let kind = self.kind_where(|kind| {
-            !wants_effect || kind.def().effect != Effect::None || kind == OpKind::Opaque
-        });
+        let kind = self.kind_where(|kind| !wants_effect || kind.def().effect != Effect::None);
         self.op_of_kind(kind);
     }
 
@@ -44,7 +45,7 @@ impl Generator<'_, '_> {
 
     pub(super) fn make_view(&mut self, op: OpId) {
         self.module.set_storage(op, Storage::View);
-        let may_repeat = self.module.kind(op) == OpKind::Expand
+        let may_repeat = matches!(self.module.view(op), Some(View::Expand))
             || self.module.operands(op).len() > 1 && self.chance(90);
         let is_read_only =
             may_repeat || self.module.operands(op).iter().any(|&value| self.is_read_only[value]);
@@ -91,7 +92,10 @@ impl Generator<'_, '_> {
                 .or(operands.first())
                 .map(|&value| self.module.ty(value).clone());
             operands.push(match model {
-                _ if index == 1 && kind.def().may_fail != MayFail::Never && self.chance(70) => {
+                _ if index == 1
+                    && !matches!(kind.def().may_fail, MayFail::Never)
+                    && self.chance(70) =>
+                {
                     self.harmless_operand(kind, operands[0])
                 }
                 Some(ty) if makes_operands && self.chance(70) => {
@@ -127,7 +131,7 @@ impl Generator<'_, '_> {
     /// A second operand that is safe to divide by, or likely to be in range.
     fn harmless_operand(&mut self, kind: OpKind, first: ValueId) -> ValueId {
         match kind.def().may_fail {
-            MayFail::OnIntegers => self.scalar(self.module.ty(first).elem(), 2),
+            MayFail::OnZeroDivisor => self.scalar(self.module.ty(first).elem(), 2),
             _ => self.scalar(ElemType::I32, 0),
         }
     }

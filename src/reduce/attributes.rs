@@ -75,7 +75,7 @@ fn list_for_op(module: &Module, op: OpId, sites: &mut Vec<Optional>) {
     let kind = module.kind(op);
     let is_needed = |name: &str| {
         let declared = kind.def().attrs.iter().find(|attr| attr.name == name);
-        declared.is_some_and(|attr| attr.is_required || kind == OpKind::Constant)
+        declared.is_some_and(|attr| attr.is_required() || kind == OpKind::Constant)
     };
     let optional = module.attrs(op).iter().filter(|(name, _)| !is_needed(name));
     sites.extend(optional.map(|(name, _)| Optional::OfOp(op, name.to_owned())));

@@ -6,6 +6,7 @@ use super::strategy::Edit;
 use super::surgery::{
     by_owner, calls_by_callee, drop_results, turn_into_argument, use_counts, without,
 };
+use crate::dialect::placed::SRC;
 use crate::ir::{Attr, FuncId, Module, OpId, OpKind, ValueId};
 use crate::rewrite::Rewriter;
 
@@ -98,8 +99,9 @@ fn source_of_same_type(module: &Module, op: OpId, position: usize) -> Option<Val
 fn lanes(module: &Module) -> Vec<(OpId, usize)> {
     let count = |op| match module.kind(op) {
         OpKind::If | OpKind::IpuCopy => module.results(op).len(),
-        OpKind::Concat => module.operands(op).len(),
         OpKind::Opaque => module.operands(op).len() + module.results(op).len(),
+        kind if kind.has_body() || kind.is_terminator() => 0,
+        kind if kind.def().arity().1 == usize::MAX => module.operands(op).len(),
         _ => 0,
     };
     module.walk_all().flat_map(|op| (0..count(op)).map(move |lane| (op, lane))).collect()
@@ -125,10 +127,10 @@ fn drop_lanes(rewriter: &mut Rewriter<'_>, sites: &[(OpId, usize)]) {
             rewriter.set_operands(rewriter.terminator(region), &yielded);
         }
         if let (OpKind::IpuCopy, Some(Attr::List(sources))) =
-            (rewriter.kind(op), rewriter.attrs(op).get("src"))
+            (rewriter.kind(op), rewriter.attrs(op).get(SRC.name))
         {
             let src = Attr::List(without(sources, &lanes).into());
-            rewriter.set_attrs(op, rewriter.attrs(op).clone().with("src", src));
+            rewriter.set_attrs(op, rewriter.attrs(op).clone().with(SRC.name, src));
         }
         let kept_operands = without(&operands, &lost_operands);
         rewriter.set_values(op, &kept_operands, &without(&results, &lost_results));

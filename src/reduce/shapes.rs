@@ -5,8 +5,8 @@
 //! types are then inferred again.
 
 use super::strategy::Edit;
-use crate::dialect::{AxisSlice, Results, slices};
-use crate::ir::{Attr, Attrs, ConstantValue, Dense, Module, OpId, OpKind, Tensor, Type, ValueId};
+use crate::dialect::Results;
+use crate::ir::{Attr, ConstantValue, Dense, Module, OpId, Tensor, Type, ValueId};
 use crate::rewrite::Rewriter;
 use crate::tensor::{Shape, Strided, kernels};
 
@@ -84,7 +84,8 @@ fn resize(rewriter: &mut Rewriter<'_>, sizes: &[usize], smaller: fn(usize) -> us
     let mut shapes: Vec<(ValueId, Shape)> =
         sources(rewriter).into_iter().map(|value| (value, mapped(rewriter.ty(value)))).collect();
     for op in rewriter.walk_all().collect::<Vec<_>>() {
-        if let Some(attrs) = resized_attrs(rewriter, op, &map) {
+        if let Some(resize) = rewriter.kind(op).def().resize {
+            let attrs = resize(&rewriter.typed(op), &map);
             rewriter.set_attrs(op, attrs);
         }
         for scan in rewriter.as_loop(op).into_iter().flat_map(|parts| parts.scans) {
@@ -92,49 +93,6 @@ fn resize(rewriter: &mut Rewriter<'_>, sizes: &[usize], smaller: fn(usize) -> us
         }
     }
     shapes.into_iter().for_each(|(value, shape)| set_shape(rewriter, value, &shape));
-}
-
-/// New attributes for an op that spells out sizes.
-fn resized_attrs(module: &Module, op: OpId, map: &dyn Fn(usize) -> usize) -> Option<Attrs> {
-    let attrs = || module.attrs(op).clone();
-    let before = module.ty(*module.operands(op).first()?).shape();
-    let after = module.ty(*module.results(op).first()?).shape();
-    let mapped = |shape: &[usize]| shape.iter().copied().map(map).collect::<Shape>();
-    Some(match module.kind(op) {
-        OpKind::Expand => attrs().with("shape", Attr::sizes(&mapped(after))),
-        OpKind::Reshape => {
-            let elements = mapped(before).iter().product();
-            attrs().with("shape", Attr::sizes(&with_element_count(mapped(after), elements)))
-        }
-        OpKind::DynamicSlice => {
-            let size = map(module.attrs(op).int("size")? as usize);
-            attrs().with("size", Attr::Int(size as i64))
-        }
-        OpKind::Slice => {
-            let windows = slices(module.attrs(op), before).ok()?.into_iter().zip(before);
-            let (starts, ends): (Shape, Shape) = windows
-                .map(|(AxisSlice { start, count, step }, &size)| {
-                    let length = (map(count) * step).saturating_sub(step - 1);
-                    let start = start.min(map(size).saturating_sub(length));
-                    (start, start + length)
-                })
-                .unzip();
-            attrs().with("starts", Attr::sizes(&starts)).with("ends", Attr::sizes(&ends))
-        }
-        _ => return None,
-    })
-}
-
-/// A shape like `wanted` with exactly so many elements. The last axis takes up the difference.
-fn with_element_count(mut wanted: Shape, mut elements: usize) -> Shape {
-    if let Some((last, others)) = wanted.split_last_mut().filter(|_| elements > 0) {
-        for size in others {
-            *size = if elements.is_multiple_of(*size) { *size } else { 1 };
-            elements /= *size;
-        }
-        *last = elements;
-    }
-    wanted
 }
 
 /// `shape` is no larger than the value's own, and may lack its first axes.

@@ -137,7 +137,7 @@ impl Rewriter<'_> {
                     attrs: &new.attrs,
                     replicas: self.replicas(),
                 };
-                infer(&signature).map(|ty| vec![ty]).map_err(|error| error.message)
+                infer.types(def, &signature).map(SmallVec::into_vec).map_err(|error| error.message)
             }
             (Results::LikeOperands, _) => Ok(operands.into_iter().cloned().collect()),
             (Results::Written | Results::AnyWritten, _) => Ok(std::mem::take(&mut new.types)),

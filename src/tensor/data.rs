@@ -103,17 +103,20 @@ impl Tensor {
         self.words[word] = self.words[word] & !(mask << shift) | (bits & mask) << shift;
     }
 
+    /// The element at a row-major index.
     #[inline]
-    pub(crate) fn get<N: Number>(&self, index: usize) -> N {
+    pub fn get<N: Number>(&self, index: usize) -> N {
         N::decode(self.elem(), self.bits(index))
     }
 
+    /// Overwrites an element. Floats round to nearest, and integers wrap.
     #[inline]
-    pub(crate) fn set(&mut self, index: usize, value: impl Number) {
+    pub fn set(&mut self, index: usize, value: impl Number) {
         self.set_bits(index, value.encode(self.elem()));
     }
 
-    pub(crate) fn numbers<N: Number>(&self) -> impl Iterator<Item = N> {
+    /// Its elements, in order.
+    pub fn numbers<N: Number>(&self) -> impl Iterator<Item = N> {
         (0..self.len()).map(|index| self.get(index))
     }
 
@@ -124,7 +127,8 @@ impl Tensor {
         }
     }
 
-    pub(crate) fn fill<N: Number>(&mut self, values: impl IntoIterator<Item = N>) {
+    /// Overwrites the elements in order, as [`Self::set`] does, until they or `values` run out.
+    pub fn fill<N: Number>(&mut self, values: impl IntoIterator<Item = N>) {
         let elem = self.elem();
         self.fill_bits(values.into_iter().map(|value| value.encode(elem)));
     }

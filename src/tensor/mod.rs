@@ -14,7 +14,7 @@ pub use element::ElemType;
 pub(crate) use literal::{
     check_digit_count, f64_is_too_coarse, parse_element, whole_decimal, write_element,
 };
-pub(crate) use number::Number;
+pub use number::Number;
 pub(crate) use strided::Strided;
 pub use ty::Type;
 pub(crate) use ty::{Shape, broadcast_shapes};

@@ -7,7 +7,8 @@ use half::{bf16, f16};
 
 use super::ElemType;
 
-pub(crate) trait Number: Copy + PartialOrd + Default {
+/// What a kernel computes with: `f64` for floats, and `i128` for integers and `i1`.
+pub trait Number: Copy + PartialOrd + Default {
     /// The exact value of an element's bits.
     fn decode(elem: ElemType, bits: u64) -> Self;
     /// The bits of an element. Floats round to nearest, ties to even; integers wrap.

@@ -3,17 +3,14 @@
 use smallvec::SmallVec;
 
 use crate::base::closest;
-use crate::dialect::{AttrDef, AttrKind, MAX_PLACEMENT, OpError, Part};
+use crate::dialect::{AttrKind, AttrSpec, FIELDS, MAX_PLACEMENT, OpError, Part};
 use crate::ir::{Attr, Attrs, OpKind};
-
-/// What the parser moves into an op's own fields when it is well formed.
-const FIELDS: [&str; 4] = ["ipu", "stage", "view", "inplace"];
 
 /// Every mistake in an op's attributes that can be seen without its operands.
 pub(crate) fn check_op_attrs(kind: OpKind, attrs: &Attrs) -> Vec<OpError> {
     let mut errors: Vec<OpError> =
         FIELDS.iter().filter_map(|&name| Some(malformed_field(name, attrs.get(name)?))).collect();
-    let declared: SmallVec<[&AttrDef; 8]> = kind.def().declared_attrs().collect();
+    let declared: SmallVec<[&AttrSpec; 8]> = kind.def().declared_attrs().collect();
     let takes_any = |name: &str| {
         FIELDS.contains(&name) || kind == OpKind::Opaque && !name.starts_with("graph.")
     };
@@ -44,13 +41,16 @@ pub(super) fn check_declared(
     errors: &mut Vec<OpError>,
     holder: Holder,
     attrs: &Attrs,
-    declared: &[&'static AttrDef],
+    declared: &[&'static AttrSpec],
     is_exempt: impl Fn(&str) -> bool,
 ) {
     let known =
         || declared.iter().map(|attr| attr.name).chain(FIELDS.into_iter().filter(|_| holder.is_op));
-    let mut missing: SmallVec<[&AttrDef; 4]> =
-        declared.iter().copied().filter(|attr| attr.is_required && !attrs.has(attr.name)).collect();
+    let mut missing: SmallVec<[&AttrSpec; 4]> = declared
+        .iter()
+        .copied()
+        .filter(|attr| attr.is_required() && !attrs.has(attr.name))
+        .collect();
     for (name, value) in attrs.iter() {
         if let Some(attr) = declared.iter().find(|attr| attr.name == name) {
             errors.extend(check_form(attr, value).err());
@@ -83,7 +83,7 @@ pub(super) fn check_declared(
     }));
 }
 
-fn check_form(attr: &AttrDef, value: &Attr) -> Result<(), OpError> {
+fn check_form(attr: &AttrSpec, value: &Attr) -> Result<(), OpError> {
     let name = attr.name;
     if !attr.kind.admits(value) {
         return Err(Part::attr(name).error(match (attr.kind, value) {

@@ -3,20 +3,20 @@
 use super::attributes::{Holder, check_declared, check_placement_range};
 use super::{Site, Verifier};
 use crate::base::count;
-use crate::dialect::{AttrDef, AttrKind, OpError, Part};
+use crate::dialect::{AttrKind, AttrSpec, OpError, Part};
 use crate::ir::{Attrs, FuncId, OpKind};
 
-const MODULE_ATTRS: &[&AttrDef] = &[&AttrDef::optional("replicas", AttrKind::Int)];
+const MODULE_ATTRS: &[&AttrSpec] = &[&AttrSpec::optional("replicas", AttrKind::Int)];
 
-const NAME: &AttrDef = &AttrDef::optional("name", AttrKind::Str);
+const NAME: &AttrSpec = &AttrSpec::optional("name", AttrKind::Str);
 
 /// In printed order.
-pub(crate) const ARGUMENT_ATTRS: &[&AttrDef] = &[
-    &AttrDef::flag("variable"),
-    &AttrDef::flag("optimizer"),
-    &AttrDef::flag("broadcast"),
-    &AttrDef::flag("per_replica"),
-    &AttrDef::optional("ipu", AttrKind::Int),
+pub(crate) const ARGUMENT_ATTRS: &[&AttrSpec] = &[
+    &AttrSpec::flag("variable"),
+    &AttrSpec::flag("optimizer"),
+    &AttrSpec::flag("broadcast"),
+    &AttrSpec::flag("per_replica"),
+    &AttrSpec::optional("ipu", AttrKind::Int),
     NAME,
 ];
 
@@ -113,13 +113,13 @@ impl Verifier<'_> {
     }
 }
 
-fn check(attrs: &Attrs, name: &'static str, declared: &[&'static AttrDef]) -> Vec<OpError> {
+fn check(attrs: &Attrs, name: &'static str, declared: &[&'static AttrSpec]) -> Vec<OpError> {
     let mut errors = Vec::new();
     check_declared(&mut errors, Holder { name, is_op: false }, attrs, declared, |_| false);
     errors
 }
 
-fn only_on_entries(attrs: &Attrs, declared: &[&AttrDef], is_private: bool) -> Option<OpError> {
+fn only_on_entries(attrs: &Attrs, declared: &[&AttrSpec], is_private: bool) -> Option<OpError> {
     let name = declared.iter().map(|attr| attr.name).find(|name| is_private && attrs.has(name))?;
     Some(
         Part::AttrName(name.to_owned())

@@ -5,6 +5,7 @@ use smallvec::{SmallVec, smallvec};
 use super::attributes::check_placement_range;
 use super::{Shape, Site, Verifier, check_op_attrs};
 use crate::base::{closest, count};
+use crate::dialect::placed::{DST, SRC};
 use crate::dialect::{OpDef, OpError, Part, Results, Signature, copy_source};
 use crate::ir::{Attr, ConstantValue, OpId, OpKind, Storage, Type, TypeId};
 
@@ -140,9 +141,10 @@ impl Verifier<'_> {
                     return Ok(None);
                 };
                 let (attrs, replicas) = (self.module.attrs(op), self.module.replicas());
-                let ty = infer(&Signature { name: def.name, operands: &types, attrs, replicas })?;
+                let signature = Signature { name: def.name, operands: &types, attrs, replicas };
+                let results = infer.types(def, &signature)?;
                 drop(types);
-                Ok(Some(smallvec![Some(self.module.intern_type(ty))]))
+                Ok(Some(results.into_iter().map(|ty| Some(self.module.intern_type(ty))).collect()))
             }
         }
     }
@@ -166,14 +168,14 @@ impl Verifier<'_> {
             return Err(Part::AttrName("ipu".to_owned())
                 .error("`ipu_copy` has `src` and `dst` in place of `ipu`"));
         }
-        check_placement_range(attrs, "src", 0)?;
-        check_placement_range(attrs, "dst", 0)?;
+        check_placement_range(attrs, SRC.name, 0)?;
+        check_placement_range(attrs, DST.name(), 0)?;
         if let Some(sources) =
-            attrs.get("src").and_then(Attr::as_list).filter(|list| list.len() != operands)
+            attrs.get(SRC.name).and_then(Attr::as_list).filter(|list| list.len() != operands)
         {
             let (has, needs) = (count(sources.len(), "entry"), count(operands, "operand"));
             return Err(
-                Part::attr("src").error(format!("`src` has {has}, but the copy has {needs}"))
+                Part::attr(SRC.name).error(format!("`src` has {has}, but the copy has {needs}"))
             );
         }
         for index in 0..operands {
@@ -187,7 +189,7 @@ impl Verifier<'_> {
                 let name = self.module.name(value).to_owned();
                 self.report_op(
                     op,
-                    Part::entry("src", index),
+                    Part::entry(SRC.name, index),
                     format!("`src` is {src}, but `%{name}` is on IPU {ipu}"),
                 );
                 self.note(self.module.value_span(value), format!("`%{name}` is defined here"));

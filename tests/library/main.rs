@@ -1,4 +1,5 @@
 //! The library, as a program outside the crate sees it.
 
 mod editing;
+mod ops;
 mod released;

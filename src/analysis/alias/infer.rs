@@ -6,8 +6,8 @@ use super::calls::Accesses;
 use super::roots::{Origin, RootInfo};
 use crate::analysis::AliasAnalysis;
 use crate::base::Table;
-use crate::dialect::{AxisSlice, permutation, slices};
-use crate::elements::{Elements, MOST_PIECES, Stretch};
+use crate::dialect::View;
+use crate::elements::{Elements, MOST_PIECES};
 use crate::ir::{FuncId, Module, OpId, OpKind, RegionId, Storage, ValueId};
 
 /// Pieces are rationed, so that memory stays linear however intricate the views are.
@@ -192,29 +192,19 @@ pub(crate) fn view_of(
     op: OpId,
     mut elements: impl FnMut(ValueId) -> Elements,
 ) -> Elements {
-    const VERIFIED: &str = "the attributes of a verified op fit its operands";
-    let (operands, attrs) = (module.operands(op), module.attrs(op));
+    let operands = module.operands(op);
     let (from, to) = (module.ty(operands[0]).shape(), module.ty(module.result(op)).shape());
     let first = elements(operands[0]);
-    match module.kind(op) {
-        OpKind::Identity | OpKind::Reshape => first,
-        OpKind::Transpose => {
-            first.transpose(from, &permutation(attrs, from.len()).expect(VERIFIED))
-        }
-        OpKind::Reverse => first.reverse(from, &attrs.axes("axes", from.len()).expect(VERIFIED)),
-        OpKind::Expand => first.expand(from, to),
-        OpKind::Slice => {
-            let stretch = |AxisSlice { start, count, step }| Stretch { start, count, step };
-            let stretches = slices(attrs, from).expect(VERIFIED).into_iter().map(stretch);
-            first.slice(from, &stretches.collect::<SmallVec<[_; 4]>>())
-        }
-        OpKind::Concat => {
-            let axis = attrs.axis(to.len(), 0).expect(VERIFIED);
+    match module.view(op).expect("the op can be a view") {
+        View::Reshape => first,
+        View::Transpose(perm) => first.transpose(from, &perm),
+        View::Reverse(axes) => first.reverse(from, &axes),
+        View::Expand => first.expand(from, to),
+        View::Slice(slices) => first.slice(from, &slices),
+        View::Concat(axis) => {
             let parts: Vec<Elements> = operands.iter().map(|&value| elements(value)).collect();
             let sizes = operands.iter().map(|&value| module.ty(value).shape()[axis]);
             Elements::concat(to, axis, &parts.iter().zip(sizes).collect::<Vec<_>>())
         }
-        // Sound for any op that only rearranges.
-        _ => Elements::some_of(operands.iter().flat_map(|&value| elements(value).sets())),
     }
 }

@@ -8,7 +8,6 @@ use self::write_log::WriteLog;
 use super::AliasAnalysis;
 use super::alias::Access;
 use crate::base::Table;
-use crate::dialect::{Effect, MayFail};
 use crate::ir::{FuncId, Module, OpId, OpKind, RegionId, Storage};
 
 /// What each op does, and which op may overwrite a value when.
@@ -49,22 +48,11 @@ impl Flags {
 
     /// Of the op alone, leaving out its body and its writes.
     fn own(module: &Module, op: OpId) -> Self {
-        let (kind, def) = (module.kind(op), module.kind(op).def());
-        let may_fail = match def.may_fail {
-            MayFail::Never => kind == OpKind::Loop && may_overrun(module, op),
-            MayFail::OnIntegers => {
-                let is_nonzero = module
-                    .constant_integer(module.operands(op)[1])
-                    .is_some_and(|divisor| divisor != 0);
-                !module.ty(module.result(op)).elem().is_float() && !is_nonzero
-            }
-            MayFail::Always => true,
-        };
-        let is_flagged = kind == OpKind::Opaque && module.attrs(op).has("side_effect");
+        let may_overrun = module.kind(op) == OpKind::Loop && may_overrun(module, op);
         Self {
-            has_side_effects: def.effect == Effect::Host || is_flagged,
-            has_collective: def.effect == Effect::Collective,
-            may_fail,
+            has_side_effects: module.has_side_effect(op),
+            has_collective: module.is_collective(op),
+            may_fail: module.may_fail(op) || may_overrun,
             ..Self::default()
         }
     }

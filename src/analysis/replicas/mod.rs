@@ -16,7 +16,7 @@ use self::contents::{Contents, Target};
 use self::facts::{Fact, Facts};
 use super::AliasAnalysis;
 use crate::base::Table;
-use crate::dialect::group_size;
+use crate::dialect::Agreement;
 use crate::ir::{Attr, FuncId, Loop, Module, OpId, OpKind, RegionId, Storage, Trips, ValueId};
 
 /// Which values every replica is certain to hold the same contents of.
@@ -111,7 +111,7 @@ struct Walk<'a> {
     read: Vec<Fact>,
     summaries: Table<FuncId, Summary>,
     /// Whether replicas may have taken different numbers of items from a stream.
-    streams: FxHashMap<Option<&'a Attr>, Fact>,
+    streams: FxHashMap<&'a Attr, Fact>,
 }
 
 impl Walk<'_> {
@@ -207,20 +207,18 @@ impl Walk<'_> {
     }
 
     fn computed(&mut self, op: OpId, operands: &[Fact], control: Control) -> Fact {
-        let module = self.module;
-        let group = || group_size(module.attrs(op), module.replicas()).unwrap_or(0);
-        match module.kind(op) {
-            OpKind::ReplicaId | OpKind::Opaque => Fact::differs(),
-            OpKind::AllReduce | OpKind::AllGather if group() == module.replicas() => Fact::equal(),
-            OpKind::ReduceScatter if group() > 1 => Fact::differs(),
-            OpKind::HostLoad => {
-                let stream = self.streams.entry(module.attrs(op).get("stream"));
-                let is_out_of_step = *stream.or_insert_with(|| self.facts.open());
-                self.facts.imply(control.local, is_out_of_step);
-                self.facts.imply(control.of_callers, is_out_of_step);
-                if module.attrs(op).has("broadcast") { is_out_of_step } else { Fact::differs() }
-            }
-            _ => self.facts.any(operands.iter().copied()),
+        let mut is_out_of_step = Fact::differs();
+        let gives_items = !self.module.results(op).is_empty();
+        if let Some(stream) = self.module.stream(op).filter(|_| gives_items) {
+            is_out_of_step = *self.streams.entry(stream).or_insert_with(|| self.facts.open());
+            self.facts.imply(control.local, is_out_of_step);
+            self.facts.imply(control.of_callers, is_out_of_step);
+        }
+        match self.module.agreement(op) {
+            Agreement::Always => Fact::equal(),
+            Agreement::IfOperandsAgree => self.facts.any(operands.iter().copied()),
+            Agreement::IfStreamIsInStep => is_out_of_step,
+            Agreement::Never => Fact::differs(),
         }
     }
 

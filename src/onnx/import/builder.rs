@@ -115,7 +115,7 @@ impl<'r, 'm> Builder<'r, 'm> {
 
     fn evaluate(&self, op: OpId) -> Option<Tensor> {
         let (def, ty) = (self.ir.kind(op).def(), self.ir.ty(self.ir.result(op)));
-        if def.is_heavy || ty.element_count() > MAX_KNOWN_ELEMENTS {
+        if self.ir.cost(op).is_heavy || ty.element_count() > MAX_KNOWN_ELEMENTS {
             return None;
         }
         let operands = self.ir.operands(op).iter().map(|&operand| self.known(operand));

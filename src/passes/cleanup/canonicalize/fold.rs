@@ -1,7 +1,10 @@
 //! Constant folding.
 
+use smallvec::{SmallVec, smallvec};
+
 use super::{Outcome, Sweep};
 use crate::dialect::Inputs;
+use crate::dialect::indexing::GATHER_AXIS;
 use crate::ir::{
     Attrs, ConstantValue, Dense, Module, OpId, OpKind, Point, Storage, Tensor, Type, ValueId,
 };
@@ -15,37 +18,24 @@ pub(super) struct Budget {
 }
 
 impl Budget {
-    const PRODUCTS_A_BYTE: usize = 2;
+    const FLOPS_A_BYTE: usize = 4;
 
     pub fn new(largest_tensor: usize) -> Self {
         Self { largest_tensor, left: (256 << 20) + 16 * largest_tensor }
     }
 
-    /// `products` is the arithmetic beyond one step for each element.
     fn spend(
         &mut self,
         sizes: impl Iterator<Item = usize> + Clone,
-        products: usize,
+        flops: usize,
     ) -> Result<(), &'static str> {
         if sizes.clone().any(|size| size > self.largest_tensor) {
             return Err("a tensor is larger than `max-fold-bytes`");
         }
-        let cost = sizes.fold(products / Self::PRODUCTS_A_BYTE, usize::saturating_add);
+        let cost = sizes.fold(flops / Self::FLOPS_A_BYTE, usize::saturating_add);
         self.left = self.left.checked_sub(cost).ok_or("the budget for folding is spent")?;
         Ok(())
     }
-}
-
-/// At most how many steps an op takes, if each element of its result is made from many.
-fn products(module: &Module, op: OpId) -> usize {
-    let operand = |index: usize| module.ty(module.operands(op)[index]);
-    let for_each_element = match module.kind(op) {
-        OpKind::Matmul => operand(0).shape().last().copied().unwrap_or(1),
-        OpKind::Conv => operand(1).shape().iter().skip(1).product(),
-        OpKind::MaxPool | OpKind::AveragePool => operand(0).shape().iter().skip(2).product(),
-        _ => 0,
-    };
-    module.ty(module.result(op)).element_count().saturating_mul(for_each_element)
 }
 
 /// The contents of a value that is a `dense` constant, or a capture of one.
@@ -64,7 +54,7 @@ fn rows_of_file(module: &Module, op: OpId) -> Option<(OpId, &Dense)> {
     };
     let constant = module.producer(module.behind_captures(table))?;
     let is_file = matches!(module.constant(constant)?, ConstantValue::File { .. });
-    let takes_rows = module.attrs(op).axis(module.ty(table).rank(), 0).ok()? == 0;
+    let takes_rows = module.attr(op, GATHER_AXIS) == 0;
     (is_file && takes_rows).then_some((constant, known_contents(module, indices)?))
 }
 
@@ -93,14 +83,15 @@ fn read_rows(
 
 impl Sweep<'_, '_, '_> {
     pub(super) fn fold(&mut self, op: OpId) -> Option<Outcome> {
-        let (operands, result) = (self.module.operands(op), self.module.result(op));
+        let operands = self.module.operands(op);
         let is_known = operands.iter().all(|&value| known_contents(self.module, value).is_some());
         if matches!(self.module.storage(op), Storage::InPlace(_))
             || !is_known && rows_of_file(self.module, op).is_none()
         {
             return None;
         }
-        if let Err(write) = self.effects.never_written(result) {
+        let results = self.module.results(op).to_vec();
+        if let Err(write) = results.iter().try_for_each(|&each| self.effects.never_written(each)) {
             self.remark_on_write(write, op, "not folded");
             return None;
         }
@@ -108,36 +99,45 @@ impl Sweep<'_, '_, '_> {
             .evaluate(op)
             .map_err(|why| self.remark(|module| module.remark(op, format!("not folded: {why}"))))
             .ok()?;
-        if folded.len() == 1
-            && folded.elem().is_integer()
-            && self.hides_trip_count(op, folded.get(0))
-        {
-            return None;
+        for (&result, contents) in results.iter().zip(&folded) {
+            let is_count = contents.len() == 1 && contents.elem().is_integer();
+            if is_count && self.hides_trip_count(op, result, contents.get(0)) {
+                return None;
+            }
         }
-        let mut constant = NewOp::constant(Dense::new(folded)).like(op);
-        for (name, value) in self.module.attrs(op).iter().filter(|(name, _)| Attrs::is_users(name))
-        {
-            constant = constant.attr(name.to_owned(), value.clone());
+        let constants: Vec<OpId> =
+            folded.into_iter().map(|contents| self.insert_constant(op, contents)).collect();
+        let values: Vec<ValueId> = constants.iter().map(|&each| self.module.result(each)).collect();
+        // The analysis of writes stays cautious about the constants for any other results.
+        if let Some(&first) = constants.first() {
+            self.effects.note_replacement(self.module, op, first);
         }
-        let (constant, operands) =
-            (self.module.insert(Point::Before(op), constant), self.module.operands(op).to_vec());
-        self.effects.note_replacement(self.module, op, constant);
-        self.module.replace_with_op(op, constant);
+        let operands = self.module.operands(op).to_vec();
+        self.module.replace(op, &constants, &values);
         self.erase_if_unused(&operands);
         self.context.count("ops folded", 1);
         Some(Outcome::Replaced(Vec::new()))
     }
 
-    fn evaluate(&mut self, op: OpId) -> Result<Tensor, String> {
+    fn insert_constant(&mut self, op: OpId, contents: Tensor) -> OpId {
+        let mut constant = NewOp::constant(Dense::new(contents)).like(op);
+        for (name, value) in self.module.attrs(op).iter().filter(|(name, _)| Attrs::is_users(name))
+        {
+            constant = constant.attr(name.to_owned(), value.clone());
+        }
+        self.module.insert(Point::Before(op), constant)
+    }
+
+    fn evaluate(&mut self, op: OpId) -> Result<SmallVec<[Tensor; 1]>, String> {
         let module: &Module = self.module;
         if let Some((table, indices)) = rows_of_file(module, op) {
             let result = module.ty(module.result(op));
             self.folding.spend([indices.ty().byte_count(), result.byte_count()].into_iter(), 0)?;
-            return read_rows(module, table, indices, result);
+            return Ok(smallvec![read_rows(module, table, indices, result)?]);
         }
         let values = module.operands(op).iter().chain(module.results(op));
         self.folding
-            .spend(values.map(|&value| module.ty(value).byte_count()), products(module, op))?;
+            .spend(values.map(|&value| module.ty(value).byte_count()), module.cost(op).flops)?;
         let tensors: Vec<Tensor> = module
             .operands(op)
             .iter()
@@ -146,7 +146,7 @@ impl Sweep<'_, '_, '_> {
             .collect();
         let inputs =
             Inputs { operands: &tensors.iter().collect::<Vec<_>>(), attrs: module.attrs(op) };
-        let outcome = module.kind(op).def().run(&inputs, module.ty(module.result(op)));
-        outcome.expect("the op has a kernel").map_err(|error| error.message)
+        let outcome = module.kind(op).def().run_all(&inputs, &module.typed(op).results);
+        outcome.map_err(|error| error.message)
     }
 }

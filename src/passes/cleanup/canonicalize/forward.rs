@@ -3,39 +3,15 @@
 use super::fold::known_contents;
 use super::{Outcome, Sweep};
 use crate::analysis::Overwritten;
-use crate::dialect::permutation;
-use crate::ir::{Attr, AttrsId, Module, OpId, OpKind, Storage};
+use crate::dialect::Compose;
+use crate::ir::{AttrsId, Module, OpId, Storage};
 use crate::rewrite::Use;
-
-/// Whether an op's result holds just what its only operand does.
-fn only_forwards(module: &Module, op: OpId) -> bool {
-    let &[operand] = module.operands(op) else { return false };
-    let (ty, attrs) = (module.ty(operand), module.attrs(op));
-    let is_long = |axis: &usize| ty.shape()[*axis] > 1;
-    module.type_id(operand) == module.type_id(module.result(op))
-        && match module.kind(op) {
-            OpKind::Identity
-            | OpKind::Reshape
-            | OpKind::Expand
-            | OpKind::Slice
-            | OpKind::Concat
-            | OpKind::Cast => true,
-            OpKind::Transpose => permutation(attrs, ty.rank())
-                .is_ok_and(|perm| perm.into_iter().filter(is_long).is_sorted()),
-            OpKind::Reverse => {
-                attrs.axes("axes", ty.rank()).is_ok_and(|axes| !axes.iter().any(is_long))
-            }
-            OpKind::Pad => attrs.ints("low").into_iter().flatten().all(|amount| amount == 0),
-            OpKind::ReduceSum | OpKind::ReduceMean | OpKind::ReduceMax => {
-                attrs.ints("axes").is_some_and(|axes| axes.is_empty())
-            }
-            _ => false,
-        }
-}
 
 impl Sweep<'_, '_, '_> {
     pub(super) fn bypass(&mut self, op: OpId) -> Option<Outcome> {
-        let (operand, result) = only_forwards(self.module, op)
+        let (operand, result) = self
+            .module
+            .is_identity(op)
             .then(|| (self.module.operands(op)[0], self.module.result(op)))?;
         if let Some(why) = self.place_that_matters(op) {
             // It will be folded instead.
@@ -48,7 +24,7 @@ impl Sweep<'_, '_, '_> {
             .module
             .constant_integer(operand)
             .filter(|_| self.module.ty(operand).elem().is_integer());
-        if count.is_some_and(|trips| self.hides_trip_count(op, trips)) {
+        if count.is_some_and(|trips| self.hides_trip_count(op, result, trips)) {
             return None;
         }
         if self.module.storage(op) == Storage::Fresh
@@ -82,13 +58,17 @@ impl Sweep<'_, '_, '_> {
         }
     }
 
-    /// Makes a transpose of a transpose, or a reshape of a reshape, read the first one's operand.
+    /// Makes the second of two ops of one kind, such as two transposes, do the work of both.
     pub(super) fn compose(&mut self, op: OpId) -> Option<Outcome> {
-        let kind = Some(self.module.kind(op))
-            .filter(|kind| matches!(kind, OpKind::Transpose | OpKind::Reshape))?;
-        let middle = self.module.operands(op)[0];
-        let first =
-            self.module.producer(middle).filter(|&first| self.module.kind(first) == kind)?;
+        let kind = self.module.kind(op);
+        let compose = kind.def().compose?;
+        let is_link = |&op: &OpId| {
+            self.module.kind(op) == kind
+                && (self.module.operands(op).len(), self.module.results(op).len()) == (1, 1)
+                && !matches!(self.module.storage(op), Storage::InPlace(_))
+        };
+        let middle = self.module.operands(Some(op).filter(is_link)?)[0];
+        let first = self.module.producer(middle).filter(is_link)?;
         if self.module.effective_placement(first) != self.module.effective_placement(op) {
             self.remark(|module| {
                 module.remark(
@@ -105,7 +85,7 @@ impl Sweep<'_, '_, '_> {
             .composed_storage(first, op)
             .map_err(|write| self.remark_on_write(write, op, "not composed"))
             .ok()?;
-        let attrs = self.composed_attrs(first, op)?;
+        let attrs = self.composed_attrs(first, op, compose);
         self.module.set_operand(op, 0, self.module.operands(first)[0]);
         self.module.set_attrs_id(op, attrs);
         self.module.set_storage(op, storage);
@@ -117,22 +97,14 @@ impl Sweep<'_, '_, '_> {
         Some(Outcome::Replaced(vec![op]))
     }
 
-    fn composed_attrs(&mut self, first: OpId, second: OpId) -> Option<AttrsId> {
+    fn composed_attrs(&mut self, first: OpId, second: OpId, compose: Compose) -> AttrsId {
         let module = &mut *self.module;
-        let result = module.result(second);
-        let key = (module.attrs_id(first), module.attrs_id(second), module.type_id(result));
-        if let Some(&known) = self.compositions.get(&key) {
-            return Some(known);
-        }
-        let (attrs, ty) = (module.attrs(second).clone(), module.ty(result));
-        let attrs = if module.kind(second) == OpKind::Reshape {
-            attrs.with("shape", Attr::sizes(ty.shape()))
-        } else {
-            let inner = permutation(module.attrs(first), ty.rank()).ok()?;
-            let outer = permutation(&attrs, ty.rank()).ok()?;
-            attrs.with("perm", Attr::ints(outer.iter().map(|&axis| inner[axis] as i64)))
-        };
-        Some(*self.compositions.entry(key).or_insert(module.attrs_id_of(attrs)))
+        let source = module.type_id(module.operands(first)[0]);
+        let key = (module.kind(first), module.attrs_id(first), module.attrs_id(second), source);
+        *self.compositions.entry(key).or_insert_with(|| {
+            let attrs = compose(&module.typed(first), &module.typed(second));
+            module.attrs_id_of(attrs)
+        })
     }
 
     fn composed_storage(&self, first: OpId, second: OpId) -> Result<Storage, Overwritten> {

@@ -63,8 +63,8 @@ struct Sweep<'a, 'm, 'c> {
     effects: Effects,
     unroller: Unroller,
     folding: &'a mut fold::Budget,
-    /// The attributes of two ops in one, by theirs and the type. A `shape` marks a reshape.
-    compositions: FxHashMap<(AttrsId, AttrsId, TypeId), AttrsId>,
+    /// The attributes of two ops in one, by their kind, their own, and the type that goes in.
+    compositions: FxHashMap<(OpKind, AttrsId, AttrsId, TypeId), AttrsId>,
     is_first: bool,
     has_reshaped_control: bool,
 }
@@ -118,7 +118,7 @@ impl Sweep<'_, '_, '_> {
         match self.module.kind(op) {
             OpKind::If => self.branch(op),
             OpKind::Loop => self.loop_op(op),
-            kind if kind.def().evaluate.is_some() => {
+            kind if kind.def().is_foldable() => {
                 let outcome =
                     self.bypass(op).or_else(|| self.fold(op)).or_else(|| self.compose(op));
                 outcome.unwrap_or(Outcome::Unchanged)
@@ -152,19 +152,20 @@ impl Sweep<'_, '_, '_> {
             };
             let kind = self.module.kind(op);
             let only_computes = kind == OpKind::Constant
-                || kind.def().evaluate.is_some()
+                || kind.def().is_foldable()
                     && !matches!(self.module.storage(op), Storage::InPlace(_));
-            if only_computes && self.module.is_unused(value) {
+            if only_computes
+                && self.module.results(op).iter().all(|&each| self.module.is_unused(each))
+            {
                 pending.extend_from_slice(self.module.operands(op));
                 self.module.erase(op);
             }
         }
     }
 
-    /// Whether `op` counts the trips of a loop whose scans have other rows, so that its result must
-    /// not be seen to be the constant `trips`. If so, a remark says that.
-    fn hides_trip_count(&mut self, op: OpId, trips: i128) -> bool {
-        let count = self.module.result(op);
+    /// Whether the result `count` of `op` counts the trips of a loop whose scans have other rows, so
+    /// that it must not be seen to be the constant `trips`. If so, a remark says that.
+    fn hides_trip_count(&mut self, op: OpId, count: ValueId, trips: i128) -> bool {
         let is_hiding = self.module.uses(count).any(|each| {
             self.module.kind(each.op) == OpKind::Loop
                 && self.module.trips(each.op) == Trips::Value(count)

@@ -17,17 +17,9 @@ pub(super) fn worth(module: &Module, op: OpId) -> u32 {
     match module.kind(op) {
         // What a call runs is a nested body already.
         OpKind::Call | OpKind::Yield | OpKind::Return => 0,
-        OpKind::Opaque if module.attrs(op).text("op").is_some_and(names_heavy_op) => HEAVY,
-        kind if kind.def().is_heavy => HEAVY,
+        _ if module.cost(op).is_heavy => HEAVY,
         _ => LIGHT,
     }
-}
-
-/// Whether an `opaque` is a convolution or a normalisation, as far as its name tells.
-fn names_heavy_op(name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    let has = |part| name.contains(part);
-    has("conv") && !has("convert") || has("norm") && !has("random") || name == "lrn"
 }
 
 /// Numbers ops so that equivalent ones get one number. The ops in their regions get their own.
@@ -57,7 +49,7 @@ impl<'a> Keys<'a> {
         let (attrs, operands) = (self.attr_classes.of(module, op), module.operands(op));
         self.words.clear();
         self.words.extend([
-            module.kind(op) as u32,
+            module.kind(op).index() as u32,
             storage,
             attrs,
             word(ipu),

@@ -51,8 +51,9 @@ text interleaves them. `inline` undoes it.
   nothing else uses it.
 - An instance lies in one region and one stage, and holds no `ipu_copy`. Its ops keep `ipu` and
   lose `stage`. The call takes both, and the constraints on ops outside.
-- `matmul`, convolutions and normalisations (also an `opaque` named as one), collectives, host
-  transfers, and dynamic slices and updates are **worth** 1000. A call is worth nothing, and any
+- `matmul`, convolutions, normalisations, collectives, host transfers, and dynamic slices and
+  updates are **worth** 1000. So is an `opaque` that a word of its name shows to be a product, a
+  convolution, a normalisation, attention or a recurrent layer. A call is worth nothing, and any
   other op 0.1. A body has at least two ops, and its worth without the bodies nested in it exceeds
   `threshold`.
 - Among rivals the largest saving wins (ops removed less calls added), and then the most
