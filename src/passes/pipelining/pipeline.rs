@@ -106,7 +106,7 @@ mod tests {
     #[test]
     fn nearly_all_that_auto_shard_splits_can_be_pipelined() {
         let (mut tried, mut split, mut refused) = (0, 0, Vec::new());
-        for (seed, module, baseline) in programs(250, Placing::Never) {
+        for (seed, module, baseline) in programs(500, Placing::Never) {
             tried += 1;
             let passes = format!("auto-shard{{ipus={}}}", 2 + seed % 3);
             let Ok(sharded) = run(&module, &passes) else { continue };
