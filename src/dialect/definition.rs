@@ -202,12 +202,12 @@ impl OpDef {
     }
 
     /// Its kernel, which fills a zeroed tensor of the result's type. It is called only for a
-    /// verified op whose result has elements, and which meets its [`Self::precondition`].
+    /// verified op that meets its [`Self::precondition`], and not for a pure op with an empty result.
     pub const fn evaluate(self, kernel: fn(&Inputs<'_>, &mut Tensor)) -> Self {
         Self { kernel: Kernel::One(kernel), ..self }
     }
 
-    /// As [`Self::evaluate`], for an op with no result or several.
+    /// As [`Self::evaluate`], for an op with no result or several, of which some may be empty.
     pub const fn evaluate_several(self, kernel: fn(&Inputs<'_>, &mut [Tensor])) -> Self {
         Self { kernel: Kernel::Several(kernel), ..self }
     }

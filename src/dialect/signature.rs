@@ -75,17 +75,14 @@ pub type Axes = SmallVec<[usize; 4]>;
 
 /// A verified op, with the types of its operands and results.
 pub struct TypedOp<'a> {
-    pub(crate) operands: SmallVec<[&'a Type; 4]>,
-    pub(crate) results: SmallVec<[&'a Type; 2]>,
+    /// The types of its operands.
+    pub operands: SmallVec<[&'a Type; 4]>,
+    /// The types of its results.
+    pub results: SmallVec<[&'a Type; 2]>,
     pub(crate) attrs: &'a Attrs,
 }
 
 impl<'a> TypedOp<'a> {
-    /// The types of its operands.
-    pub fn operands(&self) -> &[&'a Type] {
-        &self.operands
-    }
-
     /// The type of its first result.
     pub fn result(&self) -> &'a Type {
         self.results[0]

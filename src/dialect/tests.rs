@@ -1,8 +1,12 @@
 //! Checks the definitions, and defines an op with several results for the property tests.
 
 use super::{AttrDef, Elems, OpDef, OpKind};
-use crate::tensor::{ElemType, Type};
+use crate::interp::{Baseline, Limits};
+use crate::ir::{ElemType, Module, Type};
+use crate::passes::{ALL, Pipeline};
+use crate::random::{Mix, program};
 
+const LIMITS: Limits = Limits { steps: 20_000, memory: 1 << 24 };
 const LIMIT: AttrDef<f64> = AttrDef::float("limit").or(1.0);
 
 pub(crate) static SATURATE: OpDef =
@@ -24,4 +28,26 @@ fn built_in_definitions_are_consistent() {
         assert_eq!(kind.def().contradiction(), None, "{kind}");
         assert_eq!(OpKind::ALL.iter().filter(|other| other.name() == kind.name()).count(), 1);
     }
+}
+
+/// So every pass is checked on an op with several results, and on one that a driver added.
+#[test]
+fn random_programs_run_and_fold_the_op_with_several_results() {
+    let count = |module: &Module| {
+        module.walk_all().filter(|&op| module.kind(op) == SATURATE.register()).count()
+    };
+    let canonicalize = Pipeline::parse("canonicalize", ALL).unwrap();
+    let mut folded = 0;
+    for seed in 0..1000 {
+        let mut module = program(seed, &Mix { control: false, ..Mix::EVERYTHING });
+        let before = count(&module);
+        if before > 0
+            && let Ok(baseline) = Baseline::record_within(&module, seed, LIMITS)
+        {
+            canonicalize.run(&mut module).unwrap();
+            baseline.compare(&module).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
+            folded += before - count(&module);
+        }
+    }
+    assert!(folded > 0);
 }
