@@ -94,7 +94,7 @@ impl AttrDef<f64> {
     }
 
     /// Rounds it to a narrower float.
-    pub const fn held_as(self, elem: ElemType) -> Self {
+    pub(crate) const fn held_as(self, elem: ElemType) -> Self {
         Self { spec: AttrSpec { held_as: Some(elem), ..self.spec }, ..self }
     }
 
@@ -185,6 +185,10 @@ impl AttrDef<String> {
 impl AttrSpec {
     /// Checks a well-formed attribute against the first operand, so that reading it cannot fail.
     pub(super) fn check(&self, attrs: &Attrs, first: Option<&Type>) -> Result<(), OpError> {
+        // A list's default is made to fit.
+        if self.kind.is_list() && self.default != AttrDefault::Required && !attrs.has(self.name) {
+            return Ok(());
+        }
         self.read_with(attrs, first, |field| match field.spec.kind {
             AttrKind::Axis => field.axis().map(drop),
             AttrKind::Axes | AttrKind::Permutation => field.axes().map(drop),
@@ -278,7 +282,8 @@ impl Field<'_> {
             let message = format!("`{name}` has {has}, but needs one for each of {needs}{which}");
             return Err(self.error(message));
         }
-        Ok(entries.iter().filter_map(Attr::as_int))
+        // The verifier has checked the form of each entry.
+        Ok(entries.iter().map(|entry| entry.as_int().unwrap_or_default()))
     }
 }
 
