@@ -8,12 +8,12 @@ use crate::ir::Module;
 use crate::passes::{ALL, Pipeline};
 use crate::text::print_generic;
 
-fn source(bytes: &[u8]) -> Option<Source> {
-    Source::from_bytes("fuzz", bytes.to_vec()).ok()
+fn source(bytes: &[u8]) -> Source {
+    Source::from_bytes("fuzz", bytes.to_vec())
 }
 
 fn parse(bytes: &[u8]) -> Option<Module> {
-    let source = source(bytes)?;
+    let source = source(bytes);
     let in_bounds = |span: crate::Span| source.text().get(span.range()).is_some();
     let located = |errors: &Vec<crate::Diagnostic>| {
         assert!(errors[0].span.is_some(), "{} has no location", errors[0]);
@@ -98,9 +98,7 @@ pub fn check(bytes: &[u8]) {
         allow_unused_prefixes: false,
         enable_var_scope: bytes.len() % 2 == 1,
     };
-    if let Some((checks, input)) = source(checks).zip(source(input)) {
-        let _ = crate::check::check(&checks, &input, &options);
-    }
+    let _ = crate::check::check(&source(checks), &source(input), &options);
 }
 
 /// An ONNX model.

@@ -1,6 +1,6 @@
 //! Diagnostics as plain data. Only `cli` draws them.
 
-use std::fmt;
+use std::{fmt, io};
 
 use super::Span;
 
@@ -91,3 +91,14 @@ impl fmt::Display for Diagnostic {
 }
 
 impl std::error::Error for Diagnostic {}
+
+/// `cannot WHAT: REASON`.
+pub(crate) fn cannot(what: &str, error: &io::Error) -> Diagnostic {
+    Diagnostic::error(format!("cannot {what}: {}", reason(error)))
+}
+
+/// An I/O error in words, without the trailing `(os error 2)`.
+pub(crate) fn reason(error: &io::Error) -> String {
+    let text = error.to_string();
+    text.split(" (os error").next().unwrap_or(&text).to_owned()
+}

@@ -4,13 +4,17 @@ mod diagnostic;
 mod diff;
 mod id;
 mod intern;
+mod lookalike;
+mod revision;
 mod source;
 mod wording;
 
 pub use diagnostic::{Diagnostic, Note, Severity};
+pub(crate) use diagnostic::{cannot, reason};
 pub(crate) use diff::unified_diff;
 pub(crate) use id::{Arena, Id, Table, define_id};
 pub(crate) use intern::Interner;
-pub(crate) use source::NOT_UTF8;
+pub(crate) use lookalike::Lookalike;
+pub(crate) use revision::Revision;
 pub use source::{Source, Span};
 pub(crate) use wording::{Suggester, closest, count, did_you_mean};

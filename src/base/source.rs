@@ -1,13 +1,12 @@
 //! A named text, and byte ranges in it.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use super::Diagnostic;
+use encoding_rs::{Encoding, UTF_8};
 
-/// Stands for each byte that is not UTF-8. It is one byte long, so offsets stay those of the
-/// file. A comment may hold it; anywhere else the lexer rejects it.
-pub(crate) const NOT_UTF8: char = '\x1a';
+use super::Diagnostic;
 
 /// A range of bytes in a [`Source`].
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug, Default)]
@@ -32,6 +31,10 @@ impl Span {
 pub struct Source {
     name: String,
     text: String,
+    /// What the file's byte-order mark said, if it had one.
+    pub(super) marked_encoding: Option<&'static Encoding>,
+    /// The file's bytes that are not UTF-8, by the offset of the U+FFFD that stands for them.
+    undecodable: Vec<(u32, [Option<u8>; 3])>,
     /// Built for the first diagnostic: a clean run never pays for it.
     line_starts: OnceLock<Vec<u32>>,
 }
@@ -42,26 +45,41 @@ impl Source {
 
     /// Wraps a text.
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { name: name.into(), text: text.into(), line_starts: OnceLock::new() }
+        Self { name: name.into(), text: text.into(), ..Self::default() }
     }
 
-    /// Decodes a file's bytes. Stray bytes, as in a Latin-1 comment, become [`NOT_UTF8`].
-    pub(crate) fn from_bytes(name: &str, bytes: Vec<u8>) -> Result<Self, Diagnostic> {
-        if let Some(encoding) = wide_encoding(&bytes) {
-            return Err(Diagnostic::error(format!("{name}:1:1: this file is {encoding} text"))
-                .with_help(format!(
-                    "save it as UTF-8, or convert it: iconv -f {encoding} -t UTF-8"
-                )));
+    /// Decodes a file, which is UTF-8 unless its byte-order mark says UTF-16.
+    pub(crate) fn from_bytes(name: &str, bytes: Vec<u8>) -> Self {
+        let (text, encoding, is_lossy) = UTF_8.decode(&bytes);
+        // The rest notes what decoding dropped, so that a `Revision` can put it back.
+        let mark = Encoding::for_bom(&bytes);
+        let undecodable = match is_lossy && encoding == UTF_8 {
+            true => undecodable(&bytes[mark.map_or(0, |(_, length)| length)..]),
+            false => Vec::new(),
+        };
+        let text = match text {
+            // A copy would double the memory that a large file takes.
+            Cow::Borrowed(_) if mark.is_none() => String::from_utf8(bytes).expect("it is UTF-8"),
+            text => text.into_owned(),
+        };
+        let marked_encoding = mark.map(|(encoding, _)| encoding);
+        Self { marked_encoding, undecodable, ..Self::new(name, text) }
+    }
+
+    /// The text's byte at an offset, but with undecodable bytes as the file had them. They may be
+    /// fewer than the three of their U+FFFD.
+    pub(crate) fn saved_byte(&self, offset: usize) -> Option<u8> {
+        let index = self.undecodable.partition_point(|&(start, _)| start as usize + 3 <= offset);
+        match self.undecodable.get(index) {
+            Some(&(start, bytes)) if start as usize <= offset => bytes[offset - start as usize],
+            _ => Some(self.text.as_bytes()[offset]),
         }
-        let text = String::from_utf8(bytes).unwrap_or_else(|error| {
-            let mut text = String::with_capacity(error.as_bytes().len());
-            for chunk in error.as_bytes().utf8_chunks() {
-                text.push_str(chunk.valid());
-                text.extend(chunk.invalid().iter().map(|_| NOT_UTF8));
-            }
-            text
-        });
-        Ok(Self::new(name, text))
+    }
+
+    /// The offset of the first U+FFFD in a range that stands for undecodable bytes.
+    pub(crate) fn first_undecodable(&self, range: Range<usize>) -> Option<usize> {
+        let index = self.undecodable.partition_point(|&(start, _)| (start as usize) < range.start);
+        Some(self.undecodable.get(index)?.0 as usize).filter(|&start| start < range.end)
     }
 
     pub(crate) fn too_large(name: &str) -> Diagnostic {
@@ -84,7 +102,7 @@ impl Source {
         let line = self.line_index(offset);
         let start = self.line_range(line).start.min(offset);
         let before = self.text.get(start..offset).unwrap_or_default();
-        (line + 1, before.trim_start_matches('\u{feff}').chars().count() + 1)
+        (line + 1, before.chars().count() + 1)
     }
 
     /// The line that holds a byte offset, counted from 0.
@@ -110,13 +128,12 @@ impl Source {
     }
 }
 
-/// Recognises wide text by its byte-order mark, or by the zeros between ASCII characters.
-fn wide_encoding(bytes: &[u8]) -> Option<&'static str> {
-    match bytes {
-        [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => Some("UTF-32"),
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Some("UTF-16"),
-        [1..=255, 0, 1..=255, 0, ..] => Some("UTF-16LE"),
-        [0, 1..=255, 0, 1..=255, ..] => Some("UTF-16BE"),
-        _ => None,
-    }
+fn undecodable(bytes: &[u8]) -> Vec<(u32, [Option<u8>; 3])> {
+    let mut end = 0;
+    let chunks = bytes.utf8_chunks().filter(|chunk| !chunk.invalid().is_empty());
+    let entries = chunks.map(|chunk| {
+        end += chunk.valid().len() + 3;
+        ((end - 3) as u32, [0, 1, 2].map(|index| chunk.invalid().get(index).copied()))
+    });
+    entries.collect()
 }

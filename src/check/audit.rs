@@ -5,9 +5,11 @@
 use std::collections::BTreeSet;
 
 use super::keyword::{self, Word};
-use super::lookalike::{has_suffix, has_word_of_prose, is_prose};
-use super::{Command, DEFAULT_PREFIX, ExpectationReader, MOST_ERRORS, Script};
-use crate::base::{Diagnostic, Source, did_you_mean};
+use super::typos::{has_suffix, has_word_of_prose, is_prose, pasted_error, pasted_in_keyword};
+use super::{
+    Command, DEFAULT_PREFIX, ExpectationReader, MOST_ERRORS, Script, mentions_lit_keyword, shell,
+};
+use crate::base::{Diagnostic, Lookalike, Source, did_you_mean};
 
 /// Words in capitals that start remarks, not directives.
 const TAGS: [&str; 9] =
@@ -30,6 +32,12 @@ pub(crate) fn audit(test: &Source, script: &Script) -> Vec<Diagnostic> {
     let mut reported = BTreeSet::new();
     let mut errors = Vec::new();
     for (offset, line) in keyword::lines(test.text()) {
+        let is_label = |word: &Word| word.colon().is_some() && is_read(word);
+        let find_label = |line: &str| Some(keyword::words(line).find(is_label)?.before.len());
+        if let Some(error) = pasted_in_keyword(line, offset, find_label) {
+            errors.push(error);
+            continue;
+        }
         if let Some(word) = keyword::words(line).next().filter(|word| is_broken_run_line(*word)) {
             errors.push(
                 Diagnostic::error("this line is not run: write `RUN:`").at(word.span(offset)),
@@ -44,6 +52,7 @@ pub(crate) fn audit(test: &Source, script: &Script) -> Vec<Diagnostic> {
             errors.push(unused(prefix, &used).at(word.span(offset)));
         }
     }
+    errors.extend(script.commands.iter().filter_map(pasted_in_command));
     errors.extend(unverified_expectation(test, script));
     errors.truncate(MOST_ERRORS);
     errors
@@ -52,7 +61,26 @@ pub(crate) fn audit(test: &Source, script: &Script) -> Vec<Diagnostic> {
 pub(crate) fn missing_run_line(test: &Source, script: &Script) -> Option<Diagnostic> {
     let error = Diagnostic::error(format!("`{}` has no RUN line", test.name()))
         .with_help("add one, or move the file to a folder named `Inputs`");
-    script.commands.is_empty().then_some(error)
+    script.commands.iter().all(|command| command.code().trim().is_empty()).then_some(error)
+}
+
+/// Outside the shell's quotes, a pasted character makes a command fail, which `not` would accept.
+fn pasted_in_command(command: &Command) -> Option<Diagnostic> {
+    let words = shell::stages(&command.text).into_iter().flat_map(|stage| stage.ranges);
+    let mut bare = words.map(|word| &command.text[word]).filter(|word| !word.contains(['\'', '"']));
+    let (_, lookalike) = bare.find_map(|word| Lookalike::find_in(word).next())?;
+    let error = pasted_error("this command is not what it seems", lookalike, None);
+    Some(error.at(command.span).with_help("if it is meant, put it in the shell's quotes"))
+}
+
+/// Whether lit, a checker or `--verify-diagnostics` might act on a comment.
+pub(crate) fn is_for_tools(comment: &str) -> bool {
+    let first = keyword::words(comment).next().filter(|word| word.colon().is_some());
+    let mentions_one = mentions_lit_keyword(comment)
+        || comment.contains(DEFAULT_PREFIX)
+        || comment.contains("expected-");
+    first.is_none_or(|word| word.text != "COM")
+        && (mentions_one || first.is_some_and(looks_like_directive))
 }
 
 /// The first expectation, if no RUN line asks for it to be verified. One that follows other words

@@ -1,10 +1,10 @@
 //! Reads the directives of a check file, in one pass, and reports all that is wrong with them.
 
 use super::keyword::{self, Kind, Word};
-use super::lookalike::Lookalikes;
 use super::pattern::{Pattern, PatternParser};
+use super::typos::Typos;
 use super::{MOST_ERRORS, Options};
-use crate::base::{Diagnostic, NOT_UTF8, Source, Span};
+use crate::base::{Diagnostic, Source, Span};
 
 const BLANKS: [char; 2] = [' ', '\t'];
 
@@ -34,9 +34,10 @@ pub(super) fn parse<'a>(
     options: &'a Options,
 ) -> Result<Directives<'a>, Vec<Diagnostic>> {
     let mut reader = Reader {
+        checks,
         options,
         patterns: PatternParser::new(options),
-        lookalikes: Lookalikes::new(checks, options),
+        typos: Typos::new(checks, options),
         is_used: vec![false; options.prefixes.len()],
         has_anchor: false,
     };
@@ -64,9 +65,10 @@ pub(super) fn parse<'a>(
 }
 
 struct Reader<'a> {
+    checks: &'a Source,
     options: &'a Options,
     patterns: PatternParser<'a>,
-    lookalikes: Lookalikes<'a>,
+    typos: Typos<'a>,
     /// For each prefix, whether a directive has it.
     is_used: Vec<bool>,
     /// Whether a directive has come that `-NEXT`, `-SAME` and `-EMPTY` can follow.
@@ -81,7 +83,7 @@ impl<'a> Reader<'a> {
         offset: usize,
         number: usize,
     ) -> Result<Option<Directive<'a>>, Diagnostic> {
-        let mut slip = None;
+        let mut typo = None;
         for word in keyword::words(line) {
             let is_comment = self.options.comment_prefixes.iter().any(|name| name == word.text);
             if is_comment && word.after.starts_with(':') {
@@ -93,9 +95,12 @@ impl<'a> Reader<'a> {
                 let place = Place { line, offset, number };
                 return self.directive(kind, word, is_literal, rest, place).map(Some);
             }
-            slip = slip.or_else(|| Some(self.lookalikes.slip(word)?.at(word.span(offset))));
+            if let Some(error) = self.typos.malformed(word) {
+                return Err(error.at(word.span(offset)));
+            }
+            typo = typo.or_else(|| Some(self.typos.in_word(word)?.at(word.span(offset))));
         }
-        slip.map_or(Ok(None), Err)
+        self.typos.pasted(line, offset).or(typo).map_or(Ok(None), Err)
     }
 
     fn kind_of(&mut self, word: Word) -> Option<Kind> {
@@ -130,7 +135,9 @@ impl<'a> Reader<'a> {
             Kind::Empty if text.is_empty() => self.patterns.empty_line()?,
             Kind::Empty => return refuse("takes no pattern"),
             _ if text.is_empty() => return refuse("has no pattern"),
-            _ if text.contains(NOT_UTF8) => return refuse("has a pattern that is not UTF-8"),
+            _ if self.checks.first_undecodable(span.range()).is_some() => {
+                return refuse("has a pattern that is not UTF-8");
+            }
             _ if is_literal => self.patterns.literal(text),
             _ => self.patterns.parse(text, kind, start, Some(place.number))?,
         };

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::lookalike::has_suffix;
+use super::typos::{has_suffix, pasted_in_keyword};
 use super::{DEFAULT_PREFIX, Script, keyword};
 use crate::base::{Diagnostic, Source, Span};
 
@@ -91,6 +91,11 @@ fn comment_of(text: &str, line: Range<usize>) -> Option<Range<usize>> {
 
 fn read_comment(text: &str, comment: Range<usize>) -> InComment {
     let (line, mut at, mut found) = (&text[..comment.end], comment.start, Vec::new());
+    let find =
+        |comment: &str| KINDS.iter().find_map(|kind| comment.find(&format!("expected-{kind}")));
+    if let Some(error) = pasted_in_keyword(&text[comment.clone()], comment.start, find) {
+        return Err(error);
+    }
     while let Some(candidate) = CANDIDATE.captures_at(line, at) {
         let whole = candidate.get_match();
         at = whole.end();

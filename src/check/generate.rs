@@ -7,7 +7,6 @@ use std::ops::Range;
 
 use super::script::KEYWORDS;
 use super::{Options, keyword};
-use crate::base::NOT_UTF8;
 
 /// The line between the parts of a file under `--split-input-file`.
 pub(crate) const SEPARATOR: &str = "// -----";
@@ -77,7 +76,9 @@ impl Generator<'_> {
         }
         each(SEPARATOR, 0..2, "//");
         each("expected-", 8..9, "-");
-        holes.extend(line.match_indices(['\r', NOT_UTF8]).map(|(at, _)| (at..at + 1, ".")));
+        each("\r", 0..1, ".");
+        // It stands for up to three bytes that are not UTF-8.
+        each("\u{fffd}", 0..3, "..?.?");
 
         for word in keyword::words(line) {
             let is_ours = self.prefixes.iter().any(|prefix| word.text.starts_with(prefix.as_str()));

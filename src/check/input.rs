@@ -13,7 +13,7 @@ pub(super) struct Input<'a> {
 
 impl<'a> Input<'a> {
     pub fn new(source: &'a Source, keeps_blanks: bool) -> Self {
-        let text = canonical(source.text(), keeps_blanks).map(|(_, byte)| byte).collect();
+        let text = canonical(source, keeps_blanks).map(|(_, byte)| byte).collect();
         Self { source, text, keeps_blanks }
     }
 
@@ -21,7 +21,7 @@ impl<'a> Input<'a> {
     pub fn span(&self, range: Range<usize>) -> Span {
         let original = self.source.text();
         let offset = |at| {
-            let mut kept = canonical(original, self.keeps_blanks).skip(at);
+            let mut kept = canonical(self.source, self.keeps_blanks).skip(at);
             let boundary = kept.find(|&(offset, _)| original.is_char_boundary(offset));
             boundary.map_or(original.len(), |(offset, _)| offset)
         };
@@ -41,13 +41,14 @@ impl<'a> Input<'a> {
 }
 
 /// Each byte of the canonical form, with the offset that it comes from.
-fn canonical(text: &str, keeps_blanks: bool) -> impl Iterator<Item = (usize, u8)> {
-    let bytes = text.as_bytes();
+fn canonical(source: &Source, keeps_blanks: bool) -> impl Iterator<Item = (usize, u8)> {
+    let bytes = source.text().as_bytes();
     bytes.iter().enumerate().filter_map(move |(at, &byte)| match byte {
         b'\r' if bytes.get(at + 1) == Some(&b'\n') => None,
         b' ' | b'\t' if !keeps_blanks => {
             (at == 0 || !matches!(bytes[at - 1], b' ' | b'\t')).then_some((at, b' '))
         }
+        0x80.. => Some((at, source.saved_byte(at)?)),
         _ => Some((at, byte)),
     })
 }
@@ -57,6 +58,7 @@ pub(super) fn squeeze_blanks(text: &str) -> Cow<'_, str> {
     if !text.contains('\t') && !text.contains("  ") {
         return text.into();
     }
-    let bytes: Vec<u8> = canonical(text, false).map(|(_, byte)| byte).collect();
-    String::from_utf8_lossy(&bytes).into_owned().into()
+    let mut squeezed: Vec<char> = text.replace('\t', " ").chars().collect();
+    squeezed.dedup_by(|next, previous| (*previous, *next) == (' ', ' '));
+    Cow::Owned(squeezed.into_iter().collect())
 }

@@ -32,7 +32,7 @@ pub(super) fn is_word_byte(byte: u8) -> bool {
 
 /// Whether a character can be part of what opens a comment, in whatever language.
 pub(super) fn is_leader(character: char) -> bool {
-    "/#;!* \t\u{feff}".contains(character)
+    "/#;!* \t".contains(character)
 }
 
 /// Each line with its offset, and without its line break: LF, CRLF or CR.

@@ -21,7 +21,6 @@ pub(super) struct Layout<'a> {
     pub generated: BTreeSet<&'a str>,
     /// What comes before `RUN:`, such as `// `.
     pub comment: &'a str,
-    pub line_break: &'a str,
 }
 
 #[derive(Default)]
@@ -34,12 +33,7 @@ pub(super) struct Part {
 
 impl<'a> Layout<'a> {
     pub fn new(text: &'a str, prefixes: &'a [String]) -> Result<Self, Diagnostic> {
-        let is_crlf = text.split_once('\n').is_some_and(|(first, _)| first.ends_with('\r'));
-        let mut layout = Self {
-            comment: comment_leader(text),
-            line_break: if is_crlf { "\r\n" } else { "\n" },
-            ..Self::default()
-        };
+        let mut layout = Self { comment: comment_leader(text), ..Self::default() };
         let mut part = Part::default();
         let mut open: Option<Span> = None;
         let mut lines = keyword::lines(text).peekable();
@@ -75,7 +69,7 @@ impl<'a> Layout<'a> {
 
 fn comment_leader(text: &str) -> &str {
     let first_run = keyword::lines(text).find_map(|(_, line)| line.split_once("RUN:"));
-    let leader = first_run.map(|(before, _)| before.trim_start_matches('\u{feff}').trim_start());
+    let leader = first_run.map(|(before, _)| before.trim_start());
     leader.filter(|leader| leader.chars().all(is_leader)).unwrap_or("// ")
 }
 

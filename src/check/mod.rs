@@ -12,7 +12,6 @@ mod generate;
 mod input;
 mod keyword;
 mod layout;
-mod lookalike;
 mod matcher;
 mod pattern;
 mod posix;
@@ -23,15 +22,17 @@ mod shell;
 mod sightings;
 #[cfg(test)]
 mod tests;
+mod typos;
 mod update;
+mod vacuous;
 
-pub(crate) use audit::{audit, missing_run_line};
+pub(crate) use audit::{audit, is_for_tools, missing_run_line};
 pub(crate) use expectation::ExpectationReader;
 pub(crate) use expected::Expectations;
 pub(crate) use generate::{SEPARATOR, Surroundings};
 pub(crate) use report::Mismatch;
 pub(crate) use script::{Command, Script, mentions_lit_keyword};
-pub(crate) use shell::{quoted, with_pipefail};
+pub(crate) use shell::quoted;
 pub(crate) use update::{Capture, Edit, add_checkers, apply, regenerate};
 
 use crate::base::{Diagnostic, Source};
@@ -75,10 +76,9 @@ pub(crate) enum Rejection {
 /// Compares `input` with the directives in `checks`.
 pub(crate) fn check(checks: &Source, input: &Source, options: &Options) -> Result<(), Rejection> {
     let directives = directive::parse(checks, options).map_err(Rejection::Malformed)?;
-    if input.text().is_empty() && !options.allow_empty {
-        let error = Diagnostic::error(format!("the input `{}` is empty", input.name()))
-            .with_help("errors go to standard error, so add `2>&1`; or pass `--allow-empty`");
-        return Err(Rejection::Malformed(vec![error]));
+    let errors = vacuous::errors(&directives, input, options);
+    if !errors.is_empty() {
+        return Err(Rejection::Malformed(errors));
     }
     let input = input::Input::new(input, options.strict_whitespace);
     let mismatches = matcher::run(&directives, &input, options);

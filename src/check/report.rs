@@ -7,6 +7,7 @@ use super::directive::Directive;
 use super::input::Input;
 use super::keyword::Kind;
 use super::pattern::Variables;
+use super::vacuous::pasted;
 use crate::base::{Diagnostic, Note, Source, count, did_you_mean};
 
 /// How much of the input is compared with a pattern, to find the line most like it.
@@ -104,6 +105,11 @@ impl Fault<'_> {
 
     fn help(&self, variables: &Variables) -> Option<String> {
         let help = match self.problem {
+            Problem::Missing
+                if let Some((_, pasted)) = pasted(self.directive.pattern.text).next() =>
+            {
+                return Some(format!("the pattern has the {pasted}"));
+            }
             Problem::Echo(_) => "diagnostics quote source lines; give the directive its own line",
             Problem::Undefined(_) => "to match `[[` as text, put `{LITERAL}` before the colon",
             Problem::TooCostly => "narrow the regex of the variable that the pattern uses again",

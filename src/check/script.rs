@@ -20,6 +20,10 @@ pub(super) const KEYWORDS: [&str; 8] = [
     "DEFINE:",
 ];
 
+/// What lit would substitute or refuse in a command. Left as it is, it would make the command fail,
+/// which `not` would accept.
+const LIT_SUBSTITUTIONS: [&str; 3] = ["%if ", "%(line", "%T"];
+
 /// Whether lit would take any line of a text as meant for it.
 pub(crate) fn mentions_lit_keyword(text: &str) -> bool {
     KEYWORDS.iter().any(|keyword| text.contains(keyword))
@@ -85,6 +89,12 @@ impl Script {
     }
 
     fn add_run_line(&mut self, text: &str, span: Span) -> Result<(), Diagnostic> {
+        if let Some(name) =
+            LIT_SUBSTITUTIONS.iter().find(|&name| text.replace("%%", "").contains(name))
+        {
+            let error = Diagnostic::error(format!("only lit understands `{}`", name.trim()));
+            self.beyond_us.get_or_insert(error.at(span).with_help("`%%` is a plain `%`"));
+        }
         match self.commands.last_mut() {
             Some(last) if last.text.ends_with('\\') => {
                 // Most lines have no `#`, and a long command should not be lexed again for each.
@@ -149,11 +159,11 @@ impl Script {
 
 impl Command {
     /// The command with `%%` and each `%name` of `substitutions` replaced. The first name wins.
-    pub fn expand(&self, substitutions: &[(&str, String)]) -> String {
+    pub fn expand(&self, substitutions: &[(String, String)]) -> String {
         let mut expanded = String::new();
         let mut rest = self.text.as_str();
         while let Some((before, after)) = rest.split_once('%') {
-            let known = substitutions.iter().map(|(name, value)| (*name, value.as_str()));
+            let known = substitutions.iter().map(|(name, value)| (name.as_str(), value.as_str()));
             let mut choices = known.chain([("%", "%")]);
             let (name, value) =
                 choices.find(|(name, _)| after.starts_with(name)).unwrap_or(("", "%"));

@@ -1,5 +1,6 @@
 //! As much of the shell's grammar as it takes to find the commands of a RUN line.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 /// A simple command, such as one stage of a pipeline.
@@ -9,10 +10,6 @@ pub(super) struct Stage {
     pub words: Vec<String>,
     /// Where each word is.
     pub ranges: Vec<Range<usize>>,
-    /// Whether `|` follows it.
-    pub is_piped: bool,
-    /// Whether it is in parentheses or backquotes, or next to them.
-    is_nested: bool,
 }
 
 /// Cuts a command line at `|`, `||`, `&&`, `;` and parentheses. A comment is left out.
@@ -28,15 +25,11 @@ pub(super) fn comment(line: &str) -> &str {
 fn split(line: &str) -> (Vec<Stage>, &str) {
     let mut stages = Vec::new();
     let mut stage = Stage::default();
-    let (mut at, mut depth) = (0, 0_usize);
+    let mut at = 0;
     while at < line.len() {
         let rest = &line[at..];
         if let Some(operator) = operator_at(rest) {
-            stage.is_piped = operator == "|";
-            stage.is_nested |= depth > 0 || "()`".contains(operator);
-            depth = (depth + usize::from(operator == "(")).saturating_sub((operator == ")").into());
-            let is_nested = ")`".contains(operator);
-            stages.push(std::mem::replace(&mut stage, Stage { is_nested, ..Stage::default() }));
+            stages.push(std::mem::take(&mut stage));
             at += operator.len();
         } else if rest.starts_with([' ', '\t']) {
             at += 1;
@@ -81,33 +74,11 @@ fn word_at(text: &str) -> (String, usize) {
 
 /// A text as one word of a command.
 pub(crate) fn quoted(text: &str) -> String {
-    let is_plain = |c: char| c.is_alphanumeric() || "/._-+=:,@".contains(c);
-    if !text.is_empty() && text.chars().all(is_plain) {
-        return text.to_owned();
+    let quote = |text: &str| shlex::Quoter::new().allow_nul(true).quote(text).map(Cow::into_owned);
+    // shlex would also quote `cse,dce` and `--seed=1`, which people write bare.
+    let simplified = text.replace([',', '='], "_");
+    match quote(&simplified) {
+        Ok(word) if word == simplified => text.to_owned(),
+        _ => quote(text).expect("it fails only on a NUL that is not allowed"),
     }
-    format!("'{}'", text.replace('\'', r"'\''"))
-}
-
-/// Rewrites a command line for a shell that lacks `pipefail`, so that a pipeline fails when any
-/// of its stages does. The file `flag` carries the news. `None` if a pipe is in a compound command.
-pub(crate) fn with_pipefail(line: &str, flag: &str) -> Option<String> {
-    const COMPOUND: &str = "! { } if then elif else fi while until do done esac";
-    let stages = stages(line);
-    let mut rewritten = String::new();
-    let mut copied = 0;
-    for pipeline in stages.split_inclusive(|stage| !stage.is_piped).filter(|all| all.len() > 1) {
-        let mut parts = Vec::new();
-        for stage in pipeline {
-            let program = stage.words.first()?;
-            if stage.is_nested || COMPOUND.split(' ').any(|keyword| keyword == program) {
-                return None;
-            }
-            let text = &line[stage.ranges[0].start..stage.ranges.last()?.end];
-            parts.push(format!("{{ {text} || echo $? >{flag}; }}"));
-        }
-        rewritten += &line[copied..pipeline[0].ranges[0].start];
-        rewritten += &format!("(echo 0 >{flag}; {}; read s <{flag}; exit $s)", parts.join(" | "));
-        copied = pipeline.last()?.ranges.last()?.end;
-    }
-    Some(rewritten + &line[copied..])
 }

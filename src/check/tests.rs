@@ -64,8 +64,9 @@ fn generated_directives_pass_are_settled_and_notice_more_output() {
         let captures = [Capture { options: options(rng), output, span: Span::default() }];
         let [Capture { options, output, .. }] = &captures;
         let updated = |text: &str| {
-            let edits = regenerate(&Source::new("t.gir", text), &captures, &surroundings, false);
-            String::from_utf8(apply(text.as_bytes(), edits.unwrap())).unwrap()
+            let test = Source::new("t.gir", text);
+            let edits = regenerate(&test, &captures, &surroundings, false);
+            String::from_utf8(apply(&test, edits.unwrap())).unwrap()
         };
         let text = updated("// RUN: tool | graph-check %s\nfirst\n// -----\nsecond\n");
         let story = format!("seed {seed}: {options:?}\n{:?}\n{text}", output.text());

@@ -9,7 +9,7 @@ use std::ops::Range;
 use super::generate::{Generator, Surroundings};
 use super::layout::{BLOCK_END, BLOCK_START, Layout};
 use super::{Command, DEFAULT_PREFIX, Options};
-use crate::base::{Diagnostic, Source, Span};
+use crate::base::{Diagnostic, Revision, Source, Span};
 
 /// What one call of `graph-check` was given.
 pub(crate) struct Capture {
@@ -22,17 +22,17 @@ pub(crate) struct Capture {
 /// Text to put in the place of a range of the test.
 pub(crate) struct Edit(Range<usize>, String);
 
-/// Applies edits that do not overlap. Bytes elsewhere are kept, UTF-8 or not.
-pub(crate) fn apply(bytes: &[u8], mut edits: Vec<Edit>) -> Vec<u8> {
+/// The test's file after edits that do not overlap.
+pub(crate) fn apply(test: &Source, mut edits: Vec<Edit>) -> Vec<u8> {
     edits.sort_by_key(|Edit(range, _)| (range.start, range.end));
-    let (mut edited, mut copied) = (Vec::new(), 0);
+    let (mut edited, mut copied) = (Revision::of(test), 0);
     for Edit(range, text) in edits {
-        edited.extend_from_slice(&bytes[copied..range.start]);
-        edited.extend_from_slice(text.as_bytes());
+        edited.copy(copied..range.start);
+        edited.push(&text);
         copied = range.end;
     }
-    edited.extend_from_slice(&bytes[copied..]);
-    edited
+    edited.copy(copied..test.text().len());
+    edited.into_bytes()
 }
 
 /// Pipes each command into `graph-check`, with the prefixes `CHECK`, `CHECK2` and so on.
@@ -159,20 +159,19 @@ fn deal(layout: &Layout, bodies: Vec<Body>, endings: Vec<String>) -> Vec<Vec<Str
 
 /// Puts each part's directives where its first block is, or else after its last line.
 fn place(layout: &Layout, text: &str, blocks: &[Vec<String>]) -> Vec<Edit> {
-    let Layout { comment, line_break, .. } = *layout;
     let mut edits = Vec::new();
     for (part, directives) in layout.parts.iter().zip(blocks) {
         let mut block = String::new();
         if !directives.is_empty() {
             let lines = directives.iter().map(String::as_str);
             for line in [BLOCK_START].into_iter().chain(lines).chain([BLOCK_END]) {
-                block.extend([comment, line, line_break]);
+                block.extend([layout.comment, line, "\n"]);
             }
         }
         if part.blocks.is_empty() && !block.is_empty() {
             let ends_line = part.end == 0 || text[..part.end].ends_with(['\n', '\r']);
-            let gap = line_break.repeat(if ends_line { 1 } else { 2 });
-            edits.push(Edit(part.end..part.end, gap + &block));
+            let gap = if ends_line { "\n" } else { "\n\n" };
+            edits.push(Edit(part.end..part.end, format!("{gap}{block}")));
         }
         edits.extend(part.blocks.iter().map(|old| Edit(old.clone(), std::mem::take(&mut block))));
     }

@@ -1,11 +1,15 @@
 //! Reading inputs, and replacing outputs so that a failure never leaves half a file.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, File, Metadata, OpenOptions};
 use std::io::{self, Read, Seek, SeekFrom, Write};
+#[cfg(unix)]
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use super::draft::Draft;
-use crate::base::{Diagnostic, Source};
+use tempfile::NamedTempFile;
+
+use super::watch;
+use crate::base::{Diagnostic, Source, cannot};
 
 /// `-` names standard input or standard output.
 pub(super) fn is_standard_stream(path: &Path) -> bool {
@@ -55,6 +59,11 @@ pub(super) fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
+/// In lower case; empty if there is none.
+pub(super) fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
 /// The name that diagnostics give an input.
 pub(super) fn display_name(path: &Path) -> String {
     if is_standard_stream(path) { "<stdin>".to_owned() } else { path.display().to_string() }
@@ -62,7 +71,7 @@ pub(super) fn display_name(path: &Path) -> String {
 
 /// Reads a text file, or standard input for `-`.
 pub(super) fn read_source(path: &Path) -> Result<Source, Diagnostic> {
-    Source::from_bytes(&display_name(path), read_bytes(path)?)
+    Ok(Source::from_bytes(&display_name(path), read_bytes(path)?))
 }
 
 /// Reads a file of up to 4 GiB, or standard input for `-`.
@@ -123,13 +132,22 @@ pub(super) fn write_output(
     path: &Path,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> Result<(), Diagnostic> {
+    write_derived(path, &[], write)
+}
+
+/// As [`write_output`], but a new file gets no wider access than the files that it is made from.
+pub(super) fn write_derived(
+    path: &Path,
+    sources: &[Metadata],
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<(), Diagnostic> {
     let outcome = match OwnStream::named_by(path) {
         Some(OwnStream::Output) => {
             let mut stdout = io::stdout().lock();
             write(&mut stdout).and_then(|()| stdout.flush())
         }
         Some(OwnStream::Error) => write(&mut io::stderr().lock()),
-        None => replace_file(path, write),
+        None => replace_file(path, sources, write),
     };
     match outcome {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
@@ -141,6 +159,7 @@ pub(super) fn write_output(
 
 fn replace_file(
     path: &Path,
+    sources: &[Metadata],
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> io::Result<()> {
     // Renaming over it would replace it, not write to it.
@@ -151,12 +170,67 @@ fn replace_file(
     if target.is_symlink() {
         return Err(io::Error::other("too many levels of symbolic links"));
     }
-    let draft = Draft::new_in(folder_of(&target))?;
-    if let Ok(metadata) = fs::metadata(path) {
-        draft.file().set_permissions(metadata.permissions())?;
+    let old = fs::metadata(path).ok();
+    if let Some(old) = &old {
+        // A rename asks only for the folder's permission, and root has every permission.
+        if old.permissions().readonly() {
+            return Err(io::Error::other("it is read-only"));
+        }
+        OpenOptions::new().write(true).open(path)?;
+    }
+    let draft = Draft::new_in(folder_of(&target), sources)?;
+    if let Some(old) = old {
+        #[cfg(unix)]
+        for (owner, group) in [(None, Some(old.gid())), (Some(old.uid()), None)] {
+            let _ = std::os::unix::fs::fchown(draft.file(), owner, group);
+        }
+        draft.file().set_permissions(old.permissions())?;
     }
     write(&mut draft.file())?;
     draft.replace(&target)
+}
+
+/// A file that takes its name only once it is whole. It is removed if it is dropped, and
+/// Ctrl-C waits for one or the other.
+pub(super) struct Draft {
+    file: NamedTempFile,
+    _catching: watch::Catching,
+}
+
+impl Draft {
+    /// Other users get only the access that they have to all of `sources`.
+    pub fn new_in(folder: &Path, sources: &[Metadata]) -> io::Result<Self> {
+        let catching = watch::catch_interrupts();
+        let mut options = OpenOptions::new();
+        options.write(true).create_new(true);
+        #[cfg(unix)]
+        options.mode(sources.iter().fold(0o666, |mode, source| {
+            let is_our_group = source.gid() == rustix::process::getegid().as_raw();
+            let group = if is_our_group { source.mode() } else { source.mode() << 3 };
+            mode & (0o600 | group & 0o060 | source.mode() & 0o006)
+        }));
+        let mut builder = tempfile::Builder::new();
+        let file = builder.prefix(".graph-opt-").make_in(folder, |path| options.open(path))?;
+        Ok(Self { file, _catching: catching })
+    }
+
+    pub fn file(&self) -> &File {
+        self.file.as_file()
+    }
+
+    pub fn path(&self) -> &Path {
+        self.file.path()
+    }
+
+    /// Takes the place of whatever is at `path`, in one step.
+    pub fn replace(self, path: &Path) -> io::Result<()> {
+        Ok(self.file.into_temp_path().persist(path)?)
+    }
+
+    /// Fails if `path` exists.
+    pub fn save_as_new(self, path: &Path) -> io::Result<()> {
+        Ok(self.file.into_temp_path().persist_noclobber(path)?)
+    }
 }
 
 /// A path, and then each that its symbolic links lead to. A cycle is cut short.
@@ -177,19 +251,11 @@ pub(super) fn real_path(path: &Path) -> Option<PathBuf> {
     Some(folder_of(&target).canonicalize().ok()?.join(target.file_name()?))
 }
 
-/// Whether writing to `output` would replace the file that `input` is read from.
-pub(super) fn replaces(output: &Path, input: &Path) -> bool {
-    let input = if is_standard_stream(input) { Path::new("/dev/stdin") } else { input };
-    !is_stream(output) && real_path(output).is_some_and(|real| Some(real) == real_path(input))
-}
-
-/// `cannot WHAT: REASON`.
-pub(super) fn cannot(what: &str, error: &io::Error) -> Diagnostic {
-    Diagnostic::error(format!("cannot {what}: {}", reason(error)))
-}
-
-/// An I/O error in words, without the trailing `(os error 2)`.
-pub(super) fn reason(error: &io::Error) -> String {
-    let text = error.to_string();
-    text.split(" (os error").next().unwrap_or(&text).to_owned()
+/// Whether two paths lead to one file, through links of either kind.
+pub(super) fn is_same_file(a: &Path, b: &Path) -> bool {
+    #[cfg(unix)]
+    let identity = |path| fs::metadata(path).map(|file| (file.dev(), file.ino())).ok();
+    #[cfg(not(unix))]
+    let identity = |path| fs::canonicalize(path).ok();
+    identity(a).is_some_and(|own| identity(b) == Some(own))
 }

@@ -1,18 +1,23 @@
 //! The program that a tool is given, whatever its format.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::fs::{self, File};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use prost::bytes::Bytes;
 
-use super::data_folders::DataFolders;
 use super::terminal::Terminal;
+use super::weights::{DataFiles, DataFolders, WeightReader, checksum, checksums, file_names};
 use super::{Failure, files};
-use crate::base::{Diagnostic, Source};
+use crate::base::{Diagnostic, Source, cannot};
 use crate::ir::Module;
 use crate::onnx::{self, ImportOptions};
 use crate::text::{DEFAULT_ERROR_LIMIT, parse_range};
+
+const STANDARD_INPUT: &str = "/dev/stdin";
 
 /// The flags of every tool that reads a program.
 #[derive(clap::Args)]
@@ -36,13 +41,16 @@ struct Model {
     /// Absent for a pipe.
     file_name: Option<String>,
     dims: Vec<(String, usize)>,
+    external_data: Arc<WeightReader>,
 }
 
 /// Without a telling extension, a model is known by its first byte: the tag of its version.
 fn is_onnx(path: &Path, bytes: &[u8]) -> bool {
-    let has_extension = |name| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(name));
-    has_extension("onnx")
-        || !has_extension("gir") && !has_extension("mlir") && bytes.starts_with(&[8])
+    match files::extension(path).as_str() {
+        "onnx" => true,
+        "gir" | "mlir" => false,
+        _ => bytes.starts_with(&[8]),
+    }
 }
 
 /// A name by which `file` constants find the input: that of a link, or else of its target.
@@ -57,6 +65,8 @@ pub(super) struct Input {
     source: Arc<Source>,
     folders: Arc<DataFolders>,
     model: Option<Model>,
+    /// The files that its constants name, in the parts that have been loaded.
+    data_names: RefCell<BTreeSet<String>>,
 }
 
 impl Input {
@@ -76,16 +86,37 @@ impl Input {
         let (name, bytes) = (files::display_name(path), files::read_bytes(path)?);
         let (source, model) = if is_onnx(path, &bytes) {
             let (file_name, dims) = (name_in(&folders, path), flags.dim.clone());
-            (Source::new(name, ""), Some(Model { bytes: bytes.into(), file_name, dims }))
+            let external_data = WeightReader::new(folders.clone(), Default::default());
+            let model = Model { bytes: bytes.into(), file_name, dims, external_data };
+            (Source::new(name, ""), Some(model))
         } else {
-            (Source::from_bytes(&name, bytes)?, None)
+            (Source::from_bytes(&name, bytes), None)
         };
-        Ok(Self { path: path.to_owned(), source: Arc::new(source), folders, model })
+        let path = if files::is_standard_stream(path) { Path::new(STANDARD_INPUT) } else { path };
+        let (source, data_names) = (Arc::new(source), RefCell::default());
+        Ok(Self { path: path.to_owned(), source, folders, model, data_names })
     }
 
-    /// Whether writing to `output` would replace this input.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn is_standard_input(&self) -> bool {
+        self.path == Path::new(STANDARD_INPUT)
+    }
+
+    /// Whether writing to `output` would replace this input. Text that came through a pipe is
+    /// known only by its contents.
     pub fn is_replaced_by(&self, output: &Path) -> bool {
-        files::replaces(output, &self.path)
+        let has_same_text = || {
+            let text = self.source.text();
+            let most = 2 * text.len() as u64 + 4;
+            !text.is_empty()
+                && fs::metadata(output).is_ok_and(|file| file.len() <= most)
+                && files::read_source(output).is_ok_and(|old| old.text() == text)
+        };
+        !files::is_stream(output)
+            && (files::is_same_file(output, &self.path) || !self.path.is_file() && has_same_text())
     }
 
     pub fn is_onnx(&self) -> bool {
@@ -93,7 +124,7 @@ impl Input {
     }
 
     /// What `file` constants call an ONNX model whose bytes are in memory.
-    pub fn model_name(&self) -> Option<&str> {
+    fn model_name(&self) -> Option<&str> {
         self.model.as_ref()?.file_name.as_deref()
     }
 
@@ -107,6 +138,27 @@ impl Input {
         &self.folders
     }
 
+    /// The files besides itself that it takes weights from, even if a pass then erased those.
+    pub fn data_files(&self) -> DataFiles {
+        let external = self.model.iter().flat_map(|model| model.external_data.names());
+        self.folders.locate(self.data_names.borrow().iter().cloned().chain(external))
+    }
+
+    /// The checksum of a file that its constants name.
+    pub fn checksum(&self, name: &str) -> Result<String, Diagnostic> {
+        match &self.model {
+            Some(model) if self.model_name() == Some(name) => checksum(&model.bytes[..]),
+            _ => File::open(self.folders.resolve(name).map_err(Diagnostic::error)?)
+                .and_then(checksum),
+        }
+        .map_err(|error| cannot(&format!("read `{name}`"), &error))
+    }
+
+    /// Reads the weights of a module, or of any that is made from it.
+    pub fn weight_reader(&self, module: &Module) -> Arc<WeightReader> {
+        WeightReader::new(self.folders.clone(), checksums(module))
+    }
+
     pub fn load(&self) -> Result<Module, Vec<Diagnostic>> {
         self.load_part(0..self.source.text().len(), DEFAULT_ERROR_LIMIT)
     }
@@ -116,11 +168,11 @@ impl Input {
         part: Range<usize>,
         error_limit: usize,
     ) -> Result<Module, Vec<Diagnostic>> {
-        if let Some(Model { bytes, dims, .. }) = &self.model {
+        if let Some(Model { bytes, dims, external_data, .. }) = &self.model {
             let options = ImportOptions {
                 dims,
                 file_name: self.model_name(),
-                files: Some(self.folders.clone()),
+                files: Some(external_data.clone()),
             };
             return onnx::import(bytes.clone(), &options).map_err(|error| {
                 vec![Diagnostic {
@@ -130,7 +182,8 @@ impl Input {
             });
         }
         let mut module = parse_range(&self.source, part, error_limit)?;
-        module.set_weight_files(self.folders.clone());
+        module.set_weight_files(self.weight_reader(&module));
+        self.data_names.borrow_mut().extend(file_names(&module).into_iter().map(str::to_owned));
         Ok(module)
     }
 }

@@ -3,9 +3,9 @@
 mod arguments;
 pub mod check;
 mod completions;
-mod data_folders;
-mod draft;
+mod document;
 mod files;
+mod in_place;
 mod input;
 pub mod opt;
 mod output;
@@ -34,6 +34,7 @@ enum Failure {
 
 fn exit_code(outcome: Result<(), Failure>) -> ExitCode {
     match outcome {
+        _ if watch::is_interrupted() => ExitCode::from(130),
         Ok(()) => ExitCode::SUCCESS,
         Err(Failure::Input) => ExitCode::from(1),
         Err(Failure::Usage) => ExitCode::from(2),

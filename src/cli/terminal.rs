@@ -177,7 +177,7 @@ impl Excerpt {
         let before: &str = part(line_range.start..start);
         let mut text = match before.char_indices().nth_back(Self::WINDOW) {
             Some((cut, _)) => format!("…{}", printable(&before[cut..])),
-            None => printable(before.trim_start_matches('\u{feff}')),
+            None => printable(before),
         };
         let mark_start = text.len();
         text += &Self::head(part(start..end));

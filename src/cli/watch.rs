@@ -1,18 +1,16 @@
 //! Waits for work that may never end: until it does, its time is up, or the user presses Ctrl-C.
 
-use std::ffi::c_int;
-use std::io;
+use std::io::{self, IsTerminal};
 use std::process::{Command, ExitStatus};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, LazyLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::{consts, flag};
 
-use crate::base::Diagnostic;
-use crate::cli::files;
+use crate::base::{Diagnostic, cannot};
 
 const POLL: Duration = Duration::from_millis(20);
 
@@ -28,31 +26,44 @@ pub(super) enum Unfinished {
 
 impl Unfinished {
     pub fn cannot(what: &str, error: &io::Error) -> Self {
-        Self::Failed(files::cannot(what, error))
+        Self::Failed(cannot(what, error))
     }
 }
 
-/// From now on Ctrl-C, `SIGTERM` and `SIGHUP` end the wait in hand, and not the process.
-pub(super) fn catch_interrupts() -> Result<(), Diagnostic> {
-    for signal in [SIGINT, SIGTERM].into_iter().chain(hangup_unless_ignored()) {
-        signal_hook::flag::register(signal, IS_INTERRUPTED.clone())
-            .map_err(|error| files::cannot("catch Ctrl-C", &error))?;
+/// Whether a signal ends the process, as it would with no handler.
+static IS_FATAL: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| {
+    let is_fatal = Arc::new(AtomicBool::new(true));
+    let mut signals = vec![consts::SIGINT, consts::SIGTERM];
+    #[cfg(unix)]
+    {
+        // A handler would undo `nohup`, which takes all three streams off the terminal.
+        let streams: [&dyn IsTerminal; 3] = [&io::stdin(), &io::stdout(), &io::stderr()];
+        signals.extend(streams.iter().any(|stream| stream.is_terminal()).then_some(consts::SIGHUP));
+        // Past the limit on a file's size, a write then fails like any other.
+        let _ = flag::register(consts::SIGXFSZ, Arc::default());
     }
-    Ok(())
+    for signal in signals {
+        let _ = flag::register_conditional_default(signal, is_fatal.clone());
+        let _ = flag::register(signal, IS_INTERRUPTED.clone());
+    }
+    is_fatal
+});
+
+/// While this lives, Ctrl-C, `SIGTERM` and `SIGHUP` end the wait in hand, and not the process.
+pub(super) struct Catching(());
+
+static CATCHERS: AtomicUsize = AtomicUsize::new(0);
+
+pub(super) fn catch_interrupts() -> Catching {
+    CATCHERS.fetch_add(1, Ordering::SeqCst);
+    IS_FATAL.store(false, Ordering::SeqCst);
+    Catching(())
 }
 
-/// A handler would undo `nohup`. Safe Rust cannot ask whether a signal is ignored, but a child
-/// inherits that, and so survives sending it to itself.
-#[cfg(unix)]
-fn hangup_unless_ignored() -> Option<c_int> {
-    let probe = Command::new("sh").args(["-c", "kill -HUP $$"]).output();
-    let is_ignored = probe.is_ok_and(|probe| probe.status.success());
-    (!is_ignored).then_some(signal_hook::consts::SIGHUP)
-}
-
-#[cfg(not(unix))]
-fn hangup_unless_ignored() -> Option<c_int> {
-    None
+impl Drop for Catching {
+    fn drop(&mut self) {
+        IS_FATAL.store(CATCHERS.fetch_sub(1, Ordering::SeqCst) == 1, Ordering::SeqCst);
+    }
 }
 
 pub(super) fn is_interrupted() -> bool {
@@ -88,7 +99,8 @@ pub(super) fn within<T: Send + 'static>(
 /// Runs a test's shell in a process group of its own. However the wait ends, nothing in that group
 /// outlives it. Ctrl-C does not reach the group, so call [`catch_interrupts`] first.
 pub(super) fn run_shell(shell: &mut Command, limit: Duration) -> Result<ExitStatus, Unfinished> {
-    let failed = |error| Unfinished::cannot("run a shell", &error);
+    let what = format!("run `{}`", shell.get_program().display());
+    let failed = |error| Unfinished::cannot(&what, &error);
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(shell, 0);
     let mut child = shell.spawn().map_err(failed)?;

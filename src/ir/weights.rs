@@ -38,7 +38,9 @@ impl Module {
     ) -> Result<(), Diagnostic> {
         match (self.constant(op), &self.weight_files) {
             (Some(ConstantValue::File { path, offset }), Some(files)) => {
-                files.read(path, offset.saturating_add(skip), bytes)
+                // A reader may refuse the constant's own offset, as one in a file's header.
+                let start = if skip > 0 { files.read(path, offset, &mut []) } else { Ok(()) };
+                start.and_then(|()| files.read(path, offset.saturating_add(skip), bytes))
             }
             _ => Err("this constant's file is not available".to_owned()),
         }

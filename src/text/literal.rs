@@ -3,9 +3,10 @@
 use std::ops::Range;
 use std::str::FromStr;
 
+use super::characters::stray_character;
 use super::lexer::Tokens;
 use super::token::{Lexeme, Token};
-use crate::base::{Diagnostic, NOT_UTF8, Span, count, did_you_mean};
+use crate::base::{Diagnostic, Span, count, did_you_mean};
 use crate::ir::{Dense, ElemType, Tensor, Type};
 use crate::tensor::{Shape, check_digit_count, parse_element};
 
@@ -87,7 +88,7 @@ pub(super) fn tensor_type(source: &str, lexeme: Lexeme) -> Result<Type, Diagnost
             return Err(error(at..at + 1, "a size cannot be negative"));
         }
         rest => match rest.char_indices().find(|(_, c)| !c.is_ascii_graphic() && *c != ' ') {
-            Some((offset, c)) => return Err(super::syntax_error::stray_character(c, at + offset)),
+            Some((offset, c)) => return Err(stray_character(c, at + offset)),
             None => elem_type(source, at..at + rest.len())?,
         },
     };
@@ -114,9 +115,6 @@ pub(super) fn string(source: &str, range: Range<usize>) -> Result<Vec<u8>, Diagn
                         ));
                     }
                 }
-            }
-            [byte, ..] if byte == NOT_UTF8 as u8 => {
-                return Err(super::syntax_error::stray_character(NOT_UTF8, at));
             }
             [byte, ..] => (byte, 1),
         };
@@ -211,9 +209,7 @@ impl DenseReader<'_> {
     fn unexpected(&self, wanted: &str) -> Diagnostic {
         let text = self.next.text(self.source);
         match text.chars().find(|c| !c.is_ascii_graphic()) {
-            Some(c) if text.starts_with(c) => {
-                super::syntax_error::stray_character(c, self.next.range().start)
-            }
+            Some(c) if text.starts_with(c) => stray_character(c, self.next.range().start),
             _ => error(self.next.range(), format!("expected {wanted}, found `{text}`")),
         }
     }

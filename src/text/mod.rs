@@ -1,7 +1,11 @@
 //! `.gir` text: parsing it, with errors that teach, and printing it.
 
+mod anchors;
 mod build;
+mod characters;
+mod comments;
 mod dot;
+mod keep_comments;
 mod lexer;
 mod literal;
 mod locate;
@@ -18,8 +22,10 @@ lalrpop_util::lalrpop_mod!(
     gir
 );
 
+pub(crate) use comments::{Comment, comments};
 pub(crate) use dot::print_dot;
+pub(crate) use keep_comments::keep_comments;
 pub(crate) use literal::parse_dense_literal;
-pub(crate) use parse::{DEFAULT_ERROR_LIMIT, parse_range};
+pub(crate) use parse::{DEFAULT_ERROR_LIMIT, has_custom_form, has_function, parse_range};
 pub(crate) use print::print;
 pub(crate) use print_generic::print_generic;

@@ -6,20 +6,19 @@ use std::sync::{Arc, mpsc};
 
 use lalrpop_util::ParseError;
 
-use super::build::{Builder, Built, Fatal, round_decimals};
+use super::build::{Builder, Built, round_decimals};
+use super::characters::stray_character;
 use super::gir::FileParser;
-use super::lexer::Lexer;
+use super::lexer::{Lexer, Tokens};
 use super::locate::Locator;
-use super::syntax_error::Mender;
-use super::token::Lexeme;
+use super::syntax_error::{Mender, SyntaxError};
+use super::token::{Lexeme, Token};
 use crate::base::{Diagnostic, Source, Table, count};
 use crate::ir::Module;
 use crate::rewrite::settle_names;
 use crate::verify::infer_and_verify;
 
 pub(crate) const DEFAULT_ERROR_LIMIT: usize = 20;
-
-pub(super) type SyntaxError = ParseError<(), Lexeme, Fatal>;
 
 impl Module {
     /// Parses and verifies a program in either form. The errors are in source order.
@@ -47,7 +46,7 @@ pub(crate) fn parse_range(
     if source.text().len() as u64 > Source::MAX_BYTES {
         return Err(vec![Source::too_large(source.name())]);
     }
-    let mut errors = Vec::new();
+    let mut errors = undecodable_strings(source, range.clone());
     let built = match build(source, range.clone(), error_limit) {
         Ok(built) => Ok(built),
         Err(ParseError::User { error }) => return Err(vec![*error]),
@@ -86,6 +85,36 @@ pub(crate) fn parse_range(
         );
     }
     Err(errors)
+}
+
+/// A comment may hold any bytes, but in a string they would change what the program means.
+fn undecodable_strings(source: &Source, range: Range<usize>) -> Vec<Diagnostic> {
+    if source.first_undecodable(range.clone()).is_none() {
+        return Vec::new();
+    }
+    Tokens::new(source.text(), range)
+        .filter(|lexeme| matches!(lexeme.token, Token::String | Token::Symbol))
+        .filter_map(|lexeme| source.first_undecodable(lexeme.range()))
+        .map(|offset| stray_character(char::REPLACEMENT_CHARACTER, offset))
+        .collect()
+}
+
+/// Whether a text has a function or an op that MLIR could not read.
+pub(crate) fn has_custom_form(text: &str) -> bool {
+    let next = Tokens::new(text, 0..text.len()).skip(1);
+    Tokens::new(text, 0..text.len()).zip(next).any(|(first, next)| match first.token {
+        Token::Word => next.token == Token::OpenParen,
+        Token::Func => first.text(text) == "func" && next.token != Token::Equals,
+        Token::Constant | Token::Loop | Token::If => {
+            !matches!(next.token, Token::Equals | Token::Comma | Token::CloseBrace)
+        }
+        _ => false,
+    })
+}
+
+/// Whether a text has any function. It need not parse.
+pub(crate) fn has_function(text: &str) -> bool {
+    Tokens::new(text, 0..text.len()).any(|lexeme| lexeme.token == Token::Func)
 }
 
 /// Batches of lexemes, as the parser takes them.

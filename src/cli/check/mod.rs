@@ -33,7 +33,7 @@ pub fn main() -> ExitCode {
 fn execute(flags: &Flags) -> ExitCode {
     let terminal = Terminal::new(flags.color);
     let verdict = if flags.run || flags.update || flags.lint {
-        each_test(flags, terminal)
+        Ok(each_test(flags, terminal))
     } else {
         compare(flags, terminal)
     };
@@ -53,10 +53,8 @@ fn execute(flags: &Flags) -> ExitCode {
 }
 
 /// `--run`, `--update` or `--lint`. Gives the worst verdict.
-fn each_test(flags: &Flags, terminal: Terminal) -> Result<Verdict, Diagnostic> {
-    if !flags.lint {
-        watch::catch_interrupts()?;
-    }
+fn each_test(flags: &Flags, terminal: Terminal) -> Verdict {
+    let _catching = (!flags.lint).then(watch::catch_interrupts);
     let verdict = |path: &PathBuf| {
         let outcome = if flags.run {
             run::run(path, flags.timeout, terminal)
@@ -71,7 +69,7 @@ fn each_test(flags: &Flags, terminal: Terminal) -> Result<Verdict, Diagnostic> {
         })
     };
     let tests = flags.files.iter().take_while(|_| !watch::is_interrupted());
-    Ok(tests.map(verdict).max().unwrap_or(Verdict::Passed))
+    tests.map(verdict).max().unwrap_or(Verdict::Passed)
 }
 
 fn compare(flags: &Flags, terminal: Terminal) -> Result<Verdict, Diagnostic> {

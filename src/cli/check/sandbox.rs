@@ -10,9 +10,9 @@ use std::{env, fs, io};
 
 use tempfile::TempDir;
 
-use crate::base::Diagnostic;
-use crate::check::{Command, Surroundings, quoted, with_pipefail};
-use crate::cli::files::{self, cannot};
+use crate::base::{Diagnostic, cannot};
+use crate::check::{Command, Surroundings, quoted};
+use crate::cli::files;
 use crate::cli::watch::{self, Unfinished};
 
 /// Succeeds if its command fails in good order. A panic (101), a command that could not be
@@ -43,7 +43,7 @@ pub(super) enum Echo {
 /// A scratch folder for one test, removed when this is dropped.
 pub(super) struct Sandbox {
     folder: TempDir,
-    substitutions: Vec<(&'static str, String)>,
+    substitutions: Vec<(String, String)>,
     search_path: OsString,
     /// How long the commands may take together.
     limit: Duration,
@@ -75,13 +75,7 @@ impl Sandbox {
 
         let home = files::folder_of(test).canonicalize()?;
         let name = test.file_name().unwrap_or_default();
-        let substitutions = vec![
-            ("graph-check", word(&this)),
-            ("s", word(&home.join(name))),
-            ("S", word(&home)),
-            ("p", word(&home)),
-            ("t", word(&work.join(name)) + ".tmp"),
-        ];
+        let substitutions = substitutions(&this, &home.join(name), &work.join(name));
         let text = |path: &Path| path.to_string_lossy().into_owned();
         let surroundings =
             Surroundings { name: text(name.as_ref()), folders: vec![text(&work), text(&home)] };
@@ -96,10 +90,9 @@ impl Sandbox {
     /// Runs commands until one fails, and gives an error that points at that one. The outer error
     /// is for a run that did not end, which not even an `XFAIL` excuses.
     pub fn run(&self, commands: &[Command], echo: Echo) -> Result<Option<Diagnostic>, Diagnostic> {
-        let capable = ["bash", "sh"].into_iter().find(|shell| has_pipefail(shell));
-        let script = self.script(commands, echo, capable.is_some())?;
+        let script = self.script(commands, echo);
         fs::write(self.private(SCRIPT), script).map_err(|why| cannot("write the script", &why))?;
-        let mut shell = process::Command::new(capable.unwrap_or("sh"));
+        let mut shell = process::Command::new("bash");
         shell
             .arg(self.private(SCRIPT))
             .current_dir(self.private(WORK))
@@ -122,28 +115,42 @@ impl Sandbox {
         }
     }
 
-    fn script(
-        &self,
-        commands: &[Command],
-        echo: Echo,
-        has_pipefail: bool,
-    ) -> Result<String, Diagnostic> {
-        let mut script = String::from(if has_pipefail { "set -o pipefail\n" } else { "" });
+    fn script(&self, commands: &[Command], echo: Echo) -> String {
+        let mut script = String::from("set -o pipefail\n");
         for (index, command) in commands.iter().enumerate() {
-            let mut line = command.expand(&self.substitutions);
+            let line = command.expand(&self.substitutions);
             let _ = writeln!(script, "echo {index} >{}", word(&self.private(PROGRESS)));
             if echo == Echo::Commands {
                 let _ = writeln!(script, "printf '$ %s\\n' {} >&2", quoted(&line));
             }
-            if !has_pipefail {
-                let message = "a pipe in a compound command needs a shell with `pipefail`";
-                line = with_pipefail(&line, &word(&self.private("status")))
-                    .ok_or_else(|| Diagnostic::error(message).at(command.span))?;
-            }
             let _ = writeln!(script, "{{ :; {line}\n}} || exit");
         }
-        Ok(script)
+        script
     }
+}
+
+/// What lit replaces each `%name` with, on Unix. `stem` is `%t` without its extension.
+fn substitutions(checker: &Path, test: &Path, stem: &Path) -> Vec<(String, String)> {
+    let (folder, name) = (files::folder_of(test), Path::new(test.file_name().unwrap_or_default()));
+    let scratch = stem.with_added_extension("tmp");
+    let mut all = Vec::new();
+    let mut add = |names: &str, value: &Path| {
+        all.extend(names.split(' ').map(|name| (name.to_owned(), word(value))));
+    };
+    add("graph-check", checker);
+    add("{pathsep}", Path::new(":"));
+    add("{fs-sep} {fs-src-root} {fs-tmp-root}", Path::new("/"));
+    add("basename_t {s:basename} {t:stem}", name);
+    add("/et", &scratch);
+    for (letter, path) in [("s", test), ("S", folder), ("p", folder), ("t", &scratch)] {
+        let in_regex = path.to_string_lossy().replace('@', "\\@").replace('&', "\\&");
+        let real = files::real_path(path).unwrap_or_else(|| path.to_owned());
+        add(&format!("{letter} /{letter}"), path);
+        add(&format!(":{letter}"), path.strip_prefix("/").unwrap_or(path));
+        add(&format!("{{{letter}:real}} {{/{letter}:real}}"), &real);
+        add(&format!("{{/{letter}:regex_replacement}}"), Path::new(&in_regex));
+    }
+    all
 }
 
 /// A feature is the name of a program on `PATH`, or of the system: `system-linux`.
@@ -165,11 +172,6 @@ fn find_program(name: &str) -> Option<PathBuf> {
 fn search_path() -> Vec<PathBuf> {
     let path = env::var_os("PATH").unwrap_or_default();
     env::split_paths(&path).filter_map(|folder| std::path::absolute(folder).ok()).collect()
-}
-
-fn has_pipefail(shell: &str) -> bool {
-    let probe = process::Command::new(shell).args(["-c", "set -o pipefail"]).output();
-    probe.is_ok_and(|output| output.status.success())
 }
 
 fn write_script(path: &Path, body: &str) -> io::Result<()> {

@@ -24,7 +24,7 @@ pub(super) fn update(
     terminal: Terminal,
 ) -> Result<Verdict, Diagnostic> {
     let bytes = files::read_bytes(path)?;
-    let test = Source::from_bytes(&files::display_name(path), bytes.clone())?;
+    let test = Source::from_bytes(&files::display_name(path), bytes.clone());
     let (name, old) = (test.name().to_owned(), test.text().to_owned());
     let mut draft = Draft { path, limit: flags.timeout, bytes, test, terminal };
     let verdict = draft.revise(flags.overwrite).unwrap_or_else(|error| {
@@ -76,7 +76,7 @@ impl Draft<'_> {
         let edits = check::regenerate(&self.test, &captures, &sandbox.surroundings, overwrite)?;
         let is_by_hand = edits.is_empty();
         let before = self.bytes.clone();
-        self.apply(edits)?;
+        self.apply(edits);
         let verdict = self.verify(&captures, overwrite)?;
         if verdict == Verdict::Passed && self.bytes == before {
             let state = match is_by_hand {
@@ -89,10 +89,9 @@ impl Draft<'_> {
         Ok(verdict)
     }
 
-    fn apply(&mut self, edits: Vec<check::Edit>) -> Result<(), Diagnostic> {
-        self.bytes = check::apply(&self.bytes, edits);
-        self.test = Source::from_bytes(self.test.name(), self.bytes.clone())?;
-        Ok(())
+    fn apply(&mut self, edits: Vec<check::Edit>) {
+        self.bytes = check::apply(&self.test, edits);
+        self.test = Source::from_bytes(self.test.name(), self.bytes.clone());
     }
 
     /// Gives a checker to each command that prints something.
@@ -106,7 +105,8 @@ impl Draft<'_> {
         run_quietly(&sandbox, &commands.iter().enumerate().map(redirect).collect::<Vec<_>>())?;
         let prints = |&index: &usize| fs::metadata(output(index)).is_ok_and(|file| file.len() > 0);
         let printing: Vec<_> = (0..commands.len()).filter(prints).map(|at| &commands[at]).collect();
-        self.apply(check::add_checkers(&printing))
+        self.apply(check::add_checkers(&printing));
+        Ok(())
     }
 
     /// Checks the draft as running it would.
@@ -187,5 +187,5 @@ fn read_recording(file: &Path, span: Span) -> Result<Capture, Diagnostic> {
     let flags =
         Flags::try_parse_from(words).map_err(|error| Diagnostic::error(error.to_string()))?;
     let output = bytes.get(end + 2..).unwrap_or_default().to_vec();
-    Ok(Capture { options: flags.options()?, output: Source::from_bytes("<output>", output)?, span })
+    Ok(Capture { options: flags.options()?, output: Source::from_bytes("<output>", output), span })
 }

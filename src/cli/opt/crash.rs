@@ -4,8 +4,9 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use super::Job;
-use crate::base::Diagnostic;
-use crate::cli::output::{Document, Format, write_documents};
+use crate::base::{Diagnostic, reason};
+use crate::cli::document::{Document, Format};
+use crate::cli::output::write_documents;
 use crate::cli::{Failure, files, reproducer};
 use crate::passes::Crash;
 
@@ -37,17 +38,17 @@ impl Job<'_> {
         steps[..step].iter().for_each(|earlier| drop(earlier.run(&mut module, false)));
         let command = reproducer::command(&program_name(), &steps[step..=step], &[]);
         let text = module.to_string();
-        let comments = reproducer::header(&command, "", &text);
+        let header = reproducer::header(&command, "", &text);
         // The reproducer holds one part of the input at most, so it must not take its place.
         let chosen = self.flags.crash_file.clone().filter(|path| !self.input.is_replaced_by(path));
         let path = chosen.map_or_else(fresh_path, Ok)?;
-        let documents = &mut [Document { comments, module: Some(module) }];
+        let documents = &mut [Document { header, module: Some(module), ..Document::default() }];
         // If the weights cannot be read, then the pass crashed without them.
         write_documents(documents, self.input, Format::Gir, &path).or_else(|error| {
             if error.span.is_none() {
                 return Err(error);
             }
-            files::write_output(&path, |out| write!(out, "{}{text}", documents[0].comments))
+            files::write_output(&path, |out| write!(out, "{}{text}", documents[0].header))
         })?;
         Ok(path)
     }
@@ -65,6 +66,5 @@ fn fresh_path() -> Result<PathBuf, Diagnostic> {
         .suffix(".gir")
         .disable_cleanup(true)
         .tempfile();
-    file.map(|file| Path::to_owned(file.path()))
-        .map_err(|error| Diagnostic::error(files::reason(&error)))
+    file.map(|file| Path::to_owned(file.path())).map_err(|error| Diagnostic::error(reason(&error)))
 }

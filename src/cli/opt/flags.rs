@@ -8,10 +8,10 @@ use clap::{ColorChoice, Parser};
 
 use crate::base::Diagnostic;
 use crate::check::quoted;
-use crate::cli::arguments;
-use crate::cli::input::InputFlags;
-use crate::cli::output::{Format, picture_extension};
+use crate::cli::document::Format;
+use crate::cli::input::{Input, InputFlags};
 use crate::cli::terminal::Terminal;
+use crate::cli::{arguments, files};
 use crate::passes::{Pass, Pipeline, Step};
 use crate::text::DEFAULT_ERROR_LIMIT;
 
@@ -131,9 +131,9 @@ pub(super) struct Flags {
 }
 
 impl Flags {
-    pub fn format(&self) -> Format {
+    pub fn format(&self, input: &Input) -> Format {
         let as_in_mlir = self.mlir_print_op_generic.then_some(Format::Generic);
-        self.emit.or(as_in_mlir).unwrap_or_else(|| Format::of(&self.output))
+        self.emit.or(as_in_mlir).unwrap_or_else(|| Format::for_output(&self.output, input))
     }
 
     pub fn error_limit(&self) -> usize {
@@ -176,7 +176,8 @@ impl Flags {
                 }
             }
         }
-        if let (None, Some(extension)) = (self.emit, picture_extension(&self.output)) {
+        let extension = files::extension(&self.output);
+        if self.emit.is_none() && ["svg", "png", "pdf", "jpg", "jpeg"].contains(&&*extension) {
             let path = self.output.display().to_string();
             let command = format!("--emit=dot | dot -T{extension} -o {}", quoted(&path));
             let help = format!("to draw the graph, end the command with `{command}`");

@@ -12,9 +12,10 @@ use std::process::ExitCode;
 
 use self::figures::Figures;
 use self::flags::Flags;
+use super::document::Document;
 use super::files::{self, OwnStream};
 use super::input::Input;
-use super::output::{Document, write_documents};
+use super::output::write_documents;
 use super::terminal::Terminal;
 use super::{Failure, arguments, exit_code};
 use crate::base::Diagnostic;
@@ -88,7 +89,7 @@ impl Job<'_> {
         if outcome.is_ok() || has_anything && OwnStream::named_by(&self.flags.output).is_some() {
             let (flags, input) = (self.flags, self.input);
             let written = self.figures.time("print", || {
-                write_documents(&mut documents, input, flags.format(), &flags.output)
+                write_documents(&mut documents, input, flags.format(input), &flags.output)
             });
             if let Err(error) = written {
                 self.terminal.show(input.source(), &error);
@@ -118,8 +119,8 @@ impl Job<'_> {
         let parsed =
             self.figures.time("parse and verify", || input.load_part(part.clone(), error_limit));
         let mut module = parsed.map_err(|errors| self.fail(errors))?;
-        let comments = self.run_passes(&mut module, part)?;
-        Ok(Document { comments, module: Some(module) })
+        let header = self.run_passes(&mut module, part.clone())?;
+        Ok(Document { part, header, is_test: false, module: Some(module) })
     }
 
     fn emit(&mut self, diagnostics: impl IntoIterator<Item = Diagnostic>) {

@@ -9,7 +9,7 @@ use crate::check::SEPARATOR;
 pub(super) fn parts(text: &str, mut warn: impl FnMut(Diagnostic)) -> Vec<Range<usize>> {
     let (mut parts, mut start, mut offset) = (Vec::new(), 0, 0);
     for line in text.split_inclusive(['\n', '\r']) {
-        let content = line.trim_start_matches('\u{feff}').trim();
+        let content = line.trim();
         if content == SEPARATOR {
             parts.push(start..offset);
             start = offset + line.len();

@@ -13,8 +13,9 @@ use indicatif::{ProgressBar, ProgressStyle};
 use self::builtin::Builtin;
 use self::flags::Flags;
 use self::script::Script;
+use super::document::{Document, Format};
 use super::input::Input;
-use super::output::{Document, Format, write_documents};
+use super::output::write_documents;
 use super::terminal::Terminal;
 use super::watch::{self, Unfinished};
 use super::{Failure, arguments, exit_code, files};
@@ -60,7 +61,7 @@ fn run(flags: &Flags, known: &[&'static Pass]) -> Result<(), Failure> {
     let pipeline = pipeline.map_err(|error| terminal.refuse(&error))?;
     let input = Input::open(&flags.file, &flags.input, terminal)?;
     let module = input.load().map_err(|errors| terminal.fail_in(input.source(), &errors))?;
-    let mut reducer = Reducer::new(&module, pipeline, input.folders().clone())
+    let mut reducer = Reducer::new(&module, pipeline, input.weight_reader(&module))
         .map_err(|errors| terminal.fail(&errors[0].clone().at(None)))?;
     let original = Case { module, pipeline: reducer.best().pipeline.clone() };
     let report = |ending| match ending {
@@ -69,14 +70,14 @@ fn run(flags: &Flags, known: &[&'static Pass]) -> Result<(), Failure> {
         Unfinished::TimedOut => terminal
             .fail(&not_interesting("the test timed out").with_help("`--timeout` allows longer")),
     };
+    let _catching = watch::catch_interrupts();
     let mut session = Session::start(flags, &input, reducer.best()).map_err(report)?;
     let _ = reducer.run(&mut session);
     session.progress.finish_and_clear();
 
     let (best, ending) = (reducer.best(), session.ending.take());
-    let document =
-        Document { comments: session.test.header(best), module: Some(best.module.clone()) };
-    let written = write(document, &input, &flags.output, terminal);
+    let written = write(best, session.test.header(best), &input, &flags.output)
+        .map_err(|error| terminal.fail(&error.at(None)));
     if !flags.quiet {
         terminal.print(&session.summary(&original, best, ending.is_some()));
     }
@@ -92,18 +93,21 @@ fn run(flags: &Flags, known: &[&'static Pass]) -> Result<(), Failure> {
 }
 
 /// The result may have taken hours, so if its file cannot be written it is printed.
-fn write(
-    document: Document,
-    input: &Input,
-    path: &Path,
-    terminal: Terminal,
-) -> Result<(), Failure> {
-    let documents = &mut [document];
-    write_documents(documents, input, Format::of(path), path).map_err(|error| {
+fn write(result: &Case, header: String, input: &Input, path: &Path) -> Result<(), Diagnostic> {
+    let write = |format, path: &Path| {
+        let (part, module) = (0..input.source().text().len(), Some(result.module.clone()));
+        let document =
+            Document { part, header: header.clone(), is_test: !header.is_empty(), module };
+        write_documents(&mut [document], input, format, path)
+    };
+    if result.module.functions().next().is_none() && input.is_replaced_by(path) {
+        let message = format!("will not replace the input `{}` with nothing", path.display());
+        return Err(Diagnostic::error(message));
+    }
+    write(Format::for_output(path, input), path).inspect_err(|_| {
         if !files::is_standard_stream(path) {
-            let _ = write_documents(documents, input, Format::Gir, Path::new("-"));
+            let _ = write(Format::Gir, Path::new("-"));
         }
-        terminal.fail(&error.at(None))
     })
 }
 
@@ -119,7 +123,6 @@ struct Session<'a> {
 
 impl<'a> Session<'a> {
     fn start(flags: &'a Flags, input: &'a Input, original: &Case) -> Result<Self, Unfinished> {
-        watch::catch_interrupts().map_err(Unfinished::Failed)?;
         let mut test: Box<dyn Test> = match &flags.test {
             Some(script) => {
                 Box::new(Script::new(script, &flags.test_arg, input.folders().clone())?)

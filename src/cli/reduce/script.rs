@@ -12,9 +12,8 @@ use rustc_hash::FxHashMap;
 use tempfile::TempDir;
 
 use super::Test;
-use crate::cli::data_folders::DataFolders;
 use crate::cli::watch::{self, Unfinished};
-use crate::cli::weights::{file_constants, file_names};
+use crate::cli::weights::{DataFolders, file_constants, file_names};
 use crate::ir::Attr;
 use crate::reduce::Case;
 
@@ -61,7 +60,7 @@ impl Script {
     /// Puts each file of weights beside the candidates, once. A file that the input may not read
     /// stays out of reach.
     fn link_weights(&mut self, case: &Case) -> io::Result<()> {
-        for name in file_names([&case.module]) {
+        for name in file_names(&case.module) {
             let Ok(source) = self.folders.resolve(name) else { continue };
             let stays_inside =
                 Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));

@@ -60,16 +60,16 @@ fn run(flags: &Flags) -> Result<(), Failure> {
     let input = Input::open(&flags.file, &flags.input, terminal)?;
     let fail = |errors: &[Diagnostic]| terminal.fail_in(input.source(), errors);
     let module = input.load().map_err(|errors| fail(&errors))?;
-    execute(flags, &module).map_err(|error| fail(&[error]))
+    execute(flags, &input, &module).map_err(|error| fail(&[error]))
 }
 
-fn execute(flags: &Flags, module: &Module) -> Result<(), Diagnostic> {
+fn execute(flags: &Flags, input: &Input, module: &Module) -> Result<(), Diagnostic> {
     let entry = find_entry(module, flags.entry.trim_start_matches('@'))?;
     let limits = Limits { steps: flags.max_steps, memory: flags.max_memory };
     let feed = inputs::feed(module, entry, &flags.inputs, flags.seed, limits.memory)?;
     let run = interp::run(module, entry, &feed, limits)?;
     if let Some(folder) = &flags.output_dir {
-        outputs::save(module, &run.outputs, folder)?;
+        outputs::save(input, module, &run.outputs, folder)?;
     }
     outputs::print(module, &run.outputs)
 }

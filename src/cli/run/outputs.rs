@@ -1,13 +1,14 @@
 //! Prints and saves what a run gave.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashMap;
 
 use super::npy;
-use crate::base::Diagnostic;
-use crate::cli::files;
+use crate::base::{Diagnostic, cannot};
+use crate::cli::input::Input;
+use crate::cli::{files, watch};
 use crate::interp::{Event, Outputs};
 use crate::ir::{Attr, Module, OpKind, Tensor};
 
@@ -41,33 +42,45 @@ pub(super) fn print(module: &Module, replicas: &[Outputs]) -> Result<(), Diagnos
 }
 
 /// Replica 0 goes into `folder` itself, and each other into `replicaN` there.
-pub(super) fn save(module: &Module, replicas: &[Outputs], folder: &Path) -> Result<(), Diagnostic> {
-    make_folder(folder)?;
+pub(super) fn save(
+    input: &Input,
+    module: &Module,
+    replicas: &[Outputs],
+    folder: &Path,
+) -> Result<(), Diagnostic> {
+    let mut tensors: Vec<(PathBuf, &Tensor)> = Vec::new();
     for (replica, outputs) in replicas.iter().enumerate() {
         let folder =
             if replica == 0 { folder.to_owned() } else { folder.join(format!("replica{replica}")) };
+        let path = |stem: String| folder.join(stem + ".npy");
         for (index, result) in outputs.results.iter().enumerate() {
-            save_tensor(&folder, &format!("result{index}"), result)?;
+            tensors.push((path(format!("result{index}")), result));
         }
         for variable in outputs.variables.iter().filter(|variable| variable.was_written) {
-            save_tensor(
-                &folder.join("variables"),
-                module.name(variable.argument),
-                &variable.contents,
-            )?;
+            let name = module.name(variable.argument);
+            tensors.push((path(format!("variables/{name}")), &variable.contents));
         }
         let mut items = FxHashMap::<&Attr, usize>::default();
         for store in stores(module, outputs) {
-            let item = items.entry(&store.channel).or_default();
-            save_tensor(
-                &folder.join("streams"),
-                &format!("{}.{item}", file_stem(&store.channel)),
-                &store.operands[0],
-            )?;
+            let (name, item) =
+                (file_stem(&store.channel), items.entry(&store.channel).or_default());
+            tensors.push((path(format!("streams/{name}.{item}")), &store.operands[0]));
             *item += 1;
         }
     }
-    Ok(())
+    let data_files = input.data_files();
+    for (path, _) in &tensors {
+        data_files.protect(path)?;
+        if input.is_replaced_by(path) {
+            let message = format!("will not write `{}`: it is the input", path.display());
+            return Err(Diagnostic::error(message));
+        }
+    }
+    make_folder(folder)?;
+    tensors.iter().take_while(|_| !watch::is_interrupted()).try_for_each(|(path, tensor)| {
+        make_folder(files::folder_of(path))?;
+        files::write_output(path, |out| npy::write(out, tensor))
+    })
 }
 
 /// A stream's name is any text, so all but letters and digits is escaped as in a URL.
@@ -85,10 +98,5 @@ fn file_stem(stream: &Attr) -> String {
 
 fn make_folder(folder: &Path) -> Result<(), Diagnostic> {
     fs::create_dir_all(folder)
-        .map_err(|error| files::cannot(&format!("make `{}`", folder.display()), &error))
-}
-
-fn save_tensor(folder: &Path, stem: &str, tensor: &Tensor) -> Result<(), Diagnostic> {
-    make_folder(folder)?;
-    files::write_output(&folder.join(format!("{stem}.npy")), |out| npy::write(out, tensor))
+        .map_err(|error| cannot(&format!("make `{}`", folder.display()), &error))
 }

@@ -10,6 +10,7 @@ impl Scene<'_, '_> {
             .or_else(|| self.generic_function())
             .or_else(|| self.broken_angle())
             .or_else(|| self.invalid_token())
+            .or_else(|| self.split_word())
             .or_else(|| self.doubled_opener())
             .or_else(|| self.wrong_opener())
             .or_else(|| self.unclosed_signature())

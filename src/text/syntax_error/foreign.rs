@@ -2,12 +2,20 @@
 
 use std::ops::Range;
 
-use super::characters::{invisible_name, stray_character};
 use super::layout::Scene;
 use super::{Explanation, Repair};
+use crate::text::characters::{is_invisible, stray_character};
 use crate::text::token::{Token, line_length};
 
 impl Scene<'_, '_> {
+    /// A word that an invisible character has cut short, as each NUL does in unmarked UTF-16.
+    pub fn split_word(&self) -> Option<Explanation> {
+        let next = self.text(self.at + 1).chars().next().filter(|&c| is_invisible(c))?;
+        let error = stray_character(next, self.span_of(self.at + 1).range().start);
+        let is_split = self.token(self.at)? == Token::Word && self.touches_next(self.at);
+        is_split.then_some((error, Repair::GiveUp))
+    }
+
     pub fn invalid_token(&self) -> Option<Explanation> {
         let text = (self.token(self.at)? == Token::Invalid).then(|| self.text(self.at))?;
         let first = text.chars().next()?;
@@ -17,8 +25,7 @@ impl Scene<'_, '_> {
             'd' => self.error(self.at, "this `dense<` is never closed"),
             _ => stray_character(first, self.span().range().start),
         };
-        let is_harmless =
-            invisible_name(first).is_some() || first == ';' && self.starts_line(self.at + 1);
+        let is_harmless = is_invisible(first) || first == ';' && self.starts_line(self.at + 1);
         if !is_harmless {
             return Some((error, Repair::GiveUp));
         }

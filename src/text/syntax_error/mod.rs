@@ -4,7 +4,6 @@
 //! statement or header gives way to a stand-in.
 
 mod brackets;
-mod characters;
 mod explain;
 mod foreign;
 mod layout;
@@ -16,12 +15,12 @@ use std::ops::Range;
 
 use lalrpop_util::ParseError;
 
-pub(super) use characters::stray_character;
-
-use super::parse::SyntaxError;
+use super::build::Fatal;
 use super::token::{Lexeme, Token};
 use crate::base::{Diagnostic, Id, Source, Span};
 use crate::ir::NameTable;
+
+pub(super) type SyntaxError = ParseError<(), Lexeme, Fatal>;
 
 type Explanation = (Diagnostic, Repair);
 

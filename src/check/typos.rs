@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use super::keyword::{self, SUFFIXES, Word};
 use super::{DEFAULT_PREFIX, Options, Script};
-use crate::base::{Diagnostic, Source};
+use crate::base::{Diagnostic, Lookalike, Source, Span};
 
 /// Words that go on a sentence about directives, and that no pattern is likely to start with.
 const PROSE: &str = "a above all also alone an and are as be because below but by can cannot \
@@ -16,21 +16,67 @@ const PROSE: &str = "a above all also alone an and are as be because below but b
                      or passes pattern patterns prefix should so that the their there these they \
                      this to too was we were what when whether which while will with without would";
 
-pub(super) struct Lookalikes<'a> {
+const HELP: &str = "as written it checks nothing; if it is prose, reword it or put `COM:` first";
+
+pub(super) struct Typos<'a> {
     prefixes: &'a [String],
+    comment_prefixes: &'a [String],
     checks: &'a Source,
     /// The prefixes that the file's RUN lines name. Most files never need them.
     declared: OnceCell<BTreeSet<String>>,
 }
 
-impl<'a> Lookalikes<'a> {
+impl<'a> Typos<'a> {
     pub fn new(checks: &'a Source, options: &'a Options) -> Self {
-        Self { prefixes: &options.prefixes, checks, declared: OnceCell::new() }
+        let Options { prefixes, comment_prefixes, .. } = options;
+        Self { prefixes, comment_prefixes, checks, declared: OnceCell::new() }
+    }
+
+    /// The error for a word that FileCheck refuses too, wherever on a line it is: one with two
+    /// suffixes, a bad count, or `_` for its dash.
+    pub fn malformed(&self, word: Word) -> Option<Diagnostic> {
+        let message = self.prefixes.iter().find_map(|prefix| {
+            let suffix = word.text.strip_prefix(prefix)?.strip_prefix(['-', '_'])?;
+            let is_keyword = keyword::kind_under(prefix, &format!("{prefix}-{suffix}")).is_some();
+            let has_colon = word.colon().is_some();
+            if is_keyword && !has_colon {
+                let is_count = suffix.starts_with("COUNT-");
+                return is_count.then(|| format!("`{}` has no colon after it", word.text));
+            }
+            let is_bad =
+                suffix.starts_with("COUNT-") || has_colon && (is_keyword || is_combined(suffix));
+            is_bad.then(|| bad_joints(prefix, word).or_else(|| bad_spelling(prefix, word)))?
+        })?;
+        (!self.is_other_directive(word)).then(|| Diagnostic::error(message).with_help(HELP))
+    }
+
+    /// The error for a line with no directive that would have one, but for a pasted character.
+    pub fn pasted(&self, line: &str, offset: usize) -> Option<Diagnostic> {
+        let is_label = |word: &Word| {
+            let is_keyword = |prefix: &String| keyword::kind_under(prefix, word.text).is_some();
+            word.colon().is_some()
+                && (self.comment_prefixes.iter().any(|prefix| prefix == word.text)
+                    || self.prefixes.iter().any(is_keyword))
+        };
+        pasted_in_keyword(line, offset, |plain| {
+            let word = keyword::words(plain).find(is_label)?;
+            let is_comment = self.comment_prefixes.iter().any(|prefix| prefix == word.text);
+            (!is_comment).then_some(word.before.len())
+        })
     }
 
     /// What is wrong with a word that is not a directive, if it was meant as one.
-    pub fn slip(&self, word: Word) -> Option<Diagnostic> {
-        if !word.opens_comment() {
+    pub fn in_word(&self, word: Word) -> Option<Diagnostic> {
+        // Further along a line, only a right prefix with a wrong suffix is plainly meant as one.
+        let is_plain = || {
+            let has_prefix = |prefix: &String| {
+                word.text.strip_prefix(prefix).is_some_and(|rest| rest.starts_with(['-', '_']))
+            };
+            word.colon().is_some_and(|(_, pattern)| !is_prose(pattern))
+                && word.before.ends_with(char::is_whitespace)
+                && self.prefixes.iter().any(has_prefix)
+        };
+        if !word.opens_comment() && !is_plain() {
             return None;
         }
         let (stem, _) = keyword::split_suffix(word.text);
@@ -44,8 +90,7 @@ impl<'a> Lookalikes<'a> {
         } else {
             self.prefixes.iter().find_map(|prefix| bad_spelling(prefix, word))?
         };
-        let help = "as written it checks nothing; if it is prose, reword it or put `COM:` first";
-        Some(Diagnostic::error(message).with_help(help))
+        Some(Diagnostic::error(message).with_help(HELP))
     }
 
     /// Whether a word starts a directive for another of the file's RUN lines.
@@ -93,12 +138,11 @@ fn bad_spelling(prefix: &str, word: Word) -> Option<String> {
     if let Some(suffix) = text.strip_prefix(prefix).map(|rest| rest.trim_start_matches(['-', '_']))
     {
         let suffix = suffix.to_ascii_uppercase();
-        let is_suffix = |part| SUFFIXES.iter().any(|&(name, _)| name == part);
-        if suffix.split_once('-').is_some_and(|(left, right)| is_suffix(left) && is_suffix(right)) {
+        if is_combined(&suffix) {
             return Some(format!("`{text}` is not a directive: suffixes cannot be combined"));
         }
         let counted = suffix.trim_end_matches(|c: char| !c.is_ascii_alphabetic());
-        if is_one_slip_from(counted, "COUNT") {
+        if suffix.starts_with("COUNT-") || is_one_slip_from(counted, "COUNT") {
             return Some(suggest(format!("{prefix}-COUNT-n")) + " (n is 1 or more)");
         }
         if let Some((name, _)) = SUFFIXES.iter().find(|(name, _)| is_one_slip_from(&suffix, name)) {
@@ -113,6 +157,40 @@ fn bad_spelling(prefix: &str, word: Word) -> Option<String> {
         upper == text && is_misspelt_prefix(stem, prefix)
     };
     is_slip.then(|| suggest(format!("{prefix}{suffix}")))
+}
+
+fn is_combined(suffix: &str) -> bool {
+    let is_suffix = |part| SUFFIXES.iter().any(|&(name, _)| name == part);
+    suffix.split_once('-').is_some_and(|(left, right)| is_suffix(left) && is_suffix(right))
+}
+
+/// The error for a pasted character that keeps a keyword from being one. `find` gives the offset
+/// of the keyword in a line, if it has one.
+pub(super) fn pasted_in_keyword(
+    line: &str,
+    offset: usize,
+    find: impl Fn(&str) -> Option<usize>,
+) -> Option<Diagnostic> {
+    Lookalike::find_in(line).next().filter(|_| find(line).is_none())?;
+    // Each character that was replaced, by where it would be in the plain line.
+    let (mut plain, mut replaced) = (String::new(), Vec::new());
+    for (at, character) in line.char_indices() {
+        match Lookalike::of(character) {
+            Some(lookalike) => {
+                replaced.push((plain.len(), at, lookalike));
+                plain += lookalike.ascii;
+            }
+            None => plain.push(character),
+        }
+    }
+    let start = find(&plain)?;
+    let (_, at, lookalike) = replaced.into_iter().find(|&(place, ..)| place >= start)?;
+    Some(pasted_error("this line checks nothing", lookalike, Some(offset + at)))
+}
+
+pub(super) fn pasted_error(effect: &str, lookalike: Lookalike, at: Option<usize>) -> Diagnostic {
+    let message = format!("{effect}, because of the {lookalike}; {}", lookalike.advice());
+    Diagnostic::error(message).at(at.map(|at| Span::new(at..at + lookalike.character().len_utf8())))
 }
 
 /// Prefixes come in families, as `CHECK1` or `CASEA` and `CASEB`, whose members are no slips.

@@ -1,17 +1,16 @@
 //! Which files a `file` constant may be read from.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::collections::BTreeMap;
+use std::io;
 use std::path::{Path, PathBuf};
 
-use super::files::{self, is_stream, reason};
-use crate::base::Diagnostic;
-use crate::ir::WeightFiles;
+use crate::base::{Diagnostic, cannot};
+use crate::cli::files::{self, is_stream};
 
 /// The input's folder and each `--data-dir`. Nothing outside them is read, so someone else's repro
 /// cannot reach private files.
 #[derive(Debug)]
-pub(super) struct DataFolders {
+pub(in crate::cli) struct DataFolders {
     /// The folder of the input, or of its target if it is a symbolic link. All are canonical.
     own: PathBuf,
     /// The folder of that link. Caches and build systems put links to the weights there too.
@@ -49,10 +48,13 @@ impl DataFolders {
         self.of_link.as_ref().is_some_and(|of_link| holds_it(of_link) && !holds_it(&self.own))
     }
 
-    /// Whether a name stands for the file at a canonical path, or would once that is written.
-    pub fn leads_to(&self, name: &str, path: &Path) -> bool {
-        self.resolve(name).is_ok_and(|found| found == path)
-            || files::real_path(&self.own.join(name)).is_some_and(|first| first == path)
+    /// Where some names lead. A file in the input's own folder would hide any other of that name.
+    pub fn locate(&self, names: impl Iterator<Item = String>) -> DataFiles {
+        let located = |name: String| {
+            let paths = [self.resolve(&name).ok(), files::real_path(&self.own.join(&name))];
+            paths.into_iter().flatten().map(move |path| (path, name.clone()))
+        };
+        DataFiles(names.flat_map(located).collect())
     }
 
     /// Each `--data-dir`, unless writing to `output` puts the weights beside it.
@@ -85,20 +87,32 @@ fn data_dir(folder: &Path) -> Result<PathBuf, Diagnostic> {
         true => Ok(found),
         false => Err(io::Error::other("it is not a folder")),
     });
-    found.map_err(|error| files::cannot(&format!("use `--data-dir {}`", folder.display()), &error))
+    found.map_err(|error| cannot(&format!("use `--data-dir {}`", folder.display()), &error))
 }
 
-impl WeightFiles for DataFolders {
-    fn read(&self, name: &str, offset: u64, bytes: &mut [u8]) -> Result<(), String> {
-        let failed = |error| format!("cannot read `{name}`: {}", reason(&error));
-        let mut file = File::open(self.resolve(name)?).map_err(failed)?;
-        let (size, end) =
-            (file.metadata().map_err(failed)?.len(), offset.saturating_add(bytes.len() as u64));
-        if end > size {
-            return Err(format!(
-                "`{name}` has {size} bytes, but this constant needs at least {end}"
-            ));
+/// The files that an input reads weights from: their canonical paths, and its names for them.
+pub(in crate::cli) struct DataFiles(BTreeMap<PathBuf, String>);
+
+impl DataFiles {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.values().map(String::as_str)
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.0.keys().map(PathBuf::as_path)
+    }
+
+    /// Refuses an output that would replace one of them.
+    pub fn protect(&self, output: &Path) -> Result<(), Diagnostic> {
+        match files::real_path(output).and_then(|path| self.0.get(&path)) {
+            Some(name) => Err(Diagnostic::error(format!(
+                "will not write over `{name}`, which holds this program's weights"
+            ))),
+            None => Ok(()),
         }
-        file.seek(SeekFrom::Start(offset)).and_then(|_| file.read_exact(bytes)).map_err(failed)
     }
 }

@@ -1,0 +1,57 @@
+//! The text that replaces the input: the new program, with the comments of the old.
+
+use std::sync::Arc;
+
+use super::document::{Document, Format};
+use crate::base::{Diagnostic, Revision, Source};
+use crate::check::{SEPARATOR, is_for_tools, mentions_lit_keyword};
+use crate::text::{Comment, comments, keep_comments};
+
+/// Ends each line that a pass reported, so that the next report can take its place.
+const REPORTED: &str = " (reported)";
+
+pub(super) fn revise(
+    source: &Arc<Source>,
+    documents: &[Document],
+    format: Format,
+) -> Result<Vec<u8>, Diagnostic> {
+    let mut out = Revision::of(source);
+    for (index, document) in documents.iter().enumerate() {
+        let Some(module) = &document.module else { continue };
+        if index > 0 {
+            out.push(&format!("{SEPARATOR}\n"));
+        }
+        let old = comments(source.text(), document.part.clone());
+        let (header, kept) = merge_header(document, old, source.text());
+        out.push(&header);
+        let mut printed = Vec::new();
+        format.print(module, &mut printed).map_err(|why| Diagnostic::error(why.to_string()))?;
+        let printed = String::from_utf8(printed).expect("the printers write UTF-8");
+        keep_comments(source, document.part.clone(), &kept, module, printed, &mut out)?;
+    }
+    Ok(out.into_bytes())
+}
+
+/// The lines that go first, and the old comments that those do not replace, each with its prefix.
+fn merge_header(
+    document: &Document,
+    mut old: Vec<Comment>,
+    source: &str,
+) -> (String, Vec<(Comment, &'static str)>) {
+    let text = |comment: &Comment| &source[comment.range.clone()];
+    let mut lines: Vec<&str> = document.header.lines().filter(|line| !line.is_empty()).collect();
+    if document.is_test && old.iter().any(|comment| mentions_lit_keyword(text(comment))) {
+        lines.extend((!lines.contains(&"// END.")).then_some("// END."));
+    }
+    let suffix = if document.is_test { "" } else { REPORTED };
+    let new: rustc_hash::FxHashSet<&str> = lines.iter().copied().collect();
+    let is_old_report = |line: &str| !new.is_empty() && line.ends_with(REPORTED);
+    old.retain(|comment| !new.contains(text(comment)) && !is_old_report(text(comment)));
+    // A reduced test has its own RUN and CHECK lines, which the old ones must not join.
+    let with_prefix = |comment: Comment| {
+        let is_disabled = document.is_test && is_for_tools(text(&comment));
+        (comment, if is_disabled { "// COM: " } else { "" })
+    };
+    let header = lines.iter().map(|line| format!("{line}{suffix}\n")).collect();
+    (header, old.into_iter().map(with_prefix).collect())
+}
