@@ -18,6 +18,8 @@ mod pipelining;
 mod reports;
 mod storage;
 
+#[cfg(test)]
+pub(crate) use definition::OptionKind;
 pub use definition::{Context, Pass, PassOption};
 pub(crate) use manager::{Crash, Step};
 pub use manager::{Pipeline, Report};

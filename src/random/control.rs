@@ -10,11 +10,22 @@ const ENOUGH_ROWS: usize = 6;
 impl Generator<'_, '_> {
     /// Fills a region, and lets `finish` choose among what is visible at its end.
     fn fill<R>(&mut self, region: RegionId, finish: impl FnOnce(&mut Self) -> R) -> R {
+        self.inside(region, |this| {
+            this.statements(5);
+            finish(this)
+        })
+    }
+
+    /// Runs `generate` with new ops going into `region`.
+    pub(super) fn inside<R>(
+        &mut self,
+        region: RegionId,
+        generate: impl FnOnce(&mut Self) -> R,
+    ) -> R {
         let (outer, visible) = (std::mem::replace(&mut self.region, region), self.visible.len());
         self.visible.extend(self.module.arguments(region));
         self.depth += 1;
-        self.statements(5);
-        let outcome = finish(self);
+        let outcome = generate(self);
         self.depth -= 1;
         self.visible.truncate(visible);
         self.region = outer;
@@ -31,7 +42,7 @@ impl Generator<'_, '_> {
         }
     }
 
-    fn place_holder(&mut self, op: OpId) {
+    pub(super) fn place_holder(&mut self, op: OpId) {
         if self.mix.placement == Placing::Anyhow {
             let placement = self.placement();
             self.module.set_placement(op, placement);
@@ -118,10 +129,21 @@ impl Generator<'_, '_> {
 
     pub(super) fn call(&mut self) {
         let reused = self.random.choice(self.callees.clone()).filter(|_| self.random.bool());
-        let (callee, operands) = reused
-            .and_then(|callee| Some((callee, self.operands_for(callee)?)))
-            .unwrap_or_else(|| self.new_callee());
-        let new = NewOp::new(OpKind::Call, &operands).attr("callee", self.module.symbol(callee));
+        let reused = reused.and_then(|callee| Some((callee, self.operands_for(callee)?)));
+        let (callee, operands) = reused.unwrap_or_else(|| {
+            let operands: Vec<ValueId> =
+                (0..self.random.usize(1..=3)).map(|_| self.any_value()).collect();
+            let callee = self.new_callee(&operands, |this| {
+                this.statements(5);
+                this.return_some(2);
+            });
+            (callee, operands)
+        });
+        self.insert_call(callee, &operands);
+    }
+
+    pub(super) fn insert_call(&mut self, callee: FuncId, operands: &[ValueId]) -> OpId {
+        let new = NewOp::new(OpKind::Call, operands).attr("callee", self.module.symbol(callee));
         let op = self.module.insert(Point::End(self.region), new);
         for (&result, &returned) in
             self.module.results(op).iter().zip(self.module.yielded(self.module.body(callee)))
@@ -129,6 +151,7 @@ impl Generator<'_, '_> {
             self.is_read_only[result] = self.is_read_only[returned];
         }
         self.place_holder(op);
+        op
     }
 
     fn operands_for(&mut self, callee: FuncId) -> Option<Vec<ValueId>> {
@@ -140,19 +163,22 @@ impl Generator<'_, '_> {
         arguments.into_iter().map(operand_for).collect()
     }
 
-    fn new_callee(&mut self) -> (FuncId, Vec<ValueId>) {
-        let operands: Vec<ValueId> =
-            (0..self.random.usize(1..=3)).map(|_| self.any_value()).collect();
+    /// A function that takes values like `operands`, and whose body `generate` fills.
+    pub(super) fn new_callee(
+        &mut self,
+        operands: &[ValueId],
+        generate: impl FnOnce(&mut Self),
+    ) -> FuncId {
         let callee =
             self.module.add_function(&format!("f{}", self.module.functions().count()), true);
-        for &operand in &operands {
+        for &operand in operands {
             let argument = self.module.add_argument(callee, "a", self.module.ty(operand).clone());
             self.is_read_only[argument] = self.is_read_only[operand];
         }
         let callers_values = std::mem::take(&mut self.visible);
-        self.fill(self.module.body(callee), |this| this.return_some(2));
+        self.inside(self.module.body(callee), generate);
         self.visible = callers_values;
         self.callees.push(callee);
-        (callee, operands)
+        callee
     }
 }

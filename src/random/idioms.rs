@@ -63,7 +63,7 @@ impl Generator<'_, '_> {
             .map(drop)
     }
 
-    fn rearranged(&mut self, new: NewOp) -> Option<ValueId> {
+    pub(super) fn rearranged(&mut self, new: NewOp) -> Option<ValueId> {
         let op = self.add(new)?;
         if self.mix.views && self.random.bool() {
             self.make_view(op);

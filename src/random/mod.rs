@@ -5,15 +5,19 @@
 
 mod attributes;
 mod control;
+mod forwarding;
 mod idioms;
 mod ops;
+mod pass_tests;
 mod tests;
 
 use fastrand::Rng;
 
+use crate::analysis::AliasAnalysis;
 use crate::base::Table;
 use crate::ir::{
-    Attr, Attrs, Dense, ElemType, FuncId, Module, Placement, Point, RegionId, Tensor, Type, ValueId,
+    After, Attr, Attrs, Dense, ElemType, FuncId, Module, Placement, Point, RegionId, Tensor, Type,
+    ValueId,
 };
 use crate::rewrite::{NewOp, Rewriter};
 
@@ -105,7 +109,7 @@ pub(crate) fn program(seed: u64, mix: &Mix) -> Module {
             ElemType::ALL[random.usize(..ElemType::ALL.len())]
         };
         let (region, has_stages) = (module.body(entry), random.u32(..4) > 0);
-        let (visible, is_read_only, callees) = Default::default();
+        let (visible, is_read_only, callees, to_return) = Default::default();
         let mut generator = Generator {
             module,
             random,
@@ -118,9 +122,19 @@ pub(crate) fn program(seed: u64, mix: &Mix) -> Module {
             visible,
             is_read_only,
             callees,
+            to_return,
         };
         generator.entry(entry);
     });
+    // Most programs with writes would otherwise fail `verify-alias`, and not test what keeps it.
+    if seed % 4 > 0 {
+        module.rewrite(|module| {
+            for pair in AliasAnalysis::new(module).possibly_unordered(module) {
+                let value = module.result(pair.earlier);
+                module.add_after(pair.later, After { value, tied: false });
+            }
+        });
+    }
     module
 }
 
@@ -138,6 +152,8 @@ struct Generator<'r, 'm> {
     /// Whether writing the value might be a run-time error.
     is_read_only: Table<ValueId, bool>,
     callees: Vec<FuncId>,
+    /// Values that their function returns, if they are still visible at its end.
+    to_return: Vec<ValueId>,
 }
 
 /// Mostly square, where a mixed-up axis still gives a valid type.
@@ -284,14 +300,23 @@ impl Generator<'_, '_> {
                 34..46 if self.mix.writes => self.write(),
                 46..56 if self.mix.views => self.view(),
                 56..60 if self.mix.placement == Placing::Anyhow => self.copy(),
+                60..63 => {
+                    let value = self.any_value();
+                    self.hand_on(value);
+                }
+                63..66 if self.mix.writes && self.mix.annotations => {
+                    self.order_through_constant();
+                }
+                66..72 if self.mix.calls && self.depth < 3 => self.overwrite_after_call(),
                 _ => self.any_op(),
             }
         }
     }
 
     fn return_some(&mut self, most: usize) {
-        let results: Vec<ValueId> =
+        let mut results: Vec<ValueId> =
             (0..self.random.usize(1..=most)).map(|_| self.any_value()).collect();
+        results.extend(self.to_return.iter().filter(|value| self.visible.contains(value)));
         self.module.set_operands(self.module.terminator(self.region), &results);
     }
 }

@@ -1,19 +1,17 @@
-//! The properties that hold for every program and every registered pass.
+//! The properties that hold for every program.
 
-use std::collections::BTreeSet;
 use std::io::Write;
 use std::process::{Command, Stdio};
 
 use super::{Mix, program, seeds};
-use crate::base::{Severity, Table};
+use crate::base::Table;
 use crate::interp::{Baseline, Limits};
 use crate::ir::{Module, OpKind};
-use crate::passes::{ALL, Crash, Pipeline};
 use crate::text::print_generic;
 
-const LIMITS: Limits = Limits { steps: 20_000, memory: 1 << 24 };
+pub(super) const LIMITS: Limits = Limits { steps: 20_000, memory: 1 << 24 };
 
-fn parse(text: &str) -> Module {
+pub(super) fn parse(text: &str) -> Module {
     text.parse().unwrap_or_else(|error| panic!("{error}\n{text}"))
 }
 
@@ -46,83 +44,6 @@ fn most_programs_run_and_every_op_appears() {
     }
     assert_eq!(missing, []);
     assert!(runnable > PROGRAMS * 3 / 4, "only {runnable} of {PROGRAMS} run");
-}
-
-/// Runs each pass, checks all that it must keep, and notes those that did anything.
-fn check_pipeline(
-    seed: u64,
-    original: &Module,
-    baseline: &Baseline,
-    passes: &str,
-    fired: &mut BTreeSet<&'static str>,
-) {
-    let fail = |why: String| panic!("seed {seed}, -p '{passes}': {why}\n{original}");
-    let mut module = original.clone();
-    for step in Pipeline::parse(passes, ALL).unwrap().steps() {
-        let report = match step.run_guarded(&mut module, true) {
-            Ok(report) => report,
-            Err(Crash::Panicked(message)) => fail(format!("{step} panicked: {message}")),
-            Err(Crash::BrokeTheIr(errors)) => fail(format!("{step} broke the IR: {}", errors[0])),
-        };
-        let objected = report.has_failed() && step.pass().name().starts_with("verify-");
-        if objected || !report.has_failed() && (report.changed || !report.comments.is_empty()) {
-            fired.insert(step.pass().name());
-        }
-        if let Some(error) =
-            report.diagnostics.iter().find(|diagnostic| diagnostic.severity == Severity::Error)
-        {
-            assert!(error.span.is_some(), "seed {seed}, -p '{passes}': {error} has no location");
-            return;
-        }
-        if report.changed
-            && let Err(difference) = baseline.compare(&module)
-        {
-            fail(format!("after {step}, {}", difference.message));
-        }
-    }
-    let text = module.to_string();
-    if text != original.source().text() && parse(&text).to_string() != text {
-        fail("the result does not round-trip".to_owned());
-    }
-}
-
-#[test]
-fn every_pass_keeps_results_alone_and_in_random_pipelines() {
-    let spellings: Vec<String> = ALL.iter().map(|pass| pass.example_spelling()).collect();
-    let mut fired = BTreeSet::new();
-    for seed in seeds(250) {
-        let module = parse(&program(seed, &Mix::EVERYTHING).to_string());
-        let Ok(baseline) = Baseline::record_within(&module, seed, LIMITS) else { continue };
-        let mut random = fastrand::Rng::with_seed(seed);
-        let mut draw = || spellings[random.usize(..spellings.len())].as_str();
-        let pipelines: Vec<String> = (0..3).map(|_| [(); 5].map(|()| draw()).join(",")).collect();
-        for passes in spellings.iter().chain(&pipelines) {
-            check_pipeline(seed, &module, &baseline, passes, &mut fired);
-        }
-    }
-    let everything = Pipeline::parse(&spellings.join(","), ALL).unwrap();
-    let idle: Vec<&str> = everything
-        .steps()
-        .iter()
-        .map(|step| step.pass().name())
-        .filter(|name| !fired.contains(name))
-        .collect();
-    assert!(idle.is_empty(), "no random program gave these passes anything to do: {idle:?}");
-}
-
-#[test]
-fn passes_give_the_same_output_on_every_run() {
-    for seed in seeds(40) {
-        let text = program(seed, &Mix::EVERYTHING).to_string();
-        for pass in ALL {
-            let pipeline = Pipeline::parse(&pass.example_spelling(), ALL).unwrap();
-            let run = || {
-                let mut module = parse(&text);
-                pipeline.run(&mut module).map(|_| module.to_string())
-            };
-            assert_eq!(run(), run(), "seed {seed}, {pipeline}");
-        }
-    }
 }
 
 /// The text with every value numbered in order of definition.

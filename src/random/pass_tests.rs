@@ -1,0 +1,137 @@
+//! The properties that hold for every registered pass.
+
+use std::collections::BTreeSet;
+
+use fastrand::Rng;
+
+use super::tests::{LIMITS, parse};
+use super::{Mix, program, seeds};
+use crate::base::{Diagnostic, Severity};
+use crate::interp::Baseline;
+use crate::ir::Module;
+use crate::passes::{ALL, Crash, OptionKind, Pass, Pipeline};
+
+/// The passes that are meant to refuse some valid programs, with a part of each error that they may
+/// give. Any other error is a fault.
+const REFUSALS: &[(&str, &[&str])] = &[
+    ("auto-shard", &["cannot split", "cannot place this call", "but the split puts it on"]),
+    ("contiguate-ipucopy", &["this copy "]),
+    ("fuse-stages", &["is on two IPUs"]),
+    ("infer-stages", &["in an earlier stage than it is made"]),
+    (
+        "insert-ipucopy",
+        &["write across IPUs", "cannot copy the variable", "no one copy of", "no stage earlier"],
+    ),
+    ("verify-alias", &[""]),
+    ("verify-pipeline", &[""]),
+];
+
+fn is_refusal(pass: &str, error: &Diagnostic) -> bool {
+    let allowed = REFUSALS.iter().filter(|(name, _)| *name == pass).flat_map(|(_, parts)| *parts);
+    error.span.is_some() && allowed.into_iter().any(|part| error.message.contains(part))
+}
+
+fn check(verifier: &str, module: &mut Module) -> Result<(), Diagnostic> {
+    let outcome = Pipeline::parse(verifier, ALL).unwrap().run(module);
+    outcome.map(drop).map_err(|mut errors| errors.remove(0))
+}
+
+/// A pass as `-p` spells it, with each option at its default, at its least or at a small value.
+fn with_random_options(pass: &Pass, random: &mut Rng) -> String {
+    let options = pass.options.iter().map(|option| {
+        let value = match option.kind {
+            OptionKind::Integer { lowest, highest } if random.bool() => {
+                (lowest + [0, 1, 2, 3, 16][random.usize(..5)]).min(highest).to_string()
+            }
+            OptionKind::Number if random.bool() => {
+                ["-1", "0", "0.25", "1500", "inf"][random.usize(..5)].to_owned()
+            }
+            _ => option.example.to_owned(),
+        };
+        format!("{}={value}", option.name)
+    });
+    format!("{}{{{}}}", pass.name(), options.collect::<Vec<_>>().join(" "))
+}
+
+/// Runs each pass, checks all that it must keep, and notes those that did anything.
+fn check_pipeline(
+    seed: u64,
+    original: &Module,
+    baseline: &Baseline,
+    passes: &str,
+    fired: &mut BTreeSet<&'static str>,
+) {
+    let fail = |why: String| -> ! { panic!("seed {seed}, -p '{passes}': {why}\n{original}") };
+    let mut module = original.clone();
+    let mut is_ordered = check("verify-alias", &mut module).is_ok();
+    for step in Pipeline::parse(passes, ALL).unwrap().steps() {
+        let name = step.pass().name();
+        let report = match step.run_guarded(&mut module, true) {
+            Ok(report) => report,
+            Err(Crash::Panicked(message)) => fail(format!("{step} panicked: {message}")),
+            Err(Crash::BrokeTheIr(errors)) => fail(format!("{step} broke the IR: {}", errors[0])),
+        };
+        let objected = report.has_failed() && name.starts_with("verify-");
+        if objected || !report.has_failed() && (report.changed || !report.comments.is_empty()) {
+            fired.insert(name);
+        }
+        let mut errors = report.diagnostics.iter().filter(|each| each.severity == Severity::Error);
+        if let Some(error) = errors.find(|error| !is_refusal(name, error)) {
+            fail(format!("{step} gave {error}"));
+        } else if report.has_failed() {
+            return;
+        } else if !report.changed {
+            continue;
+        }
+        if let Err(difference) = baseline.compare(&module) {
+            fail(format!("after {step}, {}", difference.message));
+        }
+        match check("verify-alias", &mut module) {
+            Err(error) if is_ordered => fail(format!("after {step}, {error}")),
+            outcome => is_ordered = outcome.is_ok(),
+        }
+    }
+    let text = module.to_string();
+    if text != original.source().text() && parse(&text).to_string() != text {
+        fail("the result does not round-trip".to_owned());
+    }
+}
+
+#[test]
+fn every_pass_keeps_results_alone_and_in_random_pipelines() {
+    let mut fired = BTreeSet::new();
+    for seed in seeds(250) {
+        let module = parse(&program(seed, &Mix::EVERYTHING).to_string());
+        let Ok(baseline) = Baseline::record_within(&module, seed, LIMITS) else { continue };
+        let random = &mut Rng::with_seed(seed);
+        let mut pipelines: Vec<String> =
+            ALL.iter().map(|pass| with_random_options(pass, random)).collect();
+        for _ in 0..3 {
+            let mut draw = |()| with_random_options(ALL[random.usize(..ALL.len())], random);
+            pipelines.push([(); 5].map(&mut draw).join(","));
+        }
+        for passes in &pipelines {
+            check_pipeline(seed, &module, &baseline, passes, &mut fired);
+        }
+    }
+    let spellings: Vec<String> = ALL.iter().map(|pass| pass.example_spelling()).collect();
+    let everything = Pipeline::parse(&spellings.join(","), ALL).unwrap();
+    let names = everything.steps().iter().map(|step| step.pass().name());
+    let idle: Vec<&str> = names.filter(|name| !fired.contains(name)).collect();
+    assert!(idle.is_empty(), "no random program gave these passes anything to do: {idle:?}");
+}
+
+#[test]
+fn passes_give_the_same_output_on_every_run() {
+    for seed in seeds(40) {
+        let text = program(seed, &Mix::EVERYTHING).to_string();
+        for pass in ALL {
+            let pipeline = Pipeline::parse(&pass.example_spelling(), ALL).unwrap();
+            let run = || {
+                let mut module = parse(&text);
+                pipeline.run(&mut module).map(|_| module.to_string())
+            };
+            assert_eq!(run(), run(), "seed {seed}, {pipeline}");
+        }
+    }
+}
