@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use crate::base::Source;
 use crate::interp::{Baseline, Limits};
 use crate::ir::Module;
-use crate::passes::{ALL, Pipeline};
+use crate::passes::{ALL, PassManager, Pipeline};
 use crate::text::print_generic;
 
 fn source(bytes: &[u8]) -> Source {
@@ -35,13 +35,12 @@ fn run_passes(mut module: Module, bytes: &[u8]) {
     let baseline = (module.replicas() <= 8)
         .then(|| Baseline::record_within(&module, 0, limits).ok())
         .flatten();
+    let mut manager = PassManager::new(true);
     for step in Pipeline::parse(&passes, ALL).expect("the examples parse").steps() {
-        if step.run(&mut module, true).has_failed() {
+        let broke = |errors: Vec<_>| panic!("-p '{passes}': {step} broke the IR: {}", errors[0]);
+        if manager.run(step, &mut module).unwrap_or_else(broke).has_failed() {
             return;
         }
-        module
-            .verify()
-            .unwrap_or_else(|errors| panic!("-p '{passes}': {step} broke the IR: {}", errors[0]));
         if let Some(Err(difference)) = baseline.as_ref().map(|baseline| baseline.compare(&module)) {
             assert!(
                 difference.message.contains("out of memory"),

@@ -34,6 +34,7 @@ pub mod dialect;
 mod elements;
 #[cfg(fuzzing)]
 pub mod fuzzing;
+mod graph;
 mod interp;
 pub mod ir;
 #[cfg(test)]
@@ -49,6 +50,6 @@ mod tensor;
 mod text;
 mod verify;
 
-pub use base::{Diagnostic, Note, Severity, Source, Span};
+pub use base::{Budget, Diagnostic, Note, OutOfBudget, Severity, Source, Span, Table};
 pub use ir::Module;
 pub use rewrite::{LoopEdit, NewOp, Rewriter, Use};

@@ -3,10 +3,10 @@
 
 use std::fmt::Write;
 
-use crate::base::unified_diff;
+use crate::base::{Budget, unified_diff};
 use crate::dialect::{AttrDefault, AttrSpec, Effect, OpKind};
 use crate::ir::Module;
-use crate::passes::{ALL, Pass, Pipeline};
+use crate::passes::{ALL, Pass, PassManager, Pipeline};
 
 const NOTICE: &str = "<!-- Generated from the definitions by `BLESS=1 cargo test manual`. -->";
 
@@ -82,6 +82,20 @@ fn the_pass_reference_is_current() {
     assert_current("passes.md", &page);
 }
 
+#[test]
+fn the_table_of_budgets_is_current() {
+    let mut page = format!(
+        "# Budgets\n\n{NOTICE}\n\nEvery search has a budget, so that no input makes a pass slow. Running out \
+         never changes a result. An analysis then gives a\nvaguer answer, or a pass leaves something \
+         as it is, and `--remarks` says so.\n\n| Fixed | For each op | What it counts, and what \
+         happens when it runs out |\n|--:|--:|---|\n"
+    );
+    for (description, fixed, per_op) in Budget::TABLE {
+        writeln!(page, "| {fixed} | {per_op} |{description} |").unwrap();
+    }
+    assert_current("budgets.md", &page);
+}
+
 fn pass_section(pass: &Pass) -> String {
     let mut section = format!("\n## {}\n\n{}.\n\n{}\n", pass.name, pass.summary, pass.description);
     if !pass.options.is_empty() {
@@ -98,7 +112,7 @@ fn pass_section(pass: &Pass) -> String {
     let (before, mut remarks, spelling) =
         (module.to_string(), String::new(), pass.example_spelling());
     for step in Pipeline::parse(&spelling, ALL).unwrap().steps() {
-        let report = step.run(&mut module, false);
+        let report = PassManager::new(false).run(step, &mut module).unwrap();
         remarks += &report.comments;
         report
             .diagnostics

@@ -5,9 +5,8 @@
 
 use std::collections::BTreeMap;
 
-use super::AliasAnalysis;
-use super::alias::roots::Origin;
-use super::homes::{Home, Homes};
+use super::placement::{BufferIpus, Ipu};
+use super::{AliasAnalysis, Analyses, Origin};
 use crate::base::Table;
 use crate::elements::Root;
 use crate::ir::{Def, FuncId, Module, OpId, OpKind, ValueId};
@@ -49,17 +48,19 @@ struct Lifetime {
 
 struct Survey<'m> {
     module: &'m Module,
-    aliases: AliasAnalysis,
-    homes: Homes,
+    aliases: &'m AliasAnalysis,
+    ipus: BufferIpus,
     /// By site.
     last_uses: Table<Root, u64>,
     uses: Table<FuncId, MemoryUse>,
 }
 
-pub(crate) fn memory_use(module: &Module) -> Table<FuncId, MemoryUse> {
-    let (homes, (last_uses, uses)) = (Homes::new(module), Default::default());
-    let mut survey = Survey { module, aliases: AliasAnalysis::new(module), homes, last_uses, uses };
-    for function in survey.aliases.callees_first.clone() {
+pub(crate) fn memory_use(module: &Module, analyses: &mut Analyses) -> Table<FuncId, MemoryUse> {
+    let (aliases, ipus) =
+        (&*analyses.get::<AliasAnalysis>(module), BufferIpus::new(module, analyses));
+    let mut survey =
+        Survey { module, aliases, ipus, last_uses: Table::default(), uses: Table::default() };
+    for &function in &aliases.callees_first {
         survey.uses[function] = survey.function(function);
     }
     survey.uses
@@ -72,7 +73,7 @@ fn time(position: u32) -> u64 {
 impl Survey<'_> {
     fn function(&mut self, function: FuncId) -> MemoryUse {
         let (module, body) = (self.module, self.module.body(function));
-        self.homes.open(module, &self.aliases, function, Home::Anywhere);
+        self.ipus.open(module, self.aliases, function, Ipu::Anywhere);
         module.walk(body).for_each(|op| self.note_uses(op));
         let mut roots: Vec<Root> = module
             .values_of(function)
@@ -99,7 +100,7 @@ impl Survey<'_> {
     }
 
     fn note_uses(&mut self, op: OpId) {
-        let AliasAnalysis { positions, roots, .. } = &self.aliases;
+        let AliasAnalysis { positions, roots, .. } = self.aliases;
         for root in
             self.module.operands(op).iter().flat_map(|&value| self.aliases.elements(value).roots())
         {
@@ -127,8 +128,8 @@ impl Survey<'_> {
             }
             _ => (time(info.born), 0),
         };
-        let ipu = match self.homes.of_root(root) {
-            Home::Ipu(ipu) => Some(ipu),
+        let ipu = match self.ipus.of_root(root) {
+            Ipu::One(ipu) => Some(ipu),
             _ if info.origin == Origin::LoopControl => {
                 module
                     .effective_placement(module.terminator(module.defining_region(info.value)))

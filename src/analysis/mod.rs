@@ -1,39 +1,46 @@
-//! What passes may ask about storage, effects and order.
+//! What passes may ask about a module. Each question has one owner.
 //!
 //! | Question | Ask |
 //! |---|---|
 //! | Do these values share elements? What does this op read or overwrite? | [`AliasAnalysis`] |
-//! | May this op be moved or dropped? Is this value overwritten? | `Effects` (within the crate) |
-//! | Which ops of its region must run before this one? | `Dependences` (within the crate) |
+//! | May this op be moved or dropped? | [`Effects`] |
+//! | Is this value overwritten, and when? | [`Writes`] |
+//! | May this value stand for that one? | [`Replacer`] |
+//! | Where does this op run? Where does this value live? | [`Placements`] |
 //! | Could this op become a view or in-place? | [`Sharing`] |
 //! | Does every replica hold the same here? | [`ReplicaEquality`] |
-//! | Where does this op run? Where does this value live? | `Placements` (within the crate) |
 //!
-//! Each analysis covers a whole module, is built in near-linear time, and borrows nothing, so a
-//! pass can hold one while it edits. It describes the module as it was when it was built; each
-//! type says which edits it survives.
+//! A pass gets an [`Analysis`] from [`Context::analysis`](crate::passes::Context::analysis). Each
+//! covers a whole module, is built in near-linear time, and borrows nothing, so the pass can hold
+//! it while it edits.
 
+mod accesses;
 mod alias;
-mod dependences;
+mod attr_classes;
+mod cache;
 mod effects;
-mod homes;
+mod liveness;
 mod memory;
+mod order;
 mod placement;
 mod replicas;
 mod sharing;
 #[cfg(test)]
 mod tests;
+mod writes;
 
-pub(crate) use alias::Access;
-pub use alias::AliasAnalysis;
-pub(crate) use alias::conflicts::Conflict;
-pub(crate) use alias::roots::Origin;
-pub(crate) use dependences::Dependences;
-pub(crate) use effects::Effects;
-pub(crate) use effects::overwrites::Overwritten;
-pub(crate) use effects::write_log::UnseenWrites;
+pub(crate) use alias::{Access, Origin};
+pub use alias::{AliasAnalysis, restores_order};
+pub(crate) use attr_classes::AttrClasses;
+pub use cache::{Analyses, Analysis};
+pub use effects::Effects;
+pub(crate) use liveness::{Liveness, Scope};
 pub(crate) use memory::{Culprit, memory_use};
-pub(crate) use placement::{Ipus, Need, Numbering, Passing, Placements};
+pub use order::Precedence;
+pub(crate) use order::{Conflict, Dependences, EffectChains, Unordered, for_each_conflict};
+pub use placement::{Ipus, Numbering, Placements, Stage};
+pub(crate) use placement::{Need, Passing};
 pub use replicas::ReplicaEquality;
 pub(crate) use sharing::Plan;
-pub use sharing::{Precedence, Reason, Refusal, Sharing};
+pub use sharing::{Reason, Refusal, Sharing};
+pub use writes::{During, Overwritten, Replacer, Writes};

@@ -4,9 +4,8 @@ use std::collections::BTreeSet;
 
 use fastrand::Rng;
 
-use super::alias::infer::Ration;
-use super::{AliasAnalysis, Dependences, Effects, Sharing};
-use crate::base::Table;
+use super::{AliasAnalysis, Analyses, Dependences, Sharing};
+use crate::base::{Budget, Table};
 use crate::dialect::Inputs;
 use crate::interp::{Baseline, Limits};
 use crate::ir::{ElemType, Module, OpId, OpKind, Point, Storage, Tensor, Type, ValueId};
@@ -108,7 +107,7 @@ fn running_out_of_pieces_only_adds_aliases() {
         let mut module = program(seed, &Mix::EVERYTHING);
         run("inplace", &mut module, seed);
         let exact = AliasAnalysis::new(&module);
-        let vague = AliasAnalysis::within(&module, Ration { for_each_value: 1, spare: 0 });
+        let vague = AliasAnalysis::within(&module, Budget::of(1), Budget::of(0));
         for value in all_values(&module) {
             let (few, many) = (exact.aliases(&module, value), vague.aliases(&module, value));
             assert!(few.iter().all(|alias| many.contains(alias)), "seed {seed}");
@@ -141,7 +140,7 @@ fn pure_programs_pass_verify_alias_after_inplace_and_keep_passing() {
 #[test]
 fn any_order_that_respects_the_dependences_keeps_results() {
     for (seed, mut module, baseline) in runnable(seeds(400), Mix::EVERYTHING) {
-        let dependences = Dependences::new(&module, &Effects::new(&module));
+        let dependences = Analyses::default().get::<Dependences>(&module);
         let mut random = Rng::with_seed(seed);
         module.rewrite(|module| {
             for op in

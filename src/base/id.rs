@@ -4,9 +4,19 @@ use std::marker::PhantomData;
 use std::ops::{Index, IndexMut};
 
 /// A typed index. `Option<I>` takes no more room than `I`.
-pub(crate) trait Id: Copy {
+pub trait Id: Copy {
     fn from_index(index: usize) -> Self;
     fn index(self) -> usize;
+}
+
+impl Id for u32 {
+    fn from_index(index: usize) -> Self {
+        index as u32
+    }
+
+    fn index(self) -> usize {
+        self as usize
+    }
 }
 
 macro_rules! define_id {
@@ -85,7 +95,7 @@ impl<I: Id, T> IndexMut<I> for Arena<I, T> {
 /// A value for every id, the default until it is set. It grows on writes, so it also serves ids
 /// made after it. Its size is that of the highest id: make one a module, never one a function.
 #[derive(Clone, Debug)]
-pub(crate) struct Table<I, T> {
+pub struct Table<I, T> {
     items: Vec<T>,
     default: T,
     id: PhantomData<I>,

@@ -1,5 +1,6 @@
 //! What every other layer stands on: ids, interning, source text and diagnostics as data.
 
+mod budget;
 mod diagnostic;
 mod diff;
 mod id;
@@ -9,10 +10,12 @@ mod revision;
 mod source;
 mod wording;
 
+pub use budget::{Budget, OutOfBudget};
 pub use diagnostic::{Diagnostic, Note, Severity};
 pub(crate) use diagnostic::{cannot, reason};
 pub(crate) use diff::unified_diff;
-pub(crate) use id::{Arena, Id, Table, define_id};
+pub use id::Table;
+pub(crate) use id::{Arena, Id, define_id};
 pub(crate) use intern::Interner;
 pub(crate) use lookalike::Lookalike;
 pub(crate) use revision::Revision;

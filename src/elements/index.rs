@@ -5,7 +5,7 @@
 //! sorted by phase and then by start. Rows, columns and tiles are each found in O(log n).
 
 use std::collections::BTreeSet;
-use std::ops::{ControlFlow, Index, RangeInclusive};
+use std::ops::{Index, RangeInclusive};
 
 use hashbrown::HashTable;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 use std::hash::BuildHasher;
 
 use super::{Root, Strided};
-use crate::base::{Arena, Table, define_id};
+use crate::base::{Arena, Budget, OutOfBudget, Table, define_id};
 
 define_id! {
     /// A set in a [`SetIndex`].
@@ -110,13 +110,6 @@ impl SetIndex {
         }
     }
 
-    /// Removes every set of a root.
-    pub fn clear(&mut self, root: Root) {
-        if self.has_any(root) {
-            self.shelves[root] = Shelf::default();
-        }
-    }
-
     /// Whether a root may have any set.
     pub fn has_any(&self, root: Root) -> bool {
         !matches!(&self.shelves[root], Shelf::Few(ids) if ids.is_empty())
@@ -134,22 +127,24 @@ impl SetIndex {
         }
     }
 
-    /// The sets that may overlap `probe`, or `None` if that takes more than `steps` steps. The
-    /// steps taken are subtracted.
-    pub fn overlapping(&self, probe: &Strided, steps: &mut usize) -> Option<SmallVec<[SetId; 4]>> {
+    /// The sets that may overlap `probe`, unless the budget does not cover the search.
+    pub fn overlapping(
+        &self,
+        probe: &Strided,
+        budget: &mut Budget,
+    ) -> Result<SmallVec<[SetId; 4]>, OutOfBudget> {
         let mut found = SmallVec::new();
         let mut visit = |id: Option<SetId>| {
             found.extend(id.filter(|&id| self.sets[id].overlaps(probe)));
-            *steps = steps.saturating_sub(1);
-            if *steps == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            budget.spend(1)
         };
-        let flow = match &self.shelves[probe.root()] {
+        match &self.shelves[probe.root()] {
             Shelf::Few(ids) => ids.iter().try_for_each(|&id| visit(Some(id))),
             Shelf::Many(catalogue) => {
                 catalogue.families.iter().try_for_each(|family| family.search(probe, &mut visit))
             }
-        };
-        flow.is_continue().then_some(found)
+        }?;
+        Ok(found)
     }
 }
 
@@ -183,8 +178,8 @@ impl Family {
     fn search(
         &self,
         probe: &Strided,
-        visit: &mut impl FnMut(Option<SetId>) -> ControlFlow<()>,
-    ) -> ControlFlow<()> {
+        visit: &mut impl FnMut(Option<SetId>) -> Result<(), OutOfBudget>,
+    ) -> Result<(), OutOfBudget> {
         visit(None)?;
         let starts = probe.start - self.length..=probe.end();
         let spread = self.width.saturating_add(width_modulo(probe, self.period));
@@ -201,8 +196,8 @@ impl Family {
         &self,
         phases: RangeInclusive<i64>,
         starts: &RangeInclusive<i64>,
-        visit: &mut impl FnMut(Option<SetId>) -> ControlFlow<()>,
-    ) -> ControlFlow<()> {
+        visit: &mut impl FnMut(Option<SetId>) -> Result<(), OutOfBudget>,
+    ) -> Result<(), OutOfBudget> {
         let mut from = *phases.start();
         'seek: while from <= *phases.end() {
             for &(phase, start, id) in self.members.range((from, *starts.start(), None)..) {
@@ -218,7 +213,7 @@ impl Family {
             }
             break;
         }
-        ControlFlow::Continue(())
+        Ok(())
     }
 }
 

@@ -23,7 +23,7 @@ pub(crate) use strided::Strided;
 pub use views::AxisSlice;
 pub(crate) use views::Run;
 
-use crate::base::define_id;
+use crate::base::{Budget, define_id};
 
 define_id! {
     /// A buffer that views are made of. Different roots have no element in common.
@@ -31,9 +31,9 @@ define_id! {
 }
 
 /// The most pieces in which an arrangement is kept.
-pub(crate) const MOST_PIECES: usize = 256;
+const MOST_PIECES: usize = Budget::PIECES.left();
 /// The most arrangements that a view may be known to be one of.
-const MOST_CHOICES: usize = 8;
+const MOST_CHOICES: usize = Budget::FEW_PIECES.left();
 
 /// Strided sets, sorted by root.
 pub(crate) type Sets = SmallVec<[Strided; 1]>;

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use super::Root;
 use super::piece::{Digit, Piece};
+use crate::base::Budget;
 
 /// `count` places, `stride` apart.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
@@ -158,7 +159,6 @@ impl Term {
 }
 
 fn may_sum_to(mut terms: SmallVec<[Term; 6]>, target: i128) -> bool {
-    const MOST_STEPS: u32 = 10_000;
     terms.sort_unstable_by_key(|term| term.factor);
     terms.dedup_by(|large, small| {
         let ratio = large.factor / small.factor;
@@ -168,12 +168,12 @@ fn may_sum_to(mut terms: SmallVec<[Term; 6]>, target: i128) -> bool {
         }
         leaves_no_gap
     });
-    search(&terms, target, &mut { MOST_STEPS })
+    search(&terms, target, &mut { Budget::OVERLAP })
 }
 
 /// Tries each value of the largest term that leaves the others a sum within their range and a
 /// multiple of their common divisor. Says yes when the steps run out.
-fn search(terms: &[Term], target: i128, steps: &mut u32) -> bool {
+fn search(terms: &[Term], target: i128, steps: &mut Budget) -> bool {
     let (Term { factor, most }, rest) = match terms {
         [] => return target == 0,
         [only] => {
@@ -192,8 +192,7 @@ fn search(terms: &[Term], target: i128, steps: &mut u32) -> bool {
     let least = divide_up(target - reach, factor).max(0);
     let mut x = least + (residue - least).rem_euclid(period);
     while x <= most.min(target / factor) {
-        *steps = steps.saturating_sub(1);
-        if *steps == 0 || search(rest, target - x * factor, steps) {
+        if steps.spend(1).is_err() || search(rest, target - x * factor, steps) {
             return true;
         }
         x += period;

@@ -277,7 +277,7 @@ fn the_index_finds_what_trying_every_set_finds() {
             let shape = random_shape(rng, 360);
             let cuts: Vec<_> = shape.iter().map(|&size| random_slice(rng, size)).collect();
             let set = &root(360).slice(&shape, &cuts).sets()[0];
-            let mut found = index.overlapping(set, &mut { usize::MAX }).unwrap();
+            let mut found = index.overlapping(set, &mut { Budget::UNLIMITED }).unwrap();
             found.sort_unstable();
             assert!(found.iter().eq(ids.iter().filter(|&&id| index[id].overlaps(set))));
             ids.insert(index.intern(set));
@@ -299,7 +299,7 @@ fn the_index_finds_rows_columns_and_tiles_in_a_few_steps() {
         let mut index = SetIndex::default();
         let ids: Vec<_> = sets.iter().map(|set| index.intern(set)).collect();
         for (set, id) in sets.iter().zip(ids) {
-            assert_eq!(index.overlapping(set, &mut 8).as_deref(), Some(&[id][..]));
+            assert_eq!(index.overlapping(set, &mut Budget::of(8)).ok().as_deref(), Some(&[id][..]));
         }
     }
 }

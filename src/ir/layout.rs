@@ -187,7 +187,7 @@ pub(crate) struct OpHeader {
 
 impl AttrsId {
     /// No attributes: the first set that every module interns.
-    pub fn none() -> Self {
+    pub(crate) fn none() -> Self {
         Self::from_index(0)
     }
 }

@@ -8,6 +8,7 @@
 //! [`Rewriter`](crate::Rewriter) builds the first, and analyses the second.
 
 mod calls;
+mod copies;
 mod function;
 mod layout;
 mod loops;
@@ -16,6 +17,7 @@ mod names;
 mod op;
 mod placement;
 mod raw;
+mod revision;
 mod semantics;
 mod walk;
 mod weights;
@@ -23,6 +25,7 @@ mod weights;
 pub use crate::dialect::{Attr, Attrs, Dense, OpKind};
 pub use crate::tensor::{ElemType, Tensor, Type};
 
+pub use copies::Hop;
 pub(crate) use layout::OpHeader;
 pub use loops::{Capture, Carried, Condition, Loop, Scan, Trips};
 pub(crate) use loops::{LoopForm, TripsForm};
@@ -30,6 +33,8 @@ pub use module::Module;
 pub(crate) use names::NameTable;
 pub use op::{After, ConstantValue, Def, Owner, Point, Storage};
 pub use placement::Placement;
+pub use revision::Edit;
+pub(crate) use revision::Revision;
 pub(crate) use weights::WeightFiles;
 
 use crate::base::define_id;
@@ -55,11 +60,11 @@ define_id! {
 }
 define_id! {
     /// An interned type: equal ids mean equal types.
-    pub(crate) TypeId
+    pub TypeId
 }
 define_id! {
     /// Interned attributes: equal ids mean equal attributes.
-    pub(crate) AttrsId
+    pub AttrsId
 }
 define_id! {
     /// An interned name of a value.

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::layout::{FunctionData, OpData, RegionData, ValueData};
 use super::{
     After, Attr, Attrs, AttrsId, ConstantValue, Def, FuncId, NameId, NameTable, OpId, OpKind,
-    Owner, RegionId, Storage, Type, TypeId, ValueId, WeightFiles,
+    Owner, RegionId, Revision, Storage, Type, TypeId, ValueId, WeightFiles,
 };
 use crate::base::{Arena, Diagnostic, Interner, Severity, Source, Span, Table};
 
@@ -17,6 +17,7 @@ use crate::base::{Arena, Diagnostic, Interner, Severity, Source, Span, Table};
 pub struct Module {
     pub(super) source: Arc<Source>,
     pub(super) weight_files: Option<Arc<dyn WeightFiles>>,
+    pub(super) revision: Revision,
     pub(super) attrs: Attrs,
     pub(super) functions: Arena<FuncId, FunctionData>,
     pub(super) function_names: FxHashMap<Arc<str>, FuncId>,
@@ -94,8 +95,9 @@ impl Module {
         &self.attr_sets[self.ops[op].attrs]
     }
 
+    /// A small key for its [attributes](Self::attrs).
     #[inline]
-    pub(crate) fn attrs_id(&self, op: OpId) -> AttrsId {
+    pub fn attrs_id(&self, op: OpId) -> AttrsId {
         self.ops[op].attrs
     }
 
@@ -167,8 +169,9 @@ impl Module {
         &self.types[self.type_id(value)]
     }
 
+    /// A small key for its type.
     #[inline]
-    pub(crate) fn type_id(&self, value: ValueId) -> TypeId {
+    pub fn type_id(&self, value: ValueId) -> TypeId {
         self.known_type(value).expect("a verified module has every type")
     }
 
@@ -314,7 +317,7 @@ impl Module {
     }
 
     /// `` `%y = relu` ``, or `` `host_store` ``, for a message.
-    pub(crate) fn describe(&self, op: OpId) -> String {
+    pub fn describe(&self, op: OpId) -> String {
         match self.results(op).first() {
             Some(&result) => format!("`%{} = {}`", self.name(result), self.kind(op)),
             None => format!("`{}`", self.kind(op)),

@@ -1,4 +1,4 @@
-//! Where ops run and where values live.
+//! Placement as the text spells it. What follows from that is for `analysis::Placements` to say.
 
 use super::{Def, Module, OpId, OpKind, ValueId};
 use crate::dialect::placed::DST;
@@ -21,6 +21,12 @@ impl Placement {
     pub fn or(self, outer: Self) -> Self {
         Self { ipu: self.ipu.or(outer.ipu), stage: self.stage.or(outer.stage) }
     }
+
+    /// As much of it as an op of some kind can have: a copy has `src` and `dst` in place of `ipu`.
+    #[must_use]
+    pub(crate) fn fitted_to(self, kind: OpKind) -> Self {
+        Self { ipu: self.ipu.filter(|_| kind != OpKind::IpuCopy), ..self }
+    }
 }
 
 impl Module {
@@ -36,14 +42,28 @@ impl Module {
         self.ancestors(op).fold(Placement::NONE, |inner, op| inner.or(self.placement(op)))
     }
 
-    /// Where a value is first available, as far as its own definition says.
-    pub(crate) fn placement_of_value(&self, value: ValueId) -> Placement {
-        let stage = self.producer(value).and_then(|op| match self.kind(op) {
-            OpKind::IpuCopy => self.effective_placement(op).stage?.checked_add(1),
-            OpKind::Constant => self.placement(op).stage,
-            _ => self.effective_placement(op).stage,
-        });
-        Placement { ipu: self.producing_ipu(value), stage }
+    /// Whether any op or argument has an `ipu` or a `stage`, or is a copy.
+    pub fn is_placed(&self) -> bool {
+        let is_placed =
+            |op| self.placement(op) != Placement::NONE || self.kind(op) == OpKind::IpuCopy;
+        let mut arguments =
+            self.functions().flat_map(|function| self.arguments(self.body(function)));
+        self.live_ops().any(is_placed)
+            || arguments.any(|&value| self.producing_ipu(value).is_some())
+    }
+
+    /// Whether an op runs on no IPU in particular: a terminator, or a constant with no `ipu`.
+    pub(crate) fn is_placeless(&self, op: OpId) -> bool {
+        let kind = self.kind(op);
+        kind.is_terminator() || kind == OpKind::Constant && self.placement(op).ipu.is_none()
+    }
+
+    /// Whether a value is a `variable`, or a constant of 1 KiB or more.
+    pub(crate) fn is_weight(&self, value: ValueId) -> bool {
+        match self.producer(value) {
+            Some(op) => self.kind(op) == OpKind::Constant && self.ty(value).byte_count() >= 1024,
+            None => self.argument_attrs(value).has("variable"),
+        }
     }
 
     /// The IPU that a value is certainly made on, which a copy's `src` must agree with.

@@ -21,6 +21,7 @@ impl Module {
             source,
             attr_sets,
             weight_files: None,
+            revision: Default::default(),
             attrs: Attrs::new(),
             functions: Default::default(),
             function_names: Default::default(),
@@ -64,6 +65,16 @@ impl Module {
     /// Every op ever made, erased ones too, in no useful order.
     pub(crate) fn op_ids(&self) -> impl DoubleEndedIterator<Item = OpId> + use<> {
         self.ops.ids()
+    }
+
+    /// The ops that are not erased, in no useful order. This is quicker than a walk.
+    pub fn live_ops(&self) -> impl Iterator<Item = OpId> {
+        self.op_ids().filter(|&op| !self.is_erased(op))
+    }
+
+    /// At least the number of ops, at no cost.
+    pub(crate) fn op_id_count(&self) -> usize {
+        self.ops.len()
     }
 
     /// Every value ever made. Those of one op that the parser made are consecutive.

@@ -32,6 +32,11 @@ impl Module {
         successors(self.first_op(region), |&op| self.next_op(op))
     }
 
+    /// A list to go through while editing.
+    pub(crate) fn ops_before_terminator(&self, region: RegionId) -> Vec<OpId> {
+        self.ops(region).filter(|&op| !self.kind(op).is_terminator()).collect()
+    }
+
     /// The ops of a region and of the regions nested in it, in the order of the text.
     pub fn walk(&self, region: RegionId) -> impl Iterator<Item = OpId> {
         successors(self.first_op(region), move |&op| self.next_in_text(op, region))
@@ -111,7 +116,7 @@ impl Module {
     /// Whether any op is in-place.
     pub(crate) fn has_writes(&self) -> bool {
         self.op_ids()
-            .any(|op| !self.is_erased(op) && matches!(self.storage(op), Storage::InPlace(_)))
+            .any(|op| matches!(self.storage(op), Storage::InPlace(_)) && !self.is_erased(op))
     }
 
     /// The number of ops, without terminators.

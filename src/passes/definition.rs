@@ -1,10 +1,14 @@
 //! What a pass consists of, and what it is given when it runs.
 
-use super::Report;
-use crate::base::Diagnostic;
+use std::rc::Rc;
+
+use crate::analysis::{Analyses, Analysis};
+use crate::base::{Diagnostic, Severity};
+use crate::ir::Module;
 use crate::rewrite::Rewriter;
 
-type Run = fn(&mut Rewriter<'_>, &mut Context<'_>) -> Result<(), Diagnostic>;
+pub(super) type Transform = fn(&mut Rewriter<'_>, &mut Context<'_>) -> Result<(), Diagnostic>;
+type Inspect = fn(&Module, &mut Context<'_>) -> Result<(), Diagnostic>;
 
 /// A named transformation or report.
 #[derive(Debug)]
@@ -13,7 +17,7 @@ pub struct Pass {
     pub(crate) summary: &'static str,
     pub(crate) options: &'static [PassOption],
     pub(crate) body: Body,
-    pub(crate) keeps_writes_ordered: bool,
+    pub(crate) orders_own_writes: bool,
     #[cfg_attr(not(test), expect(dead_code, reason = "a test makes the manual from it"))]
     pub(crate) description: &'static str,
     #[cfg_attr(not(test), expect(dead_code, reason = "a test makes the manual from it"))]
@@ -22,14 +26,23 @@ pub struct Pass {
 
 #[derive(Debug)]
 pub(crate) enum Body {
-    Run(Run),
+    Transform(Transform),
+    Inspect(Inspect),
     Sequence(&'static [&'static Pass]),
 }
 
 impl Pass {
     /// A pass that calls `run` on the whole module. `summary` is one short line.
-    pub const fn new(name: &'static str, summary: &'static str, run: Run) -> Self {
-        Self::with_body(name, summary, Body::Run(run))
+    ///
+    /// If the module passed `verify-alias`, any `after` that it takes to keep it so is added when
+    /// `run` returns.
+    pub const fn new(name: &'static str, summary: &'static str, run: Transform) -> Self {
+        Self::with_body(name, summary, Body::Transform(run))
+    }
+
+    /// A pass that reports on the module or checks it, and cannot change it.
+    pub const fn inspecting(name: &'static str, summary: &'static str, run: Inspect) -> Self {
+        Self::with_body(name, summary, Body::Inspect(run))
     }
 
     /// A name for several passes, which run in order with their default options.
@@ -47,16 +60,16 @@ impl Pass {
             summary,
             options: &[],
             body,
-            keeps_writes_ordered: false,
+            orders_own_writes: false,
             description: "",
             example: "",
         }
     }
 
-    /// Adds `after` wherever the pass has left a write and a read ordered by nothing but the text.
+    /// Spares the pass manager the search for missing `after`s, since the pass adds its own.
     #[must_use]
-    pub(crate) const fn keeping_writes_ordered(self) -> Self {
-        Self { keeps_writes_ordered: true, ..self }
+    pub(crate) const fn ordering_own_writes(self) -> Self {
+        Self { orders_own_writes: true, ..self }
     }
 
     /// Declares its options.
@@ -68,7 +81,7 @@ impl Pass {
     /// Its entry in the manual: Markdown that follows the summary, and a small program. The manual
     /// shows that program before and after the pass, with each option at its example value.
     #[must_use]
-    pub(crate) const fn documented(self, description: &'static str, example: &'static str) -> Self {
+    pub const fn documented(self, description: &'static str, example: &'static str) -> Self {
         Self { description, example, ..self }
     }
 
@@ -135,14 +148,41 @@ impl PassOption {
     }
 }
 
-/// A running pass's options, and where it sends everything but its edits.
+/// A running pass's options and analyses, and where it sends everything but its edits.
 pub struct Context<'a> {
     pub(super) options: &'a [(&'static str, String)],
     pub(super) wants_remarks: bool,
+    pub(super) analyses: &'a mut Analyses,
     pub(super) report: Report,
 }
 
+/// What passes have to say, besides their edits.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Report {
+    /// Whether they edited the module.
+    pub changed: bool,
+    /// Their warnings.
+    pub diagnostics: Vec<Diagnostic>,
+    /// What passes such as `print-alias` write, as comment lines.
+    pub comments: String,
+    pub(crate) statistics: Vec<(&'static str, usize)>,
+}
+
+impl Report {
+    /// Whether there is an error. The module may then be half rewritten.
+    pub(crate) fn has_failed(&self) -> bool {
+        self.diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error)
+    }
+}
+
 impl Context<'_> {
+    /// An analysis of the module as it is now. It is built only if no pass has asked for it since
+    /// the last edit that spoils it.
+    pub fn analysis<A: Analysis>(&mut self, module: &Module) -> Rc<A> {
+        self.analyses.get(module)
+    }
+
     /// The value of an option: a `u64` or narrower for an integer, an `f64` for a number, or a
     /// `String`.
     ///

@@ -1,29 +1,17 @@
-//! Runs passes, and verifies what they leave.
+//! The pass manager: runs passes, keeps their analyses between them, and verifies what they leave.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use super::definition::Body;
-use super::write_order::keeping_writes_ordered;
-use super::{Context, Pass};
-use crate::base::{Diagnostic, Severity};
-use crate::ir::Module;
-use crate::rewrite::Rewriter;
+use super::definition::{Body, Transform};
+use super::{Context, Pipeline, Report, Step};
+use crate::analysis::{Analyses, Unordered};
+use crate::base::Diagnostic;
+use crate::ir::{After, Module};
 
-/// Passes to run in order, each with its options. It displays as `-p` would spell it, with named
-/// sequences written out.
-#[derive(Clone, Debug, Default)]
-pub struct Pipeline {
-    pub(crate) steps: Vec<Step>,
-}
-
-/// One pass with its options.
-#[derive(Clone, Debug)]
-pub(crate) struct Step {
-    pub(super) pass: &'static Pass,
-    pub(super) options: Vec<(&'static str, String)>,
-    /// The named sequences that it is the first of, and the last of.
-    pub(super) starts: Vec<&'static str>,
-    pub(super) ends: Vec<&'static str>,
+/// Runs passes on one module.
+pub(crate) struct PassManager {
+    analyses: Analyses,
+    wants_remarks: bool,
 }
 
 /// A bug in a pass.
@@ -41,42 +29,15 @@ impl Crash {
     }
 }
 
-/// What passes have to say, besides their edits.
-#[derive(Debug, Default)]
-#[non_exhaustive]
-pub struct Report {
-    /// Whether they edited the module.
-    pub changed: bool,
-    /// Their warnings.
-    pub diagnostics: Vec<Diagnostic>,
-    /// What passes such as `print-alias` write, as comment lines.
-    pub comments: String,
-    pub(crate) statistics: Vec<(&'static str, usize)>,
-}
-
-impl Report {
-    /// Whether there is an error. The module may then be half rewritten.
-    pub(crate) fn has_failed(&self) -> bool {
-        self.diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error)
-    }
-}
-
 impl Pipeline {
-    pub(crate) fn steps(&self) -> &[Step] {
-        &self.steps
-    }
-
     /// Runs each pass, and verifies what it leaves. Gives the diagnostics of the first that fails,
     /// which may leave the module half rewritten.
     pub fn run(&self, module: &mut Module) -> Result<Report, Vec<Diagnostic>> {
-        let mut all = Report::default();
-        for step in &self.steps {
-            let report = step.run(module, false);
+        let (mut manager, mut all) = (PassManager::new(false), Report::default());
+        for step in self.steps() {
+            let report = manager.run(step, module)?;
             if report.has_failed() {
                 return Err(report.diagnostics);
-            }
-            if report.changed {
-                module.verify()?;
             }
             all.changed |= report.changed;
             all.diagnostics.extend(report.diagnostics);
@@ -86,53 +47,77 @@ impl Pipeline {
     }
 }
 
-impl Step {
-    pub fn pass(&self) -> &'static Pass {
-        self.pass
+impl PassManager {
+    pub fn new(wants_remarks: bool) -> Self {
+        Self { analyses: Analyses::default(), wants_remarks }
     }
 
-    /// Whether one of `names` is this pass, or a sequence that starts with it.
-    pub fn starts_any_of(&self, names: &[String]) -> bool {
-        names.iter().any(|name| name == self.pass.name || self.starts.contains(&name.as_str()))
-    }
-
-    /// Whether one of `names` is this pass, or a sequence that ends with it.
-    pub fn ends_any_of(&self, names: &[String]) -> bool {
-        names.iter().any(|name| name == self.pass.name || self.ends.contains(&name.as_str()))
-    }
-
-    /// Runs the pass and verifies what it changed. After a crash the module is of no use.
-    pub fn run_guarded(&self, module: &mut Module, wants_remarks: bool) -> Result<Report, Crash> {
-        let run_and_verify = AssertUnwindSafe(|| {
-            let report = self.run(module, wants_remarks);
-            if report.changed && !report.has_failed() {
-                module.verify().map_err(Crash::BrokeTheIr)?;
-            }
-            Ok(report)
-        });
-        catch_unwind(run_and_verify).unwrap_or_else(|payload| {
+    /// As [`Self::run`], but a panic is caught. After a crash the module is of no use.
+    pub fn run_guarded(&mut self, step: &Step, module: &mut Module) -> Result<Report, Crash> {
+        let run = AssertUnwindSafe(|| self.run(step, module).map_err(Crash::BrokeTheIr));
+        catch_unwind(run).unwrap_or_else(|payload| {
             let formatted = payload.downcast_ref::<String>().map(String::as_str);
             let message = formatted.or(payload.downcast_ref::<&str>().copied());
             Err(Crash::Panicked(message.unwrap_or("no message").to_owned()))
         })
     }
 
-    /// Runs the pass. Verifying what it leaves is up to the caller.
-    pub fn run(&self, module: &mut Module, wants_remarks: bool) -> Report {
-        let Body::Run(run) = self.pass.body else { unreachable!("sequences are written out") };
-        let mut context =
-            Context { options: &self.options, wants_remarks, report: Report::default() };
-        let changed = module.rewrite(|rewriter| {
-            let mut edit = |rewriter: &mut Rewriter<'_>| {
-                run(rewriter, &mut context).unwrap_or_else(|error| context.emit(error))
-            };
-            if self.pass.keeps_writes_ordered {
-                keeping_writes_ordered(rewriter, edit);
-            } else {
-                edit(rewriter);
+    /// Runs a pass. Its own errors are in the report; this fails if it leaves invalid IR.
+    pub fn run(&mut self, step: &Step, module: &mut Module) -> Result<Report, Vec<Diagnostic>> {
+        let mut context = Context {
+            options: &step.options,
+            wants_remarks: self.wants_remarks,
+            analyses: &mut self.analyses,
+            report: Report::default(),
+        };
+        match step.pass.body {
+            Body::Inspect(run) => {
+                run(module, &mut context).unwrap_or_else(|error| context.emit(error))
             }
-            rewriter.has_changed()
-        });
-        Report { changed, ..context.report }
+            Body::Transform(run) => transform(step, run, module, &mut context)?,
+            Body::Sequence(_) => unreachable!("sequences are written out"),
+        }
+        if let Some(remark) = std::mem::take(&mut context.analyses.remarks).pop() {
+            context.remark(|| remark);
+        }
+        Ok(context.report)
     }
+}
+
+fn transform(
+    step: &Step,
+    run: Transform,
+    module: &mut Module,
+    context: &mut Context<'_>,
+) -> Result<(), Vec<Diagnostic>> {
+    let keeps_order = !step.pass.orders_own_writes && are_writes_ordered(module, context);
+    let revision = module.revision();
+    module.rewrite(|module| run(module, context)).unwrap_or_else(|error| context.emit(error));
+    context.report.changed = module.revision() != revision;
+    context.analyses.drop_spoiled(module);
+    if context.report.changed && !context.report.has_failed() {
+        module.verify()?;
+        if keeps_order {
+            order_writes(module, context);
+        }
+    }
+    Ok(())
+}
+
+/// In doubt it says yes, since a needless `after` does no harm.
+fn are_writes_ordered(module: &Module, context: &mut Context<'_>) -> bool {
+    let unordered = context.analysis::<Unordered>(module);
+    unordered.pairs.is_empty() || !unordered.is_exact
+}
+
+/// A rewrite can be right, and still leave a write and a read ordered by nothing but the text: it
+/// may move the read, or drop a use that happened to lie between the two. This adds the `after`s
+/// that `verify-alias` would ask for.
+fn order_writes(module: &mut Module, context: &mut Context<'_>) {
+    let unordered = context.analysis::<Unordered>(module);
+    module.rewrite(|module| {
+        for pair in &unordered.pairs {
+            module.add_after(pair.later, After { value: module.result(pair.earlier), tied: false });
+        }
+    });
 }

@@ -3,13 +3,9 @@
 //! A pass is one file that defines `const PASS: Pass`, which is listed in [`ALL`]. Its entry in
 //! `--list-passes` and in the manual, and its property tests, all follow from that.
 
-mod attr_classes;
-mod dead_code;
 mod definition;
 mod manager;
-mod parser;
-mod splice;
-mod write_order;
+mod pipeline;
 
 mod cleanup;
 mod functions;
@@ -20,9 +16,10 @@ mod storage;
 
 #[cfg(test)]
 pub(crate) use definition::OptionKind;
-pub use definition::{Context, Pass, PassOption};
-pub(crate) use manager::{Crash, Step};
-pub use manager::{Pipeline, Report};
+pub use definition::{Context, Pass, PassOption, Report};
+pub(crate) use manager::{Crash, PassManager};
+pub use pipeline::Pipeline;
+pub(crate) use pipeline::Step;
 
 /// Every pass that graph-opt comes with.
 pub const ALL: &[&Pass] = &[
@@ -42,7 +39,7 @@ pub const ALL: &[&Pass] = &[
     &loops::lower_scan_outputs::PASS,
     &pipelining::merge_ipucopy::PASS,
     &functions::outline::PASS,
-    &pipelining::pipeline::PASS,
+    &pipelining::sequence::PASS,
     &reports::print_alias::PASS,
     &reports::print_memory::PASS,
     &reports::print_replica_equal::PASS,

@@ -13,7 +13,7 @@ mod tests;
 
 use fastrand::Rng;
 
-use crate::analysis::AliasAnalysis;
+use crate::analysis::{Analyses, Unordered};
 use crate::base::Table;
 use crate::ir::{
     After, Attr, Attrs, Dense, ElemType, FuncId, Module, Placement, Point, RegionId, Tensor, Type,
@@ -127,9 +127,9 @@ pub(crate) fn program(seed: u64, mix: &Mix) -> Module {
         generator.entry(entry);
     });
     // Most programs with writes would otherwise fail `verify-alias`, and not test what keeps it.
-    if seed % 4 > 0 {
+    if !seed.is_multiple_of(4) {
         module.rewrite(|module| {
-            for pair in AliasAnalysis::new(module).possibly_unordered(module) {
+            for pair in &Analyses::default().get::<Unordered>(module).pairs {
                 let value = module.result(pair.earlier);
                 module.add_after(pair.later, After { value, tied: false });
             }

@@ -146,8 +146,7 @@ impl Generator<'_, '_> {
             self.module.erase(op);
             return None;
         }
-        let mut placement = self.placement();
-        placement.ipu = placement.ipu.filter(|_| self.module.kind(op) != OpKind::IpuCopy);
+        let placement = self.placement();
         self.module.set_placement(op, placement);
         self.publish(op);
         Some(op)

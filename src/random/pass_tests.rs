@@ -9,7 +9,7 @@ use super::{Mix, program, seeds};
 use crate::base::{Diagnostic, Severity};
 use crate::interp::Baseline;
 use crate::ir::Module;
-use crate::passes::{ALL, Crash, OptionKind, Pass, Pipeline};
+use crate::passes::{ALL, Crash, OptionKind, Pass, PassManager, Pipeline};
 
 /// The passes that are meant to refuse some valid programs, with a part of each error that they may
 /// give. Any other error is a fault.
@@ -62,11 +62,11 @@ fn check_pipeline(
     fired: &mut BTreeSet<&'static str>,
 ) {
     let fail = |why: String| -> ! { panic!("seed {seed}, -p '{passes}': {why}\n{original}") };
-    let mut module = original.clone();
+    let (mut module, mut manager) = (original.clone(), PassManager::new(true));
     let mut is_ordered = check("verify-alias", &mut module).is_ok();
     for step in Pipeline::parse(passes, ALL).unwrap().steps() {
         let name = step.pass().name();
-        let report = match step.run_guarded(&mut module, true) {
+        let report = match manager.run_guarded(step, &mut module) {
             Ok(report) => report,
             Err(Crash::Panicked(message)) => fail(format!("{step} panicked: {message}")),
             Err(Crash::BrokeTheIr(errors)) => fail(format!("{step} broke the IR: {}", errors[0])),

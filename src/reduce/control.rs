@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::strategy::Edit;
-use super::surgery::{hoist_body, ops_of_kind, replace_with_body, turn_into_argument};
+use super::surgery::{ops_of_kind, replace_with_body, turn_into_argument};
 use crate::ir::{Attr, Dense, ElemType, Loop, Module, OpId, OpKind, Point, Trips, Type, ValueId};
 use crate::rewrite::{NewOp, Rewriter};
 
@@ -52,7 +52,7 @@ fn unwrap_loop(rewriter: &mut Rewriter<'_>, op: OpId) {
     for (operand, argument) in rewriter.loop_bindings(op).collect::<Vec<_>>() {
         rewriter.replace_uses(argument, operand);
     }
-    hoist_body(rewriter, op, parts.body);
+    rewriter.move_out(parts.body, op);
     for position in 0..rewriter.results(op).len() {
         let (result, yielded) =
             (rewriter.results(op)[position], rewriter.yielded(parts.body)[position]);

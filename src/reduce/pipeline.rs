@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::Case;
 use super::strategy::Strategy;
+use crate::passes::PassManager;
 
 pub(super) struct DropPasses;
 
@@ -38,7 +39,7 @@ impl Strategy for ApplyFirstPass {
     fn apply(&self, case: &Case, _: Range<usize>) -> Option<Case> {
         let mut candidate = case.clone();
         let first = candidate.pipeline.steps.remove(0);
-        let report = first.run_guarded(&mut candidate.module, false).ok()?;
+        let report = PassManager::new(false).run_guarded(&first, &mut candidate.module).ok()?;
         (!report.has_failed()).then_some(candidate)
     }
 }

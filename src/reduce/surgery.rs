@@ -1,8 +1,8 @@
-//! The edits that strategies share: closing the wounds that removing something leaves.
+//! The edits that strategies share: what it takes to keep a program valid when a part of it goes.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::ir::{FuncId, Module, OpId, OpKind, Point, RegionId, ValueId};
+use crate::ir::{FuncId, Module, OpId, OpKind, RegionId, ValueId};
 use crate::rewrite::Rewriter;
 
 pub(super) fn ops_of_kind(module: &Module, kind: OpKind) -> Vec<OpId> {
@@ -64,20 +64,9 @@ pub(super) fn drop_results(
     rewriter.set_operands(end, &without(&returned, positions));
 }
 
-/// Moves the ops of a region to just before `op`, which runs it, with the placement that they had.
-pub(super) fn hoist_body(rewriter: &mut Rewriter<'_>, op: OpId, region: RegionId) {
-    let end = rewriter.terminator(region);
-    for inner in rewriter.ops(region).filter(|&inner| inner != end).collect::<Vec<_>>() {
-        let mut placement = rewriter.placement(inner).or(rewriter.placement(op));
-        placement.ipu = placement.ipu.filter(|_| rewriter.kind(inner) != OpKind::IpuCopy);
-        rewriter.set_placement(inner, placement);
-        rewriter.move_op(inner, Point::Before(op));
-    }
-}
-
 /// Erases a call or an `if` in favour of the ops of a region, and of what they yield.
 pub(super) fn replace_with_body(rewriter: &mut Rewriter<'_>, op: OpId, region: RegionId) {
-    hoist_body(rewriter, op, region);
+    rewriter.move_out(region, op);
     let yielded = rewriter.yielded(region).to_vec();
     rewriter.replace(op, &[], &yielded);
 }

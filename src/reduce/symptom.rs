@@ -3,7 +3,7 @@
 use super::Case;
 use crate::base::{Diagnostic, Severity};
 use crate::interp::{Aspect, Baseline};
-use crate::passes::Crash;
+use crate::passes::{Crash, PassManager};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -28,9 +28,10 @@ impl Symptom {
             let errors = diagnostics.into_iter().filter(|each| each.severity == Severity::Error);
             errors.map(|error| error.message)
         };
+        let mut manager = PassManager::new(false);
         pipeline.steps().iter().find_map(|step| {
             let pass = step.pass().name;
-            let (kind, messages) = match step.run_guarded(&mut module, false) {
+            let (kind, messages) = match manager.run_guarded(step, &mut module) {
                 Ok(report) if report.has_failed() => {
                     (Kind::Error, errors(report.diagnostics).collect())
                 }

@@ -14,12 +14,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::families::{Families, Family};
 use super::nest::{BodyId, Contents, Nest, Obstacle};
 use super::{Choice, Repeat, Rules, Sequence};
+use crate::base::Budget;
 
-/// For this many steps, a winner must beat every rival.
-const EXACT_STEPS: usize = 1 << 21;
-/// For this many more a token, it must save half as much as the best rival may. For as many again,
-/// the first to be tried wins.
-const STEPS_A_TOKEN: usize = 16;
+/// For this many steps, a winner must beat every rival. For the rest of the budget, it must save
+/// half as much as the best rival may. For as many again, the first to be tried wins.
+const EXACT_STEPS: usize = Budget::REPEATS.left();
 
 /// Greater is better.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,7 +45,7 @@ struct Offer {
     merit: Merit,
 }
 
-struct Search<'a, 'r> {
+struct Chooser<'a, 'r> {
     sequence: &'a Sequence,
     rules: Rules<'r>,
     /// The worth of all tokens before each position.
@@ -62,7 +61,7 @@ struct Search<'a, 'r> {
 }
 
 pub(crate) fn choose(sequence: &Sequence, rules: Rules<'_>) -> Choice {
-    let mut search = Search {
+    let mut search = Chooser {
         sequence,
         rules,
         worth_before: running_worth(sequence),
@@ -73,32 +72,32 @@ pub(crate) fn choose(sequence: &Sequence, rules: Rules<'_>) -> Choice {
         next_present: (0..=sequence.tokens.len() as u32).collect(),
         steps: 0,
     };
-    let slighted = search.fill_queue();
+    let below_threshold = search.fill_queue();
     let saving = search.take_all();
     Choice {
         saving,
-        slighted: search.largest_of(slighted),
+        below_threshold: search.largest_of(below_threshold),
         is_cut_short: !search.queue.is_empty(),
         repeats: search.nest.into_repeats(),
     }
 }
 
-impl Search<'_, '_> {
+impl Chooser<'_, '_> {
     /// Gives the candidates that are worth too little, if any are to be listed.
     fn fill_queue(&mut self) -> BinaryHeap<Candidate> {
-        let (mut worthy, mut slighted) = (Vec::new(), Vec::new());
+        let (mut worthy, mut below_threshold) = (Vec::new(), Vec::new());
         for (family, (first, last)) in (0..).zip(self.families.extremes()) {
             let Family { ref ranks, longest, .. } = self.families.families[family as usize];
             let candidate = self.candidate(family, longest, ranks.len() as u32, first..last);
             let Some(candidate) = candidate else { continue };
             if self.is_worth_enough(first, candidate.longest) {
                 worthy.push(candidate);
-            } else if self.rules.most_slighted > 0 {
-                slighted.push(candidate);
+            } else if self.rules.most_below_threshold > 0 {
+                below_threshold.push(candidate);
             }
         }
         self.queue = worthy.into();
-        slighted.into()
+        below_threshold.into()
     }
 
     /// Whether a window would be, with no body nested in it.
@@ -143,7 +142,7 @@ impl Search<'_, '_> {
 
     /// Gives the total saving.
     fn take_all(&mut self) -> i64 {
-        let budget = EXACT_STEPS + STEPS_A_TOKEN * self.sequence.tokens.len();
+        let budget = Budget::REPEATS.for_ops(self.sequence.tokens.len()).left();
         let mut total = 0;
         while self.steps < 2 * budget
             && let Some(candidate) = self.queue.pop()
@@ -289,7 +288,7 @@ impl Search<'_, '_> {
         let mut largest = Vec::new();
         let mut is_listed = vec![false; self.sequence.tokens.len()];
         let budget = self.steps + EXACT_STEPS;
-        while largest.len() < self.rules.most_slighted
+        while largest.len() < self.rules.most_below_threshold
             && self.steps < budget
             && let Some(candidate) = candidates.pop()
         {

@@ -89,7 +89,7 @@ pub(crate) struct Rules<'a> {
     /// A last word on each instance. It may take time linear in the window.
     pub admits: &'a mut dyn FnMut(Range<u32>) -> bool,
     /// How many of the repeats that are worth too little to list.
-    pub most_slighted: usize,
+    pub most_below_threshold: usize,
 }
 
 /// Windows that match and do not overlap.
@@ -116,7 +116,7 @@ pub(crate) struct Choice {
     /// Tokens removed, less calls added.
     pub saving: i64,
     /// The largest repeats that were worth too little.
-    pub slighted: Vec<Repeat>,
+    pub below_threshold: Vec<Repeat>,
     /// Whether the budget ran out with candidates left.
     pub is_cut_short: bool,
 }

@@ -35,7 +35,7 @@ fn sequence(text: &str) -> Sequence {
 }
 
 fn choice(sequence: &Sequence, least_worth: u64) -> Choice {
-    choose(sequence, Rules { least_worth, admits: &mut |_| true, most_slighted: 0 })
+    choose(sequence, Rules { least_worth, admits: &mut |_| true, most_below_threshold: 0 })
 }
 
 /// The length and the starts of each repeat.

@@ -33,19 +33,6 @@ impl Rewriter<'_> {
         self.clone_into(op, region, Some(next), map)
     }
 
-    /// Copies the ops of a region but for its terminator, and gives the copies.
-    pub(crate) fn clone_ops(
-        &mut self,
-        region: RegionId,
-        at: Point,
-        map: &mut ValueMap,
-    ) -> Vec<OpId> {
-        let at = Point::Before(self.resolve(at).1);
-        let ops: Vec<OpId> =
-            self.ops(region).filter(|&op| !self.kind(op).is_terminator()).collect();
-        ops.into_iter().map(|op| self.clone_op(op, at, map)).collect()
-    }
-
     fn clone_into(
         &mut self,
         op: OpId,

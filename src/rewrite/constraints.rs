@@ -8,7 +8,8 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::Rewriter;
-use crate::ir::{After, Module, OpId, OpKind, ValueId};
+use crate::base::Budget;
+use crate::ir::{After, Edit, Module, OpId, OpKind, ValueId};
 
 pub(super) type Constraints = SmallVec<[After; 2]>;
 
@@ -45,12 +46,12 @@ impl StandIns {
 
     /// The constraints that `list` comes to, none of which has stand-ins, unless finding them takes
     /// more than the `steps` that are left.
-    fn resolved(&self, module: &Module, list: &[After], steps: &mut usize) -> Option<Constraints> {
+    fn resolved(&self, module: &Module, list: &[After], steps: &mut Budget) -> Option<Constraints> {
         let mut resolved = Constraints::new();
         let mut crossed = rustc_hash::FxHashSet::default();
         let mut pending: Constraints = list.iter().rev().copied().collect();
         while let Some(entry) = pending.pop() {
-            *steps = steps.checked_sub(1)?;
+            steps.spend(1).ok()?;
             match self.of(module, entry.value) {
                 Some(inner) if crossed.insert(entry) => {
                     pending.extend(inner.iter().rev().map(|&next| through(entry, next)))
@@ -131,6 +132,9 @@ impl Rewriter<'_> {
     /// Makes every constraint name a result of a live op in its own region, once. This happens
     /// when the rewrite ends; call it sooner to read constraints after erasing ops.
     pub(crate) fn settle_constraints(&mut self) {
+        if !self.stand_ins.lists.is_empty() {
+            self.module.note_edit(Edit::Constraints);
+        }
         for &op in self.stand_ins.in_order_of_going.iter().rev() {
             let list = self.stand_ins.shortened(self.module, &self.stand_ins.lists[&op]);
             self.stand_ins.lists.insert(op, list);
@@ -157,10 +161,10 @@ impl Rewriter<'_> {
     /// The constraints of each op that may have stand-ins, with those written out, unless they are
     /// too many.
     fn all_resolved(&self) -> Option<Vec<(OpId, Constraints)>> {
-        const FOR_ANY_MODULE: usize = 1 << 18;
         let ops = if self.stand_ins.lists.is_empty() { Vec::new() } else { self.constrained_ops() };
         let written: usize = ops.iter().map(|&op| self.after(op).len()).sum();
-        let mut steps = FOR_ANY_MODULE + 2 * SHORT * (written + self.stand_ins.lists.len());
+        let mut steps =
+            Budget::CONSTRAINTS.plus(2 * SHORT * (written + self.stand_ins.lists.len()));
         let resolved = |op| Some((op, self.stand_ins.resolved(self, self.after(op), &mut steps)?));
         ops.into_iter().map(resolved).collect()
     }
@@ -178,7 +182,7 @@ impl Rewriter<'_> {
     }
 
     /// Makes `op` follow all that `model` does, with no ties.
-    pub(crate) fn follow_like(&mut self, op: OpId, model: OpId) {
+    pub fn follow_like(&mut self, op: OpId, model: OpId) {
         for constraint in self.constraints_to_share(model) {
             self.add_after(op, After { tied: false, ..constraint });
         }

@@ -49,6 +49,15 @@ impl NewOp {
             .attr("value", Attr::Dense(value))
     }
 
+    pub(crate) fn zeros(ty: &Type) -> Self {
+        Self::constant(Dense::splat(ty.clone(), 0))
+    }
+
+    /// A `reshape` of `value`.
+    pub fn reshape(value: ValueId, shape: &[usize]) -> Self {
+        Self::new(OpKind::Reshape, &[value]).attr("shape", Attr::sizes(shape))
+    }
+
     /// Adds an attribute.
     pub fn attr(mut self, name: impl Into<std::borrow::Cow<'static, str>>, value: Attr) -> Self {
         self.attrs = self.attrs.with(name, value);
@@ -116,9 +125,28 @@ impl Rewriter<'_> {
         let results: SmallVec<[ValueId; 2]> =
             types.into_iter().map(|ty| self.new_value(&name, ty)).collect();
         let mut header = self.header_like(new.kind, new.origin);
-        header.placement = new.placement.unwrap_or(header.placement);
+        header.placement = new.placement.unwrap_or(header.placement).fitted_to(new.kind);
         (header.attrs, header.storage) = (self.module.intern_attrs(new.attrs), new.storage);
         Ok(self.link_new(at, header, &new.operands, &results))
+    }
+
+    /// Turns `op` into another op whose results have the types of its first ones. Those stay the
+    /// same values, so their uses, names and constraints stay too, and analyses still know them.
+    ///
+    /// # Panics
+    /// If the new op is not valid, or either has regions.
+    pub fn redefine(&mut self, op: OpId, mut new: NewOp) {
+        new.attrs = new.kind.def().normalize(new.attrs);
+        let types = self.result_types(&mut new);
+        let types = types.unwrap_or_else(|why| panic!("invalid new `{}`: {why}", new.kind));
+        let results: SmallVec<[ValueId; 2]> = self.results(op)[..types.len()].into();
+        assert!(
+            self.regions(op).is_empty() && results.iter().map(|&each| self.ty(each)).eq(&types)
+        );
+        let mut header = self.header_like(new.kind, Some(op));
+        (header.attrs, header.storage) = (self.module.intern_attrs(new.attrs), new.storage);
+        self.set_values(op, &new.operands, &results);
+        self.set_header(op, header);
     }
 
     fn result_types(&self, new: &mut NewOp) -> Result<Vec<Type>, String> {
@@ -158,8 +186,8 @@ impl Rewriter<'_> {
 
     /// The header of a plain op with the placement and location of `origin`.
     pub(super) fn header_like(&self, kind: OpKind, origin: Option<OpId>) -> OpHeader {
-        let mut placement = origin.map_or(Placement::NONE, |origin| self.placement(origin));
-        placement.ipu = placement.ipu.filter(|_| kind != OpKind::IpuCopy);
+        let placement =
+            origin.map_or(Placement::NONE, |origin| self.placement(origin).fitted_to(kind));
         let offset = origin.and_then(|origin| self.header(origin).offset);
         OpHeader { kind, attrs: AttrsId::none(), storage: Storage::Fresh, placement, offset }
     }

@@ -5,6 +5,7 @@
 
 mod clone;
 mod constraints;
+mod copies;
 mod functions;
 mod hubs;
 mod insert;
@@ -12,6 +13,7 @@ mod loops;
 mod naming;
 mod replace;
 mod retype;
+mod splice;
 mod uses;
 
 use std::ops::Deref;
@@ -23,9 +25,8 @@ pub(crate) use naming::{legal_name, settle_names};
 pub use uses::Use;
 
 use crate::base::Table;
-use crate::dialect::copy_source;
 use crate::ir::{
-    After, Attr, Attrs, AttrsId, Module, OpHeader, OpId, OpKind, Placement, Point, RegionId,
+    After, Attrs, AttrsId, Edit, Module, OpHeader, OpId, OpKind, Placement, Point, RegionId,
     Storage, Trips, Type, ValueId,
 };
 
@@ -34,10 +35,9 @@ pub struct Rewriter<'m> {
     module: &'m mut Module,
     uses: uses::UseLists,
     stand_ins: constraints::StandIns,
-    /// The values whose names give way in a clash: those made or moved by this rewrite.
+    /// The values that are renamed in a clash: those made or moved by this rewrite.
     has_weak_name: Table<ValueId, bool>,
     names_may_clash: bool,
-    has_changed: bool,
 }
 
 impl Module {
@@ -46,16 +46,16 @@ impl Module {
     /// Starting and finishing take time linear in the module's size, so make many edits at once.
     /// Follow them with [`Module::verify`], as a [`Pipeline`](crate::passes::Pipeline) does.
     pub fn rewrite<R>(&mut self, edit: impl FnOnce(&mut Rewriter<'_>) -> R) -> R {
+        let revision = self.revision();
         let mut rewriter = Rewriter {
             uses: uses::UseLists::default(),
             module: self,
             stand_ins: constraints::StandIns::default(),
             has_weak_name: Table::default(),
             names_may_clash: false,
-            has_changed: false,
         };
         let outcome = edit(&mut rewriter);
-        rewriter.finish();
+        rewriter.finish(rewriter.revision() != revision);
         outcome
     }
 }
@@ -70,18 +70,17 @@ impl Deref for Rewriter<'_> {
 }
 
 impl Rewriter<'_> {
-    /// Whether any edit has been made.
-    pub(crate) fn has_changed(&self) -> bool {
-        self.has_changed
+    fn edited(&mut self) -> &mut Module {
+        self.edited_in(Edit::Structure)
     }
 
-    fn edited(&mut self) -> &mut Module {
-        self.has_changed = true;
+    fn edited_in(&mut self, edit: Edit) -> &mut Module {
+        self.module.note_edit(edit);
         self.module
     }
 
-    fn finish(&mut self) {
-        if self.has_changed {
+    fn finish(&mut self, has_changed: bool) {
+        if has_changed {
             self.settle_constraints();
             self.settle_trip_counts();
             self.settle_copy_sources();
@@ -107,32 +106,12 @@ impl Rewriter<'_> {
         }
     }
 
-    /// A copy's `src` names its operand's IPU, so it follows when that becomes known or changes.
-    fn settle_copy_sources(&mut self) {
-        for copy in self.op_ids() {
-            if self.kind(copy) != OpKind::IpuCopy || self.is_erased(copy) {
-                continue;
-            }
-            let written = |index| copy_source(self.attrs(copy), index);
-            let operands = self.operands(copy).iter().enumerate();
-            let sources: Vec<_> = operands
-                .map(|(index, &value)| self.producing_ipu(value).or(written(index)))
-                .collect();
-            if sources.iter().enumerate().any(|(index, &source)| source != written(index)) {
-                let src = if sources.iter().all(|&source| source == sources[0]) {
-                    Attr::Int(sources[0].unwrap_or(0).into())
-                } else {
-                    Attr::ints(sources.iter().map(|source| source.unwrap_or(0).into()))
-                };
-                self.set_attrs(copy, self.attrs(copy).clone().with("src", src));
-            }
-        }
-    }
-
-    /// Sets an op's `ipu` and `stage`.
+    /// Sets an op's `ipu` and `stage`. A copy takes only the stage.
     pub fn set_placement(&mut self, op: OpId, placement: Placement) {
+        let placement = placement.fitted_to(self.kind(op));
         if self.placement(op) != placement {
-            self.set_header(op, OpHeader { placement, ..self.header(op) });
+            let header = OpHeader { placement, ..self.header(op) };
+            self.edited_in(Edit::Placement).raw_set_header(op, header);
         }
     }
 
@@ -168,13 +147,13 @@ impl Rewriter<'_> {
     /// Adds to an op's `after`. Repeats are dropped when the rewrite ends.
     pub fn add_after(&mut self, op: OpId, constraint: After) {
         if !self.kind(op).is_terminator() {
-            self.edited().raw_push_after(op, constraint);
+            self.edited_in(Edit::Constraints).raw_push_after(op, constraint);
         }
     }
 
     /// Replaces an op's `after`.
     pub fn set_after(&mut self, op: OpId, constraints: &[After]) {
-        self.edited().raw_set_after(op, constraints.into());
+        self.edited_in(Edit::Constraints).raw_set_after(op, constraints.into());
     }
 
     /// Names a value. Characters that a name cannot hold become `_`, and a name that is taken gets
@@ -185,7 +164,7 @@ impl Rewriter<'_> {
         self.weaken_name(value);
     }
 
-    /// Gives `heir` the name of a value that it replaces, and a claim to it as strong.
+    /// Gives `heir` the name of a value that it replaces. In a clash it is treated as that was.
     pub(crate) fn inherit_name(&mut self, heir: ValueId, old: ValueId) {
         if let Some(name) = self.name_id(old) {
             self.edited().raw_set_name(heir, name);
@@ -194,7 +173,7 @@ impl Rewriter<'_> {
         }
     }
 
-    /// Lets a value that this rewrite made or moved take the name of one that gives way to it.
+    /// If this rewrite made or moved `existing`, it takes the name of `gone`, which it replaces.
     pub(crate) fn pass_name_back(&mut self, gone: ValueId, existing: ValueId) {
         if self.has_weak_name[existing] && !self.has_weak_name[gone] {
             self.inherit_name(existing, gone);

@@ -17,8 +17,8 @@ impl Rewriter<'_> {
     /// Replaces an op by `new_ops`, which are already in place, and its results by `values`.
     ///
     /// Its constraints in both directions go to every new op, and a value that a new op defines
-    /// takes the name of the result that it replaces. With no new op, it gives way to existing
-    /// values, and its neighbours stay ordered.
+    /// takes the name of the result that it replaces. With no new op, existing values replace
+    /// it, and its neighbours stay ordered.
     ///
     /// # Panics
     /// If there is not one value for each result.
@@ -29,19 +29,19 @@ impl Rewriter<'_> {
             new_ops.iter().flat_map(|&op| self.results(op)).copied().collect();
         let mut successors: SmallVec<[ValueId; 4]> =
             new_ops.iter().filter_map(|&op| self.results(op).first().copied()).collect();
-        let mut gives_way = new_ops.is_empty();
+        let mut uses_existing = new_ops.is_empty();
         for (index, &value) in values.iter().enumerate() {
             let result = self.results(old)[index];
             if unnamed.remove(&value) {
                 self.inherit_name(value, result);
             } else {
-                gives_way = true;
+                uses_existing = true;
                 successors.push(value);
                 self.hand_constraints_to_users(old, result);
             }
             self.replace_uses(result, value);
         }
-        if gives_way {
+        if uses_existing {
             self.note_unnameable(old, &successors);
         } else {
             self.note_successors(old, &successors);
@@ -113,6 +113,6 @@ impl Rewriter<'_> {
     fn discard_one(&mut self, op: OpId) {
         self.uses.remove_op(self.module, op);
         self.set_after(op, &[]);
-        self.module.raw_unlink(op);
+        self.edited().raw_unlink(op);
     }
 }

@@ -8,25 +8,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Access;
 use super::infer::Inference;
 use super::roots::{Origin, RootInfo};
+use super::{Access, CallAccesses};
 use crate::analysis::AliasAnalysis;
-use crate::base::Table;
+use crate::base::{Budget, Table};
 use crate::elements::{Elements, Root, Run};
 use crate::ir::{Def, FuncId, Module, OpId, OpKind, ValueId};
-
-/// Past this many views of one argument, a summary keeps only their union.
-const MOST_VIEWS: usize = 8;
-/// Past this many pairs to compare at a call, or to keep for a function, all arguments may alias.
-const MOST_PAIRS: usize = 1 << 16;
-
-/// The views through which a function, or one call of it, touches the caller's storage.
-#[derive(Clone, Default, Debug)]
-pub(crate) struct Accesses {
-    pub reads: Vec<Elements>,
-    pub writes: Vec<Elements>,
-}
 
 /// What the calls of a function may pass, by the positions of its arguments.
 #[derive(Default)]
@@ -37,7 +25,7 @@ struct Passed {
 }
 
 impl Inference<'_> {
-    pub fn summarize(&self, function: FuncId) -> Accesses {
+    pub(super) fn summarize(&self, function: FuncId) -> CallAccesses {
         let (module, analysis) = (self.module, &self.analysis);
         let (mut reads, mut writes) = (BTreeMap::new(), BTreeMap::new());
         for op in module.walk(module.body(function)).filter(|&op| module.kind(op) != OpKind::Return)
@@ -47,15 +35,23 @@ impl Inference<'_> {
                 let Some(argument) = elements.roots().into_iter().find(is_argument) else { return };
                 let by_argument = if access == Access::Read { &mut reads } else { &mut writes };
                 let views: &mut Vec<Elements> = by_argument.entry(argument).or_default();
-                if !views.iter().take(MOST_VIEWS).any(|known| known.is_same_view(elements)) {
+                if !views
+                    .iter()
+                    .take(Budget::FEW_PIECES.left())
+                    .any(|known| known.is_same_view(elements))
+                {
                     views.push(elements.clone());
                 }
             });
         }
         let bounded = |views: Vec<_>| {
-            if views.len() > MOST_VIEWS { vec![Elements::any_of(&views)] } else { views }
+            if Budget::FEW_PIECES.covers(views.len()) {
+                views
+            } else {
+                vec![Elements::any_of(&views)]
+            }
         };
-        Accesses {
+        CallAccesses {
             reads: reads.into_values().flat_map(bounded).collect(),
             writes: writes.into_values().flat_map(bounded).collect(),
         }
@@ -108,7 +104,7 @@ impl Inference<'_> {
             });
             Elements::whole(copy, info.len)
         });
-        self.rationed(outer, result)
+        self.within_budget(outer, result)
     }
 
     /// Tangles what the members of each of the callee's tangles became, if a vague root came out.
@@ -170,7 +166,9 @@ impl AliasAnalysis {
         });
         let mut tried = FxHashSet::default();
         for (count, (a, b)) in pairs.enumerate() {
-            if passed.has_too_many_pairs || count.max(passed.aliasing_pairs.len()) > MOST_PAIRS {
+            if passed.has_too_many_pairs
+                || !Budget::PAIRS.covers(count.max(passed.aliasing_pairs.len()))
+            {
                 passed.has_too_many_pairs = true;
                 return;
             }

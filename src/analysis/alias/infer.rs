@@ -2,35 +2,23 @@
 
 use smallvec::SmallVec;
 
-use super::calls::Accesses;
+use super::CallAccesses;
 use super::roots::{Origin, RootInfo};
 use crate::analysis::AliasAnalysis;
-use crate::base::Table;
+use crate::base::{Budget, Id, Table};
 use crate::dialect::View;
-use crate::elements::{Elements, MOST_PIECES};
+use crate::elements::{Elements, Root};
 use crate::ir::{FuncId, Module, OpId, OpKind, RegionId, Storage, ValueId};
 
-/// Pieces are rationed, so that memory stays linear however intricate the views are.
-#[derive(Clone, Copy)]
-pub(crate) struct Ration {
-    /// What any value may have.
-    pub for_each_value: usize,
-    /// What the whole module shares beyond that.
-    pub spare: usize,
-}
-
-impl Ration {
-    pub fn of(module: &Module) -> Self {
-        Self { for_each_value: 8, spare: (1 << 21) + 4 * module.value_count() }
-    }
-}
-
-pub(crate) struct Inference<'m> {
+pub(super) struct Inference<'m> {
     pub module: &'m Module,
     pub analysis: AliasAnalysis,
     /// What each function that is called does to its arguments.
-    pub summaries: Table<FuncId, Accesses>,
-    ration: Ration,
+    pub summaries: Table<FuncId, CallAccesses>,
+    /// The pieces that any value may have, and those that all share beyond that. These keep memory
+    /// linear however intricate the views are.
+    own_pieces: Budget,
+    spare_pieces: Budget,
     /// Counted only if some view is very wide.
     use_counts: Option<Table<ValueId, usize>>,
 }
@@ -38,19 +26,20 @@ pub(crate) struct Inference<'m> {
 impl AliasAnalysis {
     /// Analyses a verified module, in time near-linear in its size.
     pub fn new(module: &Module) -> Self {
-        Self::within(module, Ration::of(module))
+        Self::within(module, Budget::FEW_PIECES, Budget::ALL_PIECES.for_ops(module.value_count()))
     }
 
-    pub(crate) fn within(module: &Module, ration: Ration) -> Self {
+    pub(crate) fn within(module: &Module, own_pieces: Budget, spare_pieces: Budget) -> Self {
         let mut inference = Inference {
             module,
             analysis: Self::default(),
             summaries: Table::default(),
-            ration,
+            own_pieces,
+            spare_pieces,
             use_counts: None,
         };
         let mut is_called = Table::<FuncId, bool>::default();
-        for op in module.op_ids().filter(|&op| !module.is_erased(op)) {
+        for op in module.live_ops() {
             if let Some(callee) = module.callee(op) {
                 is_called[callee] = true;
             }
@@ -99,7 +88,7 @@ impl Inference<'_> {
                     self.analysis.calls_in[function].push(op);
                     self.call(op);
                 }
-                (OpKind::Loop, _) => self.repetition(function, op),
+                (OpKind::Loop, _) => self.loop_op(function, op),
                 (OpKind::If, _) => self.branch(function, op),
                 (_, Storage::View) => {
                     let view = view_of(module, op, |value| self.analysis.elements(value).clone());
@@ -110,7 +99,7 @@ impl Inference<'_> {
                 }
                 (OpKind::Slice, Storage::Fresh) => {
                     let copied = view_of(module, op, |value| self.analysis.elements(value).clone());
-                    self.analysis.sliced[op] = Some(self.rationed(copied, None));
+                    self.analysis.sliced[op] = Some(self.within_budget(copied, None));
                     self.allocate(module.results(op), Origin::Fresh, op);
                 }
                 (OpKind::Constant, _) => self.allocate(module.results(op), Origin::Constant, op),
@@ -119,7 +108,7 @@ impl Inference<'_> {
         }
     }
 
-    fn repetition(&mut self, function: FuncId, op: OpId) {
+    fn loop_op(&mut self, function: FuncId, op: OpId) {
         let Some(parts) = self.module.as_loop(op) else { return };
         self.allocate(&[parts.index], Origin::LoopControl, op);
         let condition = parts.condition.map(|condition| condition.argument);
@@ -157,26 +146,25 @@ impl Inference<'_> {
     fn share(&mut self, value: ValueId, with: ValueId) {
         let elements = self.analysis.elements(with).clone();
         // The pieces are kept only once, so just the cost of following them counts.
-        let is_wide = elements.piece_count() > MOST_PIECES;
+        let is_wide = !Budget::PIECES.covers(elements.piece_count());
         self.analysis.elements[value] =
-            Some(if is_wide { self.rationed(elements, Some(value)) } else { elements });
+            Some(if is_wide { self.within_budget(elements, Some(value)) } else { elements });
     }
 
     fn define(&mut self, value: ValueId, elements: Elements) {
-        self.analysis.elements[value] = Some(self.rationed(elements, Some(value)));
+        self.analysis.elements[value] = Some(self.within_budget(elements, Some(value)));
     }
 
     /// Each use of a view of very many roots has to visit them all, so `value` pays for each.
-    pub fn rationed(&mut self, elements: Elements, value: Option<ValueId>) -> Elements {
-        let mut cost = elements.piece_count().saturating_sub(self.ration.for_each_value);
-        if let Some(value) = value.filter(|_| elements.piece_count() > MOST_PIECES) {
+    pub fn within_budget(&mut self, elements: Elements, value: Option<ValueId>) -> Elements {
+        let mut cost = elements.piece_count().saturating_sub(self.own_pieces.left());
+        if let Some(value) = value.filter(|_| !Budget::PIECES.covers(elements.piece_count())) {
             cost *= 1 + self.use_counts.get_or_insert_with(|| use_counts(self.module))[value];
         }
-        match self.ration.spare.checked_sub(cost) {
-            Some(left) => self.ration.spare = left,
-            None => return self.analysis.roots.tangle(&elements.roots()),
+        match self.spare_pieces.spend(cost) {
+            Ok(()) => elements,
+            Err(_) => self.analysis.roots.tangle(&elements.roots()),
         }
-        elements
     }
 }
 
@@ -207,4 +195,17 @@ pub(crate) fn view_of(
             Elements::concat(to, axis, &parts.iter().zip(sizes).collect::<Vec<_>>())
         }
     }
+}
+
+/// Whether some ops that could be views, such as transposes, leave elements in their first order.
+/// Each is taken to rearrange what the one before gave, whatever its operands are.
+///
+/// # Panics
+/// If one of them could not be a view.
+pub fn restores_order(module: &Module, ops: &[OpId]) -> bool {
+    let Some(&first) = ops.first() else { return true };
+    let count = module.ty(module.operands(first)[0]).element_count();
+    let source = Elements::whole(Root::from_index(0), count);
+    let last = ops.iter().fold(source.clone(), |given, &op| view_of(module, op, |_| given.clone()));
+    last.is_same_view(&source)
 }

@@ -4,25 +4,26 @@
 //! |---|---|
 //! | Find the elements of each value, within a function and across calls | `infer`, `calls` |
 //! | Keep the buffers that values show, and the order of the text | `roots`, `positions` |
-//! | List the accesses that need an order, and lack one | `conflicts`, `unordered` |
 
 mod calls;
-pub(super) mod conflicts;
-pub(super) mod infer;
-pub(super) mod positions;
-pub(super) mod roots;
-mod unordered;
+mod infer;
+mod positions;
+mod roots;
+
+pub use infer::restores_order;
+pub(super) use infer::view_of;
+pub(super) use positions::Positions;
+pub(crate) use roots::Origin;
+pub(super) use roots::Roots;
 
 use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
 
-use self::calls::Accesses;
-use self::positions::Positions;
-use self::roots::Roots;
-use crate::base::Table;
+use super::{Analyses, Analysis};
+use crate::base::{Budget, Diagnostic, Severity, Table};
 use crate::elements::{Elements, SetId, SetIndex, Strided};
-use crate::ir::{FuncId, Module, OpId, OpKind, Storage, ValueId};
+use crate::ir::{Edit, FuncId, Module, OpId, OpKind, Storage, ValueId};
 
 /// Which values share which elements, and which elements each op reads and overwrites.
 ///
@@ -52,13 +53,38 @@ pub struct AliasAnalysis {
     pub(super) positions: Positions,
     pub(super) roots: Roots,
     pub(super) elements: Table<ValueId, Option<Elements>>,
-    pub(super) calls: FxHashMap<OpId, Accesses>,
+    pub(super) calls: FxHashMap<OpId, CallAccesses>,
     /// What each `slice` that is not a view copies, which is all that it reads.
     pub(super) sliced: Table<OpId, Option<Elements>>,
     pub(super) callees_first: Vec<FuncId>,
     pub(super) calls_in: Table<FuncId, Vec<OpId>>,
     /// Built when [`Self::aliases`] is first asked.
     directory: OnceLock<Directory>,
+}
+
+impl Analysis for AliasAnalysis {
+    const SPOILED_BY: &[Edit] = &[Edit::Structure];
+
+    fn build(module: &Module, analyses: &mut Analyses) -> Self {
+        let aliases = Self::new(module);
+        if let Some(value) = aliases.roots.first_vague() {
+            let message = format!(
+                "alias analysis ran out of budget, and takes `%{}` and the buffers viewed with it as one",
+                module.name(value)
+            );
+            analyses
+                .remarks
+                .push(Diagnostic::new(Severity::Remark, message).at(module.value_span(value)));
+        }
+        aliases
+    }
+}
+
+/// The views through which a function, or one call of it, touches the caller's storage.
+#[derive(Clone, Default, Debug)]
+pub(super) struct CallAccesses {
+    pub reads: Vec<Elements>,
+    pub writes: Vec<Elements>,
 }
 
 /// Finds values by the elements that they show.
@@ -87,8 +113,9 @@ impl AliasAnalysis {
     pub fn aliases(&self, module: &Module, value: ValueId) -> Vec<ValueId> {
         let directory = self.directory.get_or_init(|| self.directory(module));
         let reach = self.roots.reach(self.elements(value));
-        let sets =
-            reach.iter().filter_map(|set| directory.index.overlapping(set, &mut { usize::MAX }));
+        let sets = reach
+            .iter()
+            .filter_map(|set| directory.index.overlapping(set, &mut { Budget::UNLIMITED }).ok());
         let mut near: Vec<_> = sets.flatten().flat_map(|set| &directory.values[set]).collect();
         near.sort_unstable();
         near.dedup();
@@ -178,6 +205,20 @@ impl AliasAnalysis {
         &self.roots
     }
 
+    /// What `op` itself or its callee overwrites.
+    pub(crate) fn for_each_write<'a>(
+        &'a self,
+        module: &Module,
+        op: OpId,
+        mut visit: impl FnMut(&'a Elements),
+    ) {
+        if module.kind(op) == OpKind::Call {
+            self.calls[&op].writes.iter().for_each(visit);
+        } else if let Storage::InPlace(target) = module.storage(op) {
+            visit(self.elements(module.operands(op)[usize::from(target)]));
+        }
+    }
+
     /// What `op` itself or its callee touches, reads first. Ops in its regions answer for
     /// themselves. A `return` counts as reading what it returns.
     pub(crate) fn for_each_access<'a>(
@@ -187,19 +228,14 @@ impl AliasAnalysis {
         mut visit: impl FnMut(Access, &'a Elements),
     ) {
         if module.kind(op) == OpKind::Call {
-            let Accesses { reads, writes } = &self.calls[&op];
-            reads.iter().for_each(|elements| visit(Access::Read, elements));
-            return writes.iter().for_each(|elements| visit(Access::Write, elements));
+            self.calls[&op].reads.iter().for_each(|elements| visit(Access::Read, elements));
+        } else if let Some(elements) = &self.sliced[op] {
+            visit(Access::Read, elements);
+        } else {
+            let operands = read_operands(module, op).iter();
+            operands.for_each(|&value| visit(Access::Read, self.elements(value)));
         }
-        if let Some(elements) = &self.sliced[op] {
-            return visit(Access::Read, elements);
-        }
-        read_operands(module, op)
-            .iter()
-            .for_each(|&value| visit(Access::Read, self.elements(value)));
-        if let Storage::InPlace(target) = module.storage(op) {
-            visit(Access::Write, self.elements(module.operands(op)[usize::from(target)]));
-        }
+        self.for_each_write(module, op, |elements| visit(Access::Write, elements));
     }
 }
 

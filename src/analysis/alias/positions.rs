@@ -33,10 +33,6 @@ impl Positions {
         self.extents[op].last = self.count;
     }
 
-    pub fn share(&mut self, new: OpId, old: OpId) {
-        self.extents[new] = self.extents[old];
-    }
-
     pub fn knows(&self, op: OpId) -> bool {
         self.extents[op].first != 0
     }

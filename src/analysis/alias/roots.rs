@@ -103,6 +103,20 @@ impl Roots {
         self.tangle_of[root].unwrap_or(root)
     }
 
+    /// The sites of a view's roots. One may come more than once.
+    pub fn sites(&self, elements: &Elements) -> impl Iterator<Item = Root> + use<'_> {
+        elements.roots().into_iter().map(|root| self.site(root))
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = Root> + use<> {
+        self.info.ids()
+    }
+
+    /// The value that the first tangle is named after.
+    pub fn first_vague(&self) -> Option<ValueId> {
+        self.members.keys().min().map(|&site| self.info[site].value)
+    }
+
     pub fn is_tangled(&self, root: Root) -> bool {
         self.info[root].is_vague || self.tangle_of[root].is_some()
     }

@@ -1,7 +1,7 @@
 //! What ops inherit from the loops, branches and calls around them. One sweep, callers first.
 
 use super::{Ipus, Placements};
-use crate::ir::{FuncId, Module, OpId, OpKind, Placement};
+use crate::ir::{FuncId, Module, OpId, Placement};
 
 /// What the ways of reaching a function have in common. The host's call of an entry is unplaced.
 #[derive(Clone, Copy, Default)]
@@ -60,30 +60,22 @@ impl Placements {
     }
 
     /// Whether it is an entry, or an entry calls it.
-    pub fn is_reached(&self, function: FuncId) -> bool {
+    pub(crate) fn is_reached(&self, function: FuncId) -> bool {
         self.callers[function].is_reached
     }
 
     /// Whether every call of a function gives its ops an IPU, if not the same one.
-    pub fn calls_give_ipu(&self, function: FuncId) -> bool {
+    pub(crate) fn calls_give_ipu(&self, function: FuncId) -> bool {
         self.callers[function].all_have_ipu
     }
 
     /// Whether every call of a function gives its ops a stage, if not the same one.
-    pub fn calls_give_stage(&self, function: FuncId) -> bool {
+    pub(crate) fn calls_give_stage(&self, function: FuncId) -> bool {
         self.callers[function].all_have_stage
     }
 
     /// The IPUs that a function is called from.
-    pub fn calling_ipus(&self, function: FuncId) -> Ipus {
+    pub(crate) fn calling_ipus(&self, function: FuncId) -> Ipus {
         self.callers[function].ipus
-    }
-}
-
-impl Module {
-    /// Whether an op runs on no IPU in particular: a terminator, or a constant with no `ipu`.
-    pub(crate) fn is_placeless(&self, op: OpId) -> bool {
-        let kind = self.kind(op);
-        kind.is_terminator() || kind == OpKind::Constant && self.placement(op).ipu.is_none()
     }
 }

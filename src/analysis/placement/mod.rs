@@ -7,29 +7,35 @@
 //! | Which IPU is this stage on? | `stages` |
 //! | Where is this value first used? In which stage does this copy arrive? | `uses` |
 //! | Where does this value live? Where must this operand be? | `residence` |
+//! | Where does an op go that stands in for what a loop carries? | `stand_ins` |
+//! | Which IPU holds this buffer? | `buffers` |
 //!
 //! Each file makes one sweep, and builds on those above it. A function is visited once, however
 //! often it is called: where its calls disagree, an `ipu` or a `stage` is `None` inside it, and
 //! each call fills that in for itself.
 
+mod buffers;
 mod inherited;
 mod residence;
 mod roles;
 mod stages;
+mod stand_ins;
 mod uses;
 
+pub(super) use buffers::{BufferIpus, Ipu};
 pub(crate) use residence::{Need, Passing};
-pub(crate) use stages::Numbering;
+pub use stages::{Numbering, Stage};
 use uses::Usage;
 
 use rustc_hash::FxHashMap;
 
+use super::{Analyses, Analysis};
 use crate::base::Table;
-use crate::ir::{FuncId, Module, OpId, Placement, ValueId};
+use crate::ir::{Edit, FuncId, Module, OpId, Placement, ValueId};
 
-/// The placement of a module as it was when this was built. Ops and values made later are unplaced.
+/// Where each op runs and each value lives. Ops and values made later are unplaced.
 #[derive(Default)]
-pub(crate) struct Placements {
+pub struct Placements {
     callees_first: Vec<FuncId>,
     callers: Table<FuncId, inherited::Callers>,
     effective: Table<OpId, Placement>,
@@ -40,11 +46,13 @@ pub(crate) struct Placements {
     /// For the result of a copy, its first user, or a loop or call around it that can receive it.
     receivers: FxHashMap<ValueId, Usage>,
     residences: Table<ValueId, residence::Residence>,
+    stand_ins: FxHashMap<ValueId, Placement>,
 }
 
-impl Placements {
-    /// Takes near-linear time, and accepts any verified module.
-    pub fn new(module: &Module) -> Self {
+impl Analysis for Placements {
+    const SPOILED_BY: &[Edit] = &[Edit::Structure, Edit::Placement];
+
+    fn build(module: &Module, _: &mut Analyses) -> Self {
         let mut placements =
             Self { callees_first: module.call_order().callees_first, ..Self::default() };
         placements.inherit(module);
@@ -54,16 +62,17 @@ impl Placements {
             placements.find_first_uses(module, module.body(function));
             placements.find_residences(module, function);
         }
+        placements.place_stand_ins(module);
         placements
     }
 }
 
 /// The first two IPUs that something is seen on, each with an op that shows it.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Ipus([Option<(u16, OpId)>; 2]);
+pub struct Ipus([Option<(u16, OpId)>; 2]);
 
 impl Ipus {
-    pub fn add(&mut self, ipu: u16, witness: OpId) {
+    pub(crate) fn add(&mut self, ipu: u16, witness: OpId) {
         match self.0 {
             [None, _] => self.0[0] = Some((ipu, witness)),
             [Some((first, _)), None] if first != ipu => self.0[1] = Some((ipu, witness)),
@@ -71,10 +80,11 @@ impl Ipus {
         }
     }
 
-    pub fn add_all(&mut self, others: Self) {
+    pub(crate) fn add_all(&mut self, others: Self) {
         others.iter().for_each(|(ipu, witness)| self.add(ipu, witness));
     }
 
+    /// Each IPU with its op.
     pub fn iter(self) -> impl Iterator<Item = (u16, OpId)> {
         self.0.into_iter().flatten()
     }

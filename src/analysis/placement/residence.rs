@@ -6,7 +6,6 @@
 use smallvec::SmallVec;
 
 use super::{Numbering, Placements, Usage};
-use crate::dialect::copy_destination;
 use crate::ir::{
     Condition, FuncId, Loop, Module, OpId, OpKind, Placement, RegionId, Storage, ValueId,
 };
@@ -58,8 +57,19 @@ impl Placements {
         }
     }
 
+    /// Whether an op's own `ipu` or `stage` takes its first operand elsewhere, so that the op matters
+    /// even if it computes nothing. For an argument it may, as that lives where it is first used.
+    pub fn moves_operand(&self, module: &Module, op: OpId) -> bool {
+        let operand = module.operands(op)[0];
+        let there = match module.producer(operand) {
+            Some(_) => self.home(operand).unwrap_or_default(),
+            None => Placement { ipu: module.producing_ipu(operand), stage: None },
+        };
+        module.placement(op).or(there) != there
+    }
+
     /// Where an op must have its operands. Those that may be anywhere are left out.
-    pub fn needs(&self, module: &Module, op: OpId) -> SmallVec<[Need; 4]> {
+    pub(crate) fn needs(&self, module: &Module, op: OpId) -> SmallVec<[Need; 4]> {
         let operands = module.operands(op);
         let uses = match module.kind(op) {
             OpKind::Return | OpKind::Yield => self.yield_uses(module, op),
@@ -84,7 +94,7 @@ impl Placements {
     }
 
     /// Whether an operand is not on the IPU that needs it, at some call of `function`.
-    pub fn crosses_ipus(&self, function: FuncId, need: &Need) -> bool {
+    pub(crate) fn crosses_ipus(&self, function: FuncId, need: &Need) -> bool {
         self.home(need.value).is_some_and(|home| {
             let are_known = home.ipu.and(need.at.ipu).is_some() || self.calls_give_ipu(function);
             are_known && home.ipu != need.at.ipu
@@ -92,7 +102,7 @@ impl Placements {
     }
 
     /// The stage that makes or sends an operand, if that is later than the stage that needs it.
-    pub fn made_too_late(&self, module: &Module, need: &Need) -> Option<u16> {
+    pub(crate) fn made_too_late(&self, module: &Module, need: &Need) -> Option<u16> {
         let made = match module.copy_of(need.value) {
             Some(copy) => self.of(copy).stage?,
             None => self.home(need.value)?.stage?,
@@ -216,7 +226,7 @@ impl Placements {
         copy: OpId,
         result: ValueId,
     ) -> Residence {
-        let dst = copy_destination(module.attrs(copy));
+        let dst = module.copy_destination(copy);
         let arrival = self.arrival(result).map(|(stage, _)| stage);
         let stage = arrival.filter(|&stage| numbering.ipu(stage).is_none_or(|ipu| ipu == dst));
         let next = |sent: u16| numbering.next_on(dst, sent).unwrap_or(sent.saturating_add(1));

@@ -69,7 +69,7 @@ impl Placements {
     }
 
     /// Whether an op is a copy of nothing but such values, which travel outside the pipeline.
-    pub fn is_optimizer_copy(&self, module: &Module, op: OpId) -> bool {
+    pub(crate) fn is_optimizer_copy(&self, module: &Module, op: OpId) -> bool {
         module.kind(op) == OpKind::IpuCopy
             && module.operands(op).iter().all(|&value| self.is_optimizer(value))
     }
@@ -79,16 +79,6 @@ impl Placements {
         match self.role(value) {
             Role::Variable(variable) => Some(variable),
             _ => None,
-        }
-    }
-}
-
-impl Module {
-    /// Whether a value is a `variable`, or a constant of 1 KiB or more.
-    pub(crate) fn is_weight(&self, value: ValueId) -> bool {
-        match self.producer(value) {
-            Some(op) => self.kind(op) == OpKind::Constant && self.ty(value).byte_count() >= 1024,
-            None => self.argument_attrs(value).has("variable"),
         }
     }
 }

@@ -7,14 +7,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Ipus, Placements};
 use crate::base::{Diagnostic, Table};
-use crate::dialect::copy_source;
 use crate::ir::{FuncId, Module, OpId, OpKind};
 
 /// The stages of some functions.
 #[derive(Default)]
-pub(crate) struct Numbering {
+pub struct Numbering {
     /// In the order of the text.
-    pub functions: Vec<FuncId>,
+    pub(crate) functions: Vec<FuncId>,
+    /// By number.
     pub stages: BTreeMap<u16, Stage>,
     /// Pairs of an IPU and a stage that is on it alone.
     by_ipu: BTreeSet<(u16, u16)>,
@@ -22,13 +22,13 @@ pub(crate) struct Numbering {
 
 /// A stage that has an op, other than an unplaced constant or a copy of `optimizer` arguments.
 #[derive(Clone, Copy)]
-pub(crate) struct Stage {
+pub struct Stage {
     /// One of its ops.
-    pub witness: OpId,
+    pub(crate) witness: OpId,
     /// The `ipu` of its ops.
     pub ipus: Ipus,
     /// The `src` of its copies, but for those of `optimizer` arguments.
-    pub senders: Ipus,
+    pub(crate) senders: Ipus,
 }
 
 impl Stage {
@@ -38,7 +38,7 @@ impl Stage {
     }
 
     /// Fails if its ops are on two IPUs.
-    pub fn check_one_ipu(&self, module: &Module, number: u16) -> Result<(), Diagnostic> {
+    pub(crate) fn check_one_ipu(&self, module: &Module, number: u16) -> Result<(), Diagnostic> {
         let [Some((first, one)), Some((second, other))] = self.ipus.0 else { return Ok(()) };
         Err(module
             .error(other, format!("stage {number} is on two IPUs, {first} and {second}"))
@@ -54,12 +54,12 @@ impl Numbering {
     }
 
     /// The latest stage on `ipu` that is earlier than `stage`.
-    pub fn previous_on(&self, ipu: u16, stage: u16) -> Option<u16> {
+    pub(crate) fn previous_on(&self, ipu: u16, stage: u16) -> Option<u16> {
         self.by_ipu.range((ipu, 0)..(ipu, stage)).next_back().map(|&(_, stage)| stage)
     }
 
     /// The earliest stage on `ipu` that is later than `stage`.
-    pub fn next_on(&self, ipu: u16, stage: u16) -> Option<u16> {
+    pub(crate) fn next_on(&self, ipu: u16, stage: u16) -> Option<u16> {
         let later = (ipu, stage.checked_add(1)?)..=(ipu, u16::MAX);
         self.by_ipu.range(later).next().map(|&(_, stage)| stage)
     }
@@ -72,7 +72,7 @@ impl Placements {
     }
 
     /// Every numbering, in the order of their first functions.
-    pub fn numberings(&self) -> &[Numbering] {
+    pub(crate) fn numberings(&self) -> &[Numbering] {
         &self.numberings
     }
 
@@ -111,7 +111,7 @@ impl Placements {
         if module.kind(op) == OpKind::IpuCopy {
             let operands = module.operands(op).iter().enumerate();
             let piped = operands.filter(|&(_, &value)| !self.is_optimizer(value));
-            for source in piped.filter_map(|(index, _)| copy_source(module.attrs(op), index)) {
+            for source in piped.map(|(index, _)| module.copy_source(op, index)) {
                 senders.add(source, op);
             }
         } else if let Some(ipu) = self.of(op).ipu {

@@ -6,7 +6,6 @@ use smallvec::SmallVec;
 
 use super::Placements;
 use super::residence::Residence;
-use crate::dialect::{copy_destination, copy_source};
 use crate::ir::{
     Def, FuncId, Loop, Module, OpId, OpKind, Owner, Placement, RegionId, Trips, ValueId,
 };
@@ -29,7 +28,7 @@ impl Usage {
 
 impl Placements {
     /// Where a value is first used. Being returned or scanned is not a use.
-    pub fn first_use(&self, value: ValueId) -> Option<Usage> {
+    pub(crate) fn first_use(&self, value: ValueId) -> Option<Usage> {
         self.first_uses[value]
     }
 
@@ -47,7 +46,7 @@ impl Placements {
     fn can_arrive(&self, module: &Module, copy: OpId, stage: u16) -> bool {
         let ipu = self.numbering(module.function_of(module.region_of(copy))).ipu(stage);
         self.of(copy).stage < Some(stage)
-            && ipu.is_none_or(|ipu| ipu == copy_destination(module.attrs(copy)))
+            && ipu.is_none_or(|ipu| ipu == module.copy_destination(copy))
     }
 
     /// Where an op that is not a terminator first uses each of its operands.
@@ -71,7 +70,7 @@ impl Placements {
         }
         let of_operand = |index| match module.kind(op) {
             OpKind::IpuCopy => {
-                Usage { op, at: Placement { ipu: copy_source(module.attrs(op), index), ..own.at } }
+                Usage { op, at: Placement { ipu: Some(module.copy_source(op, index)), ..own.at } }
             }
             _ => own,
         };
@@ -128,7 +127,7 @@ impl Placements {
             return self.note_use(yielded, next_use);
         }
         let (Some(copy), Some(usage)) = (module.copy_of(yielded), next_use) else { return };
-        let dst = copy_destination(module.attrs(copy));
+        let dst = module.copy_destination(copy);
         if usage.at.ipu == Some(dst) && usage.at.stage > self.of(copy).stage {
             self.note_receiver(module, yielded, copy, next_use);
             self.note_use(yielded, next_use);
@@ -213,11 +212,4 @@ impl Placements {
 fn is_of_function(module: &Module, value: ValueId) -> bool {
     let owner = module.owner(module.defining_region(value));
     module.producer(value).is_none() && matches!(owner, Owner::Function(_))
-}
-
-impl Module {
-    /// The `ipu_copy` that gives a value, if one does.
-    pub(crate) fn copy_of(&self, value: ValueId) -> Option<OpId> {
-        self.producer(value).filter(|&op| self.kind(op) == OpKind::IpuCopy)
-    }
 }

@@ -10,13 +10,11 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::facts::{Fact, Facts};
-use crate::analysis::{Access, AliasAnalysis};
-use crate::base::Table;
-use crate::elements::{Elements, Root, Sets};
+use crate::analysis::AliasAnalysis;
+use crate::analysis::accesses::AccessLog;
+use crate::base::{Budget, Table};
+use crate::elements::{Elements, Root};
 use crate::ir::{Module, OpId, ValueId};
-
-/// The most writes to one root that a read looks at, or that a [`Target`] tells apart.
-const MOST_WRITES: usize = 32;
 
 /// A value that is written, and the part of it that may change.
 #[derive(Clone)]
@@ -29,14 +27,6 @@ struct Write {
     target: Target,
     /// About all of the target afterwards.
     contents: Fact,
-}
-
-#[derive(Default)]
-struct Log {
-    /// Indices of writes, in order.
-    writes: Vec<u32>,
-    /// Whether any of them may differ.
-    any: Fact,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -53,12 +43,16 @@ pub(super) struct Contents<'a> {
     aliases: Option<&'a AliasAnalysis>,
     known: Table<ValueId, Known>,
     writes: Vec<Write>,
-    logs: FxHashMap<Root, Log>,
+    /// Indices into `writes`.
+    log: AccessLog<u32>,
+    /// Whether any write to a site may differ.
+    any_write: Table<Root, Fact>,
 }
 
 impl<'a> Contents<'a> {
     pub fn new(aliases: Option<&'a AliasAnalysis>) -> Self {
-        Self { aliases, known: Table::default(), writes: Vec::new(), logs: FxHashMap::default() }
+        let (known, writes, log, any_write) = Default::default();
+        Self { aliases, known, writes, log, any_write }
     }
 
     pub fn define(&mut self, value: ValueId, contents: Fact, choice: Fact) {
@@ -99,27 +93,26 @@ impl<'a> Contents<'a> {
         since: u32,
     ) -> (SmallVec<[u32; 4]>, Fact) {
         let (mut recent, mut horizon) = (SmallVec::<[u32; 4]>::new(), since);
-        let roots = roots_of(&aliases.roots().reach(elements));
-        let logs = || roots.iter().filter_map(|root| self.logs.get(root));
-        for log in logs() {
-            let mut unseen = log.writes.iter().rev().take_while(|&&index| index >= since);
-            recent.extend(unseen.by_ref().take(MOST_WRITES).copied());
+        let sets = aliases.roots().reach(elements);
+        for (_, writes) in sets.iter().flat_map(|set| self.log.writers_near(set)) {
+            let mut unseen = writes.iter().rev().take_while(|&&index| index >= since);
+            recent.extend(unseen.by_ref().take(Budget::SEARCH.left()).copied());
             horizon = unseen.next().map_or(horizon, |&left_out| horizon.max(left_out + 1));
         }
         recent.retain(|index| *index >= horizon);
         recent.sort_unstable_by_key(|&index| Reverse(index));
         recent.dedup();
-        (recent, facts.any(logs().filter(|_| horizon > since).map(|log| log.any)))
+        let left_out = sets.iter().filter(|_| horizon > since);
+        (recent, facts.any(left_out.map(|set| self.any_write[set.root()])))
     }
 
     /// Says what `target` holds from now on.
     pub fn write(&mut self, facts: &mut Facts, target: Target, contents: Fact) {
         let Some(aliases) = self.aliases else { return };
         let contents = facts.either(contents, self.choice(target.value));
-        for root in roots_of(&aliases.roots().footprint(&target.touched)) {
-            let log = self.logs.entry(root).or_default();
-            log.writes.push(self.writes.len() as u32);
-            log.any = facts.either(log.any, contents);
+        self.log.add_writer(aliases.roots(), self.writes.len() as u32, &target.touched);
+        for site in aliases.roots().sites(&target.touched) {
+            self.any_write[site] = facts.either(self.any_write[site], contents);
         }
         self.writes.push(Write { target, contents });
     }
@@ -135,12 +128,10 @@ impl<'a> Contents<'a> {
         let roots = aliases.roots();
         let mut written = FxHashMap::<Root, Vec<&Elements>>::default();
         for inner in module.walk_from(op) {
-            aliases.for_each_access(module, inner, |access, elements| {
-                if access == Access::Write {
-                    for root in roots_of(&roots.footprint(elements)) {
-                        written.entry(root).or_default().push(elements);
-                    }
-                }
+            aliases.for_each_write(module, inner, |elements| {
+                roots
+                    .sites(elements)
+                    .for_each(|site| written.entry(site).or_default().push(elements));
             });
         }
         if written.is_empty() {
@@ -148,22 +139,18 @@ impl<'a> Contents<'a> {
         }
         let target = |value| {
             let elements = aliases.elements(value);
-            let near = roots_of(&roots.footprint(elements));
-            let near = near.iter().filter_map(|root| written.get(root)).flatten().copied();
-            if near.clone().nth(MOST_WRITES).is_some() {
+            let near = roots.sites(elements).filter_map(|site| written.get(&site)).flatten();
+            let near: Vec<&Elements> = near.copied().take(Budget::SEARCH.left() + 1).collect();
+            if !Budget::SEARCH.covers(near.len()) {
                 return Some(self.whole(value));
             }
-            let touched: Vec<Elements> =
-                near.filter(|write| roots.may_alias(write, elements)).cloned().collect();
+            let touched: Vec<Elements> = near
+                .into_iter()
+                .filter(|write| roots.may_alias(write, elements))
+                .cloned()
+                .collect();
             (!touched.is_empty()).then(|| Target { value, touched: Elements::any_of(&touched) })
         };
         module.inputs(op).into_iter().filter_map(target).collect()
     }
-}
-
-fn roots_of(sets: &Sets) -> SmallVec<[Root; 2]> {
-    let mut roots: SmallVec<[Root; 2]> = sets.iter().map(|set| set.root()).collect();
-    roots.sort_unstable();
-    roots.dedup();
-    roots
 }

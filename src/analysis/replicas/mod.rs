@@ -14,10 +14,12 @@ use smallvec::SmallVec;
 
 use self::contents::{Contents, Target};
 use self::facts::{Fact, Facts};
-use super::AliasAnalysis;
+use super::{AliasAnalysis, Analyses, Analysis};
 use crate::base::Table;
 use crate::dialect::Agreement;
-use crate::ir::{Attr, FuncId, Loop, Module, OpId, OpKind, RegionId, Storage, Trips, ValueId};
+use crate::ir::{
+    Attr, Edit, FuncId, Loop, Module, OpId, OpKind, RegionId, Storage, Trips, ValueId,
+};
 
 /// Which values every replica is certain to hold the same contents of.
 ///
@@ -31,22 +33,18 @@ pub struct ReplicaEquality {
     operand_differs: Vec<bool>,
 }
 
-impl ReplicaEquality {
-    /// Analyses a verified module, in time near-linear in its size.
-    pub fn new(module: &Module) -> Self {
-        let needs_aliases = module.replicas() > 1 && module.has_writes();
-        Self::with_aliases(module, needs_aliases.then(|| AliasAnalysis::new(module)).as_ref())
-    }
+impl Analysis for ReplicaEquality {
+    const SPOILED_BY: &[Edit] = &[Edit::Structure];
 
-    /// `aliases` may be absent only if no op is in-place.
-    pub(crate) fn with_aliases(module: &Module, aliases: Option<&AliasAnalysis>) -> Self {
+    fn build(module: &Module, analyses: &mut Analyses) -> Self {
         if module.replicas() == 1 {
             return Self::default();
         }
+        let aliases = module.has_writes().then(|| analyses.get::<AliasAnalysis>(module));
         let mut walk = Walk {
             module,
             facts: Facts::new(),
-            contents: Contents::new(aliases),
+            contents: Contents::new(aliases.as_deref()),
             defined: Table::default(),
             read: Vec::new(),
             summaries: Table::default(),
@@ -57,6 +55,13 @@ impl ReplicaEquality {
         let mut differs = Table::default();
         module.value_ids().for_each(|value| differs[value] = holds[walk.defined[value]]);
         Self { differs, operand_differs: walk.read.iter().map(|&fact| holds[fact]).collect() }
+    }
+}
+
+impl ReplicaEquality {
+    /// Analyses a verified module, in time near-linear in its size.
+    pub fn new(module: &Module) -> Self {
+        Self::build(module, &mut Analyses::default())
     }
 
     /// Whether `value` is equal when it is defined. A later write may change that.
@@ -162,7 +167,7 @@ impl Walk<'_> {
         for op in module.ops(region) {
             let operands = self.read_operands(op);
             if let Some(parts) = module.as_loop(op) {
-                self.repetition(&parts, control);
+                self.loop_op(&parts, control);
             } else if let Some(callee) = module.callee(op) {
                 self.call(op, callee, control);
             } else if module.kind(op) == OpKind::If {
@@ -286,7 +291,7 @@ impl Walk<'_> {
         recurring
     }
 
-    fn repetition(&mut self, parts: &Loop, control: Control) {
+    fn loop_op(&mut self, parts: &Loop, control: Control) {
         let mut trips = match parts.trips {
             Trips::Value(count) => self.now(count),
             Trips::Literal(_) | Trips::Unbounded => Fact::equal(),

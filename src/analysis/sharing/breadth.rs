@@ -4,9 +4,8 @@
 //! would end in views that `verify-alias` can no longer tell apart. So each root knows the family
 //! of new views that show it: how many they are, and about how many pieces the widest has.
 
-use crate::analysis::alias::infer::Ration;
-use crate::base::{Arena, Table, define_id};
-use crate::elements::{Elements, MOST_PIECES, Root};
+use crate::base::{Arena, Budget, Table, define_id};
+use crate::elements::{Elements, Root};
 use crate::ir::Module;
 
 define_id!(FamilyId);
@@ -22,12 +21,12 @@ pub(super) struct Breadths {
     families: Arena<FamilyId, Family>,
     family_of: Table<Root, Option<FamilyId>>,
     /// Half of what the analysis will have to spare. The rest allows for this being an estimate.
-    spare_pieces: usize,
+    spare_pieces: Budget,
 }
 
 impl Breadths {
     pub fn new(module: &Module) -> Self {
-        let spare_pieces = Ration::of(module).spare / 2;
+        let spare_pieces = Budget::of(Budget::ALL_PIECES.for_ops(module.value_count()).left() / 2);
         Self { families: Arena::default(), family_of: Table::default(), spare_pieces }
     }
 
@@ -35,19 +34,17 @@ impl Breadths {
         self.family_of[root].map_or_else(Family::default, |family| self.families[family])
     }
 
-    /// The pieces that `result` and its views gain in all by becoming `target`.
-    fn cost(&self, result: Root, target: &Elements) -> usize {
-        (self.family(result).views as usize + 1) * (target.piece_count() - 1)
+    /// What would be left to spare if `result` and its views became `target`, unless that does not
+    /// fit.
+    pub fn left_after(&self, result: Root, target: &Elements) -> Option<Budget> {
+        let (family, mut left) = (self.family(result), self.spare_pieces);
+        left.spend((family.views as usize + 1) * (target.piece_count() - 1)).ok()?;
+        Budget::PIECES.covers(family.extra_pieces as usize + target.piece_count()).then_some(left)
     }
 
-    pub fn has_room(&self, result: Root, target: &Elements) -> bool {
-        let widest = self.family(result).extra_pieces as usize + target.piece_count();
-        widest <= MOST_PIECES && self.cost(result, target) <= self.spare_pieces
-    }
-
-    /// Notes that `result` has become `target`, which there was [room](Self::has_room) for.
+    /// Notes that `result` has become `target`, which [fits](Self::left_after).
     pub fn join(&mut self, result: Root, target: &Elements, is_view: bool) {
-        self.spare_pieces -= self.cost(result, target);
+        self.spare_pieces = self.left_after(result, target).unwrap_or(Budget::of(0));
         let Family { views, extra_pieces } = self.family(result);
         let grown = Family {
             views: views + u32::from(is_view),

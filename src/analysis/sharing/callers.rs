@@ -8,14 +8,15 @@
 use smallvec::SmallVec;
 
 use super::demands::Demands;
-use super::{Budget, Precedence, Sharing};
-use crate::analysis::homes::Home;
+use super::{Precedence, Sharing};
+use crate::analysis::placement::Ipu;
+use crate::base::Budget;
 use crate::elements::{Elements, Root};
 use crate::ir::{FuncId, Module, OpId, ValueId};
 
 #[derive(Default)]
 pub(super) struct Callers {
-    home: Home,
+    ipu: Ipu,
     arguments: Vec<Argument>,
     is_result_written: Vec<bool>,
 }
@@ -23,7 +24,7 @@ pub(super) struct Callers {
 #[derive(Clone, Default)]
 struct Argument {
     is_written_later: bool,
-    home: Home,
+    ipu: Ipu,
     /// Whether any call passes it from another IPU than the call's own.
     is_foreign: bool,
     /// What the callers need if it comes to be overwritten.
@@ -33,17 +34,18 @@ struct Argument {
 }
 
 impl Sharing {
-    pub(super) fn hear_callers(&mut self, module: &Module, function: FuncId) {
+    /// Takes in what the calls of a function have told it.
+    pub(super) fn apply_callers(&mut self, module: &Module, function: FuncId) {
         let (body, callers) = (module.body(function), std::mem::take(&mut self.callers[function]));
-        let inherited = if callers.home == Home::Several { Home::OfCall } else { callers.home };
-        self.homes.open(module, &self.aliases, function, inherited);
+        let inherited = if callers.ipu == Ipu::Several { Ipu::OfCall } else { callers.ipu };
+        self.ipus.open(module, &self.aliases, function, inherited);
         let mut written = Vec::new();
         for (&value, argument) in module.arguments(body).iter().zip(&callers.arguments) {
-            let follows_call = argument.home == Home::Several && !argument.is_foreign;
-            self.homes.settle(
+            let follows_call = argument.ipu == Ipu::Several && !argument.is_foreign;
+            self.ipus.settle(
                 &self.aliases,
                 value,
-                if follows_call { Home::OfCall } else { argument.home },
+                if follows_call { Ipu::OfCall } else { argument.ipu },
             );
             written.extend(argument.is_written_later.then_some(value));
         }
@@ -61,21 +63,23 @@ impl Sharing {
 
     /// Tells the function's callees how it calls them, now that its own storage is final.
     pub(crate) fn close(&mut self, module: &Module, function: FuncId) {
-        let calls = std::mem::take(&mut self.aliases.calls_in[function]);
-        let calls = calls.iter().filter_map(|&call| Some((call, module.callee(call)?)));
+        let aliases = self.aliases.clone();
+        let calls = aliases.calls_in[function]
+            .iter()
+            .filter_map(|&call| Some((call, module.callee(call)?)));
         // A callee may yet overwrite what it is given, which other callees must allow for.
         for (call, callee) in calls.clone() {
             self.offer_operands(module, call, callee);
         }
         for (call, callee) in calls {
             let mut callers = std::mem::take(&mut self.callers[callee]);
-            let home = self.homes.of_op(module, call);
-            callers.home = callers.home.join(home);
+            let ipu = self.ipus.of_op(module, call);
+            callers.ipu = callers.ipu.join(ipu);
             for (&operand, argument) in module.operands(call).iter().zip(&mut callers.arguments) {
                 argument.is_written_later |= self.is_written_after(module, operand, call);
                 for root in self.current(operand).iter().flat_map(Elements::roots) {
-                    argument.home = argument.home.join(self.homes.of_root(root));
-                    argument.is_foreign |= self.homes.of_root(root).join(home) == Home::Several;
+                    argument.ipu = argument.ipu.join(self.ipus.of_root(root));
+                    argument.is_foreign |= self.ipus.of_root(root).join(ipu) == Ipu::Several;
                 }
             }
             callers.is_result_written.resize(module.results(call).len(), false);
@@ -107,8 +111,8 @@ impl Sharing {
                 continue;
             };
             for set in operand.sets() {
-                let part = self.ledger.part(&self.aliases.roots, &set);
-                self.ledger.given_up_to.insert(part, call);
+                let part = self.log.part(&self.aliases.roots, &set);
+                self.given_up_to.insert(part, call);
             }
             let argument = &mut self.callers[callee].arguments[index];
             argument.constraints.extend(constraints);
@@ -127,22 +131,21 @@ impl Sharing {
         call: OpId,
         operand: &Elements,
     ) -> Option<Vec<Precedence>> {
-        self.budget.steps = self.budget.steps.max(Budget::AT_LEAST);
+        self.budget.top_up(Budget::SEARCH);
         let mut demands = Demands::without_moves(call);
         self.demand_overwrite(module, operand, &mut demands).ok()?;
-        let mark = self.order.mark();
-        self.order.meet(module, &mut demands.list, &mut self.budget).ok()?;
-        Some(self.order.undo(mark))
+        let mark = self.mark();
+        self.meet(module, &mut demands.list).ok()?;
+        Some(self.undo(mark))
     }
 
     fn is_written_after(&mut self, module: &Module, value: ValueId, call: OpId) -> bool {
-        self.budget.steps = self.budget.steps.max(Budget::AT_LEAST);
+        self.budget.top_up(Budget::SEARCH);
         let Ok(elements) = self.current(value) else { return true };
         let sets = self.aliases.roots.reach(&elements);
-        let Ok(used) = self.ledger.overlapping(&sets, &mut self.budget) else { return true };
+        let Ok(used) = self.log.overlapping(&sets, &mut self.budget) else { return true };
         used.iter().any(|part| {
-            let goes_elsewhere =
-                self.ledger.given_up_to.get(part).is_some_and(|&taker| taker != call);
+            let goes_elsewhere = self.given_up_to.get(part).is_some_and(|&taker| taker != call);
             goes_elsewhere || !self.writers_after(module, *part, call).is_empty()
         })
     }
@@ -173,7 +176,6 @@ impl Sharing {
 
 /// For each view, whether it may overlap another of them.
 fn overlapping_another(views: &[Elements]) -> Vec<bool> {
-    const MOST_COMPARED: usize = 256;
     let mut by_root: Vec<(Root, usize)> = Vec::new();
     for (index, view) in views.iter().enumerate() {
         by_root.extend(view.roots().into_iter().map(|root| (root, index)));
@@ -185,7 +187,7 @@ fn overlapping_another(views: &[Elements]) -> Vec<bool> {
             let meets = |&(_, other): &(Root, usize)| {
                 other != index && views[index].overlaps(&views[other])
             };
-            overlaps[index] |= sharing.len() > MOST_COMPARED || sharing.iter().any(meets);
+            overlaps[index] |= !Budget::SEARCH.covers(sharing.len()) || sharing.iter().any(meets);
         }
     }
     overlaps

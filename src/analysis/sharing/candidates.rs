@@ -10,11 +10,11 @@ use std::cmp::Ordering;
 use smallvec::SmallVec;
 
 use super::demands::Demands;
-use super::ledger::{Ops, Part, Uses};
-use super::{Budget, Reason, Refusal, Sharing};
-use crate::analysis::alias::infer::view_of;
-use crate::analysis::alias::roots::Origin;
-use crate::analysis::homes::Home;
+use super::{Reason, Refusal, Sharing};
+use crate::analysis::accesses::{Accesses, Part};
+use crate::analysis::alias::{Origin, view_of};
+use crate::analysis::placement::Ipu;
+use crate::base::Budget;
 use crate::elements::{Elements, Root, Sets, Strided};
 use crate::ir::{Module, OpId, Storage, ValueId};
 
@@ -65,10 +65,9 @@ impl Sharing {
                 .map(|()| SmallVec::new()),
             None => self.demand_view(module, result, &target, &mut demands),
         };
-        let moving = moving.and_then(|moving| {
-            self.order.meet(module, &mut demands.list, &mut self.budget).map(|()| moving)
-        });
-        let moving = moving.inspect_err(|refusal| self.remember(refusal, &demands))?;
+        let moving =
+            moving.and_then(|moving| self.meet(module, &mut demands.list).map(|()| moving));
+        let moving = moving.inspect_err(|refusal| self.remember(module, refusal, &demands))?;
         Ok(Change { result, target, moving })
     }
 
@@ -103,30 +102,30 @@ impl Sharing {
 
     /// The elements of a value, with all that has been granted.
     pub(super) fn current(&mut self, value: ValueId) -> Result<Elements, Refusal> {
-        self.ledger.resolve(&self.aliases.roots, self.aliases.elements(value))
+        self.forwards.resolve(&self.aliases.roots, self.aliases.elements(value))
     }
 
     fn view(&mut self, module: &Module, op: OpId) -> Result<Elements, Refusal> {
         match &self.aliases.sliced[op] {
-            Some(elements) => self.ledger.resolve(&self.aliases.roots, elements),
+            Some(elements) => self.forwards.resolve(&self.aliases.roots, elements),
             None => {
                 let view = view_of(module, op, |value| self.aliases.elements(value).clone());
-                self.ledger.resolve(&self.aliases.roots, &view)
+                self.forwards.resolve(&self.aliases.roots, &view)
             }
         }
     }
 
     fn check_place(&mut self, result: Root, target: &Elements) -> Result<(), Refusal> {
         let (roots, shared) = (&self.aliases.roots, target.roots());
-        if !self.breadths.has_room(result, target)
+        if self.breadths.left_after(result, target).is_none()
             || shared.iter().chain([&result]).any(|&root| roots.is_tangled(root))
         {
             return Err(Reason::TooIntricate.alone());
         }
-        let mut home = self.homes.of_root(result);
+        let mut ipu = self.ipus.of_root(result);
         for root in shared {
-            home = home.join(self.homes.of_root(root));
-            if home == Home::Several {
+            ipu = ipu.join(self.ipus.of_root(root));
+            if ipu == Ipu::Several {
                 return Err(Reason::SpansIpus.of(roots.info(root).value));
             }
         }
@@ -178,7 +177,7 @@ impl Sharing {
             .roots()
             .iter()
             .try_for_each(|&root| self.check_no_later_write(module, Part::Whole(root), op))?;
-        let parts = self.ledger.overlapping(&target.sets(), &mut self.budget)?;
+        let parts = self.log.overlapping(&target.sets(), &mut self.budget)?;
         parts.iter().try_for_each(|&part| self.check_no_later_write(module, part, op))?;
         parts.iter().try_for_each(|&part| self.demand_readers_first(module, part, op, demands))
     }
@@ -193,23 +192,29 @@ impl Sharing {
         }
     }
 
-    fn compare(&self, module: &Module, a: OpId, b: OpId) -> Ordering {
-        self.order.compare(module, &self.aliases.positions, a, b)
+    /// Which of two ops of one function comes first now.
+    pub(super) fn compare(&self, module: &Module, a: OpId, b: OpId) -> Ordering {
+        let positions = &self.aliases.positions;
+        match self.order.as_ref().and_then(|order| Some((order, positions.siblings(module, a, b)?)))
+        {
+            Some((order, (a, b))) => order.number(a).cmp(&order.number(b)),
+            None => positions.of(a).first.cmp(&positions.of(b).first),
+        }
     }
 
     pub(super) fn writers_after(&self, module: &Module, part: Part, op: OpId) -> &[OpId] {
-        let writers = &self.ledger[part].writers;
+        let writers = &self.log[part].writers;
         &writers[writers.partition_point(|&writer| self.compare(module, writer, op).is_le())..]
     }
 
     /// The first of `writers` is ordered before the rest, unless it may write less than it claims.
-    fn leading(&self, writers: &[OpId]) -> Result<Ops, Refusal> {
-        let mut leading = Ops::new();
+    fn leading(&self, writers: &[OpId]) -> Result<SmallVec<[OpId; 4]>, Refusal> {
+        let mut leading = SmallVec::new();
         for &writer in writers {
             leading.push(writer);
             if !self.writes_less.contains(&writer) {
                 break;
-            } else if leading.len() > Budget::AT_LEAST {
+            } else if !Budget::SEARCH.covers(leading.len()) {
                 return Err(Reason::OverBudget.alone());
             }
         }
@@ -224,9 +229,9 @@ impl Sharing {
         demands: &mut Demands,
     ) -> Result<Moving, Refusal> {
         demands.forward = Some((result, target.clone()));
-        let parts = self.ledger.parts_of(result);
+        let parts = self.log.parts_of(result);
         self.budget.spend(parts.len() * target.piece_count())?;
-        let writer = parts.iter().find_map(|&part| self.ledger[part].writers.first().copied());
+        let writer = parts.iter().find_map(|&part| self.log[part].writers.first().copied());
         if let Some(writer) = writer {
             if self.aliases.roots.may_repeat(target) {
                 return Err(Reason::Repeats.at(writer));
@@ -235,7 +240,10 @@ impl Sharing {
         }
         let mut moving = Moving::new();
         for &part in &parts {
-            let (mut sets, is_exact) = self.ledger.within(part, target);
+            let (mut sets, is_exact) = match part {
+                Part::Whole(_) => (target.sets(), target.is_exact()),
+                Part::Some(_) => target.sets_at(&self.log.elements(&self.aliases.roots, part)),
+            };
             // Parts that are apart in the result could no longer be told apart.
             if writer.is_some() && parts.len() > 1 && !(is_exact && target.is_arranged()) {
                 return Err(Reason::TooIntricate.alone());
@@ -256,9 +264,9 @@ impl Sharing {
         demands: &mut Demands,
     ) -> Result<(), Refusal> {
         let op = demands.candidate;
-        let own_writers = self.leading(&self.ledger[own].writers)?;
-        self.budget.spend(sets.len().saturating_sub(1) * self.ledger[own].readers.len())?;
-        for &other in &self.ledger.overlapping(sets, &mut self.budget)? {
+        let own_writers = self.leading(&self.log[own].writers)?;
+        self.budget.spend(sets.len().saturating_sub(1) * self.log[own].readers.len())?;
+        for &other in &self.log.overlapping(sets, &mut self.budget)? {
             for &writer in &own_writers {
                 self.check_no_later_write(module, other, op)?;
                 self.demand_readers_first(module, other, writer, demands)?;
@@ -273,44 +281,45 @@ impl Sharing {
     pub(super) fn commit(&mut self, module: &Module, op: OpId, storage: Storage, change: Change) {
         let Change { result, target, moving } = change;
         self.granted[op] = storage;
-        self.homes.unite(&self.aliases, result, &target.roots());
+        self.ipus.unite(&self.aliases, result, &target.roots());
         self.breadths.join(result, &target, storage == Storage::View);
         if storage != Storage::View {
-            target.sets().iter().for_each(|set| self.add_uses(module, set, Uses::written_by(op)));
+            let write = Accesses { readers: SmallVec::new(), writers: SmallVec::from_slice(&[op]) };
+            target.sets().iter().for_each(|set| self.add_accesses(module, set, write.clone()));
             return;
         }
         for (part, sets) in moving {
-            let uses = std::mem::take(&mut self.ledger[part]);
+            let accesses = self.log.remove(part);
             let Some((last, others)) = sets.split_last() else { continue };
-            others.iter().for_each(|set| self.add_uses(module, set, uses.clone()));
-            self.add_uses(module, last, uses);
+            others.iter().for_each(|set| self.add_accesses(module, set, accesses.clone()));
+            self.add_accesses(module, last, accesses);
         }
-        self.ledger.forward(result, target);
+        self.forwards.insert(result, target);
     }
 
-    fn add_uses(&mut self, module: &Module, set: &Strided, mut new: Uses) {
+    fn add_accesses(&mut self, module: &Module, set: &Strided, mut new: Accesses) {
         if !new.writers.is_empty()
             && self.aliases.roots.info(set.root()).origin == Origin::Parameter
         {
             self.taken.insert(set.root());
         }
-        let part = self.ledger.part(&self.aliases.roots, set);
-        let mut uses = std::mem::take(&mut self.ledger[part]);
-        if uses.readers.len() < new.readers.len() {
-            std::mem::swap(&mut uses.readers, &mut new.readers);
+        let part = self.log.part(&self.aliases.roots, set);
+        let mut accesses = std::mem::take(&mut self.log[part]);
+        if accesses.readers.len() < new.readers.len() {
+            std::mem::swap(&mut accesses.readers, &mut new.readers);
         }
-        uses.readers.extend_from_slice(&new.readers);
-        match (uses.writers.last(), new.writers.first()) {
-            (None, _) => uses.writers = new.writers,
+        accesses.readers.extend_from_slice(&new.readers);
+        match (accesses.writers.last(), new.writers.first()) {
+            (None, _) => accesses.writers = new.writers,
             (Some(&last), first) => {
                 let interleaves =
                     first.is_some_and(|&first| self.compare(module, last, first).is_gt());
-                uses.writers.extend(new.writers);
+                accesses.writers.extend(new.writers);
                 if interleaves {
-                    uses.writers.sort_by(|&a, &b| self.compare(module, a, b));
+                    accesses.writers.sort_by(|&a, &b| self.compare(module, a, b));
                 }
             }
         }
-        self.ledger[part] = uses;
+        self.log[part] = accesses;
     }
 }

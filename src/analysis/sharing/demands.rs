@@ -1,14 +1,24 @@
 //! Turns "these readers must run before that writer" into demands on the order, and refuses the
 //! pairs that no order can serve.
 
-use super::ledger::{Part, Parts};
-use super::order::Demand;
+use smallvec::SmallVec;
+
 use super::{Precedence, Reason, Refusal, Sharing};
+use crate::analysis::accesses::{Part, Parts};
+use crate::analysis::order::Order;
+use crate::base::Budget;
 use crate::elements::{Elements, Root};
 use crate::ir::{Module, OpId, OpKind, Storage, ValueId};
 
 /// With more readers than this, a cycle through one is likely to be met again.
 const MANY_READERS: usize = 16;
+
+/// A [`Precedence`], and the reader to blame if it cannot be had.
+#[derive(Clone, Copy)]
+pub(super) struct Demand {
+    order: Precedence,
+    reader: OpId,
+}
 
 /// What one candidate asks of the order.
 pub(super) struct Demands {
@@ -41,10 +51,10 @@ impl Sharing {
         demands: &mut Demands,
     ) -> Result<(), Refusal> {
         demands.parts.push(part);
-        for index in (0..self.ledger[part].readers.len()).rev() {
-            let reader = self.ledger[part].readers[index];
+        for index in (0..self.log[part].readers.len()).rev() {
+            let reader = self.log[part].readers[index];
             if self.granted[reader] == Storage::View {
-                self.ledger[part].readers.swap_remove(index);
+                self.log[part].readers.swap_remove(index);
                 continue;
             }
             self.budget.spend(1)?;
@@ -108,12 +118,34 @@ impl Sharing {
             Ok(None)
         } else if stage(writer).is_some_and(|own| stage(reader) > Some(own)) {
             Err(Reason::LaterStage.at(reader))
-        } else if self.order.is_known_cycle(order) || !demands.may_move && !self.order.is_met(order)
+        } else if self.precedes[later] == Some(earlier)
+            || !demands.may_move && self.compare(module, earlier, later).is_gt()
         {
             Err(Reason::Cycle.at(reader))
         } else {
             Ok(Some(order))
         }
+    }
+
+    /// Meets every demand, or changes nothing.
+    pub(super) fn meet(&mut self, module: &Module, demands: &mut [Demand]) -> Result<(), Refusal> {
+        if demands.is_empty() {
+            return Ok(());
+        }
+        let (order, budget) = self.order(module);
+        let mark = order.mark();
+        demands.sort_by_cached_key(|each| (each.order.later, order.number(each.order.earlier)));
+        for demands in demands.chunk_by(|a, b| a.order.later == b.order.later) {
+            let moved = demands.iter().try_for_each(|&each| move_up(module, order, each, budget));
+            moved.inspect_err(|_| _ = order.undo(mark))?;
+            let mut readers: SmallVec<[OpId; 4]> =
+                demands.iter().map(|each| each.order.earlier).collect();
+            readers.sort_unstable_by_key(|&op| order.number(op));
+            readers.dedup();
+            // A needless constraint does no harm, so the search for one is kept short.
+            order.constrain(module, &readers, demands[0].order.later, &mut { Budget::SEARCH });
+        }
+        Ok(())
     }
 
     /// One op would read through the view and write around it, or the other way round.
@@ -163,10 +195,10 @@ impl Sharing {
 
     /// The other readers of the same elements are likely candidates too, and would each find the
     /// same obstacle at the end of the same long search.
-    pub(super) fn remember(&mut self, refusal: &Refusal, demands: &Demands) {
+    pub(super) fn remember(&mut self, module: &Module, refusal: &Refusal, demands: &Demands) {
         let Some(obstacle) = refusal.op else { return };
         for &part in &demands.parts {
-            let readers = &mut self.ledger[part].readers;
+            let readers = &mut self.log[part].readers;
             if let Some(index) = readers.iter().rposition(|&reader| reader == obstacle) {
                 let last = readers.len() - 1;
                 readers.swap(index, last);
@@ -176,7 +208,33 @@ impl Sharing {
         if let Some(demand) = searched
             .filter(|_| refusal.reason == Reason::Cycle && demands.list.len() > MANY_READERS)
         {
-            self.order.learn_ancestors(demand.order.earlier, &mut self.budget);
+            let reader = demand.order.earlier;
+            let (order, budget) = self.order(module);
+            for earlier in order.ancestors(module, reader, budget).to_vec() {
+                self.precedes[earlier] = Some(reader);
+            }
         }
     }
+}
+
+/// Moves the reader, and all that it needs, ahead of the writer.
+fn move_up(
+    module: &Module,
+    order: &mut Order,
+    Demand { order: Precedence { earlier, later }, reader }: Demand,
+    budget: &mut Budget,
+) -> Result<(), Refusal> {
+    if order.number(earlier) < order.number(later) {
+        return Ok(());
+    } else if order.reaches(module, later, earlier, budget)? {
+        return Err(Reason::Cycle.at(reader));
+    }
+    let moving = order.ops_searched().to_vec();
+    if let Some(stage) = module.effective_placement(later).stage
+        && let Some(&late) = moving.iter().find(|&&op| module.placement(op).stage > Some(stage))
+    {
+        return Err(Reason::LaterStage.at(late));
+    }
+    order.move_before(moving, later);
+    Ok(())
 }

@@ -8,23 +8,23 @@ mod breadth;
 mod callers;
 mod candidates;
 mod demands;
-mod ledger;
-mod lineage;
-mod order;
+mod forwards;
 mod refusal;
 #[cfg(test)]
 mod tests;
 
+use std::rc::Rc;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use order::Move;
-pub use order::Precedence;
 pub use refusal::{Reason, Refusal};
 
-use super::AliasAnalysis;
+use super::accesses::{AccessLog, Part, push_once};
 use super::alias::{Access, read_operands};
-use super::homes::Homes;
-use crate::base::Table;
+use super::order::{Mark, Move, Order};
+use super::placement::BufferIpus;
+use super::{AliasAnalysis, Analyses, Dependences, Effects, Precedence};
+use crate::base::{Budget, Table};
 use crate::elements::{Elements, Root};
 use crate::ir::{FuncId, Module, OpId, OpKind, Storage, ValueId};
 
@@ -49,10 +49,17 @@ use crate::ir::{FuncId, Module, OpId, OpKind, Storage, ValueId};
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct Sharing {
-    aliases: AliasAnalysis,
-    ledger: ledger::Ledger,
-    order: order::Order,
-    homes: Homes,
+    aliases: Rc<AliasAnalysis>,
+    effects: Rc<Effects>,
+    /// Writers are among the readers too, and are in the order in which they run. Ops that have
+    /// become views stay readers until a search drops them.
+    log: AccessLog,
+    forwards: forwards::Forwards,
+    /// Built for the first reader that must precede a write. A chain of ops has none.
+    order: Option<Order>,
+    /// For some ops, one that a long search showed they must precede.
+    precedes: Table<OpId, Option<OpId>>,
+    ipus: BufferIpus,
     breadths: breadth::Breadths,
     budget: Budget,
     /// The storage that ops have been granted.
@@ -60,6 +67,8 @@ pub struct Sharing {
     callers: Table<FuncId, callers::Callers>,
     /// For each argument that some caller cannot give up, that call.
     kept_by: FxHashMap<ValueId, OpId>,
+    /// The call that is the last to touch a part, and whose callee may come to overwrite it.
+    given_up_to: FxHashMap<Part, OpId>,
     /// The calls that are recorded as overwriting more than they do.
     writes_less: FxHashSet<OpId>,
     /// The roots of arguments that have come to be overwritten.
@@ -72,27 +81,10 @@ pub(crate) struct Plan {
     pub constraints: Vec<Precedence>,
 }
 
-/// Steps of search, shared by all candidates, so that the total is linear.
-struct Budget {
-    steps: usize,
-}
-
-impl Budget {
-    const AT_FIRST: usize = 1 << 23;
-    const FOR_EACH_OP: usize = 8;
-    /// What a candidate has even when the others have spent everything.
-    const AT_LEAST: usize = 64;
-
-    fn spend(&mut self, steps: usize) -> Result<(), Refusal> {
-        self.steps = self.steps.checked_sub(steps).ok_or(Reason::OverBudget.alone())?;
-        Ok(())
-    }
-}
-
 impl Sharing {
     /// Analyses a verified module, in time near-linear in its size.
     pub fn new(module: &Module) -> Self {
-        let mut sharing = Self::unopened(module);
+        let mut sharing = Self::unopened(module, &mut Analyses::default());
         for function in sharing.callers_first() {
             sharing.open(module, function);
             sharing.close(module, function);
@@ -108,21 +100,23 @@ impl Sharing {
         op: OpId,
         storage: Storage,
     ) -> Result<Vec<Precedence>, Refusal> {
-        let mark = self.order.mark();
-        self.budget.steps = self.budget.steps.max(Budget::AT_FIRST);
+        let mark = self.mark();
+        self.budget.top_up(Budget::ALL_SEARCHES);
         self.prepare(module, op, storage)?;
-        Ok(self.order.undo(mark))
+        Ok(self.undo(mark))
     }
 
-    pub(crate) fn unopened(module: &Module) -> Self {
-        let (aliases, order) = (AliasAnalysis::new(module), order::Order::new(module));
-        let steps = Budget::AT_FIRST + Budget::FOR_EACH_OP * aliases.positions.next() as usize;
+    pub(crate) fn unopened(module: &Module, analyses: &mut Analyses) -> Self {
         Self {
-            aliases,
-            order,
-            budget: Budget { steps },
-            ledger: Default::default(),
-            homes: Homes::new(module),
+            aliases: analyses.get(module),
+            effects: analyses.get(module),
+            log: AccessLog::default(),
+            forwards: forwards::Forwards::default(),
+            order: None,
+            precedes: Table::default(),
+            budget: Budget::ALL_SEARCHES.for_ops(module.op_id_count()),
+            ipus: BufferIpus::new(module, analyses),
+            given_up_to: FxHashMap::default(),
             granted: Table::default(),
             callers: Table::default(),
             kept_by: FxHashMap::default(),
@@ -130,6 +124,23 @@ impl Sharing {
             taken: FxHashSet::default(),
             breadths: breadth::Breadths::new(module),
         }
+    }
+
+    /// The order, with the budget for searching it.
+    fn order(&mut self, module: &Module) -> (&mut Order, &mut Budget) {
+        let order = self.order.get_or_insert_with(|| {
+            let aliases = module.has_writes().then_some(&*self.aliases);
+            Order::new(module, Dependences::new(module, &self.effects, aliases))
+        });
+        (order, &mut self.budget)
+    }
+
+    fn mark(&self) -> Mark {
+        self.order.as_ref().map_or(Mark::default(), Order::mark)
+    }
+
+    fn undo(&mut self, mark: Mark) -> Vec<Precedence> {
+        self.order.as_mut().map_or(Vec::new(), |order| order.undo(mark))
     }
 
     pub(crate) fn callers_first(&self) -> Vec<FuncId> {
@@ -143,22 +154,22 @@ impl Sharing {
             if module.kind(op) == OpKind::Call {
                 self.record_call(module, op, &mut writes);
             } else {
-                let Self { aliases, ledger, .. } = self;
+                let Self { aliases, log, .. } = self;
                 aliases.for_each_access(module, op, |access, elements| match access {
-                    Access::Read => ledger.add_reader(&aliases.roots, op, elements),
+                    Access::Read => log.add_reader(&aliases.roots, op, elements),
                     Access::Write => writes.push(elements.clone()),
                 });
             }
             writes.iter().for_each(|elements| self.record_write(module, op, elements));
         }
-        self.hear_callers(module, function);
+        self.apply_callers(module, function);
     }
 
     /// A callee cannot tell which parts of two arguments overlap, so a call counts as reading all
     /// of each operand, and as writing all of each that it may write at all.
     fn record_call(&mut self, module: &Module, call: OpId, writes: &mut Vec<Elements>) {
         for &operand in read_operands(module, call) {
-            self.ledger.add_reader(&self.aliases.roots, call, self.aliases.elements(operand));
+            self.log.add_reader(&self.aliases.roots, call, self.aliases.elements(operand));
         }
         let written = &self.aliases.calls[&call].writes;
         if !written.is_empty() {
@@ -172,19 +183,16 @@ impl Sharing {
 
     fn record_write(&mut self, module: &Module, op: OpId, elements: &Elements) {
         for set in self.aliases.roots.footprint(elements) {
-            let part = self.ledger.part(&self.aliases.roots, &set);
-            let writers = &mut self.ledger[part].writers;
-            let last = writers.last().copied();
-            if last != Some(op) {
-                writers.push(op);
-            }
+            let part = self.log.part(&self.aliases.roots, &set);
+            let last = self.log[part].writers.last().copied();
+            push_once(&mut self.log[part].writers, op);
             // The dependences know that a call may write less, and so may not keep this list
             // sorted.
             if let Some(last) = last
                 .filter(|last| self.writes_less.contains(last) || self.writes_less.contains(&op))
                 && let Some((earlier, later)) = self.aliases.positions.siblings(module, last, op)
             {
-                self.order.keep(Precedence { earlier, later });
+                self.order(module).0.add_implied(Precedence { earlier, later });
             }
         }
     }
@@ -196,7 +204,7 @@ impl Sharing {
         op: OpId,
         storage: Storage,
     ) -> Result<(), Refusal> {
-        self.budget.steps = self.budget.steps.max(Budget::AT_LEAST + 4 * module.operands(op).len());
+        self.budget.top_up(Budget::SEARCH.plus(4 * module.operands(op).len()));
         let change = self.prepare(module, op, storage)?;
         self.commit(module, op, storage, change);
         Ok(())
@@ -205,7 +213,8 @@ impl Sharing {
     /// Call this once every function is closed.
     pub(crate) fn into_plan(mut self, module: &Module) -> Plan {
         let mut constraints = self.constraints_on_calls(module);
-        constraints.append(&mut self.order.constraints);
-        Plan { moves: self.order.moves, constraints }
+        let Some(mut order) = self.order else { return Plan { moves: Vec::new(), constraints } };
+        constraints.append(&mut order.constraints);
+        Plan { moves: order.moves, constraints }
     }
 }

@@ -1,6 +1,6 @@
 //! Why an op cannot share storage.
 
-use crate::base::Diagnostic;
+use crate::base::{Diagnostic, OutOfBudget};
 use crate::ir::{Module, OpId, Storage, ValueId};
 
 /// Why an op cannot become a view or in-place.
@@ -111,6 +111,12 @@ impl Reason {
             Self::TooIntricate => ("the storage is in too many pieces to follow", ""),
             Self::OverBudget => ("the search for an order is past its budget", ""),
         }
+    }
+}
+
+impl From<OutOfBudget> for Refusal {
+    fn from(_: OutOfBudget) -> Self {
+        Reason::OverBudget.alone()
     }
 }
 

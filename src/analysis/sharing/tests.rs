@@ -1,6 +1,7 @@
 //! Programs that are too large to keep as test files.
 
 use super::{Reason, Sharing};
+use crate::base::Budget;
 use crate::ir::{Module, OpId, Storage};
 use crate::passes::{ALL, Pipeline};
 
@@ -57,7 +58,7 @@ fn a_spent_budget_refuses_only_long_searches() {
     let ops: Vec<OpId> = module.walk_all().filter(|&op| !module.operands(op).is_empty()).collect();
     let mut sharing = Sharing::new(&module);
     let mut reason = |op, steps| {
-        sharing.budget.steps = steps;
+        sharing.budget = Budget::of(steps);
         sharing.grant(&module, op, Storage::InPlace(0)).err().map(|refusal| refusal.reason)
     };
     assert_eq!(reason(ops[0], 0), Some(Reason::OverBudget));

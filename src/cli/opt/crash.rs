@@ -8,7 +8,7 @@ use crate::base::{Diagnostic, reason};
 use crate::cli::document::{Document, Format};
 use crate::cli::output::write_documents;
 use crate::cli::{Failure, files, reproducer};
-use crate::passes::Crash;
+use crate::passes::{Crash, PassManager};
 
 impl Job<'_> {
     pub(super) fn report_crash(&self, crash: Crash, step: usize, part: Range<usize>) -> Failure {
@@ -35,7 +35,8 @@ impl Job<'_> {
         let steps = self.pipeline.steps();
         let mut module =
             self.input.load_part(part, 1).map_err(|mut errors| errors.swap_remove(0))?;
-        steps[..step].iter().for_each(|earlier| drop(earlier.run(&mut module, false)));
+        let mut manager = PassManager::new(false);
+        steps[..step].iter().for_each(|earlier| drop(manager.run(earlier, &mut module)));
         let command = reproducer::command(&program_name(), &steps[step..=step], &[]);
         let text = module.to_string();
         let header = reproducer::header(&command, "", &text);

@@ -9,7 +9,7 @@ use crate::check::{Expectations, quoted};
 use crate::cli::Failure;
 use crate::interp::Baseline;
 use crate::ir::Module;
-use crate::passes::Step;
+use crate::passes::{PassManager, Step};
 
 impl Job<'_> {
     /// Gives the reports of the passes, as comments. `part` is where the module came from.
@@ -25,7 +25,7 @@ impl Job<'_> {
         let baseline = baseline.transpose().map_err(|error| self.fail([error]))?;
         let wants_remarks =
             flags.remarks || self.expectations.as_ref().is_some_and(Expectations::expects_remarks);
-        let mut comments = String::new();
+        let (mut manager, mut comments) = (PassManager::new(wants_remarks), String::new());
         for (index, step) in self.pipeline.steps().iter().enumerate() {
             let name = step.pass().name;
             if flags.prints_before(step) {
@@ -33,7 +33,7 @@ impl Job<'_> {
             }
             let before = (flags.print_ir_diff || baseline.is_some()).then(|| module.clone());
             let ops_before = flags.statistics.then(|| module.op_count());
-            let outcome = self.figures.time(name, || step.run_guarded(module, wants_remarks));
+            let outcome = self.figures.time(name, || manager.run_guarded(step, module));
             let report = outcome.map_err(|crash| self.report_crash(crash, index, part.clone()))?;
             let has_failed = report.has_failed();
             self.emit(report.diagnostics);

@@ -17,7 +17,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use self::emitter::{Emitter, Wire};
 use self::stream::Exported;
 use super::{NEWEST_OPSET, canonical_domain, opaque, proto};
-use crate::analysis::{Effects, Overwritten};
+use crate::analysis::{Analyses, During, Overwritten, Writes};
 use crate::base::{Diagnostic, Table};
 use crate::ir::{Attrs, FuncId, Module, OpId, OpKind, ValueId};
 
@@ -96,10 +96,11 @@ fn reachable_functions(module: &Module, entry: FuncId) -> Result<Vec<FuncId>, Di
 }
 
 fn check_storage(module: &Module, entry: FuncId, functions: &[FuncId]) -> Result<(), Diagnostic> {
-    let effects = Effects::new(module);
+    let writes = Analyses::default().get::<Writes>(module);
     for &argument in module.arguments(module.body(entry)) {
         if module.argument_attrs(argument).has("variable")
-            && let Err(Overwritten { writer: Some(writer), .. }) = effects.never_written(argument)
+            && let Err(Overwritten { writer: Some(writer), .. }) =
+                writes.check(module, argument, During::Always)
         {
             let name = module.name(argument);
             return Err(module
@@ -107,7 +108,8 @@ fn check_storage(module: &Module, entry: FuncId, functions: &[FuncId]) -> Result
                 .with_help("drop `inplace`, and return the new value"));
         }
     }
-    let stale = functions.iter().find_map(|&function| effects.first_stale_read(module, function));
+    let stale =
+        functions.iter().find_map(|&function| writes.first_overwritten_read(module, function));
     let Some((reader, Overwritten { value, writer })) = stale else { return Ok(()) };
     let message = format!(
         "ONNX cannot express this read of `%{}` after it is overwritten",

@@ -4,13 +4,15 @@
 //! a number that stands for its whole structure, found from the inside out, so nesting adds no
 //! cost.
 
+use std::rc::Rc;
+
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::analysis::{Effects, Overwritten};
+use crate::analysis::AttrClasses;
+use crate::analysis::{During, Effects, Overwritten, Replacer};
 use crate::base::{Diagnostic, Table};
 use crate::ir::{LoopForm, Module, OpId, OpKind, Placement, RegionId, Storage, TypeId, ValueId};
-use crate::passes::attr_classes::AttrClasses;
 use crate::passes::{Context, Pass};
 use crate::rewrite::Rewriter;
 
@@ -21,7 +23,7 @@ const DESCRIPTION: &str = "\
 Two ops are equal when their names, operands, attributes, types, `ipu` and `stage` are. Floats
 compare by bits, so `0.0` is not `-0.0`. `inplace_priority` does not count, nor do your own dotted
 attributes, except on an `opaque`. Calls, loops and branches merge too, and an op in a region may
-give way to one outside it.
+be replaced by one outside it.
 
 Ops are never merged across a write to what they read, nor when either result is overwritten
 later.";
@@ -60,7 +62,8 @@ struct Form {
 }
 
 struct Walk {
-    effects: Effects,
+    effects: Rc<Effects>,
+    replacer: Replacer,
     in_scope: FxHashMap<Key<ValueId>, OpId>,
     attr_classes: AttrClasses,
     structures: FxHashMap<Vec<Form>, u32>,
@@ -70,8 +73,9 @@ struct Walk {
 
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
     let (in_scope, attr_classes, structures, structure_of, slots) = Default::default();
-    let effects = Effects::new(module);
-    let mut walk = Walk { effects, in_scope, attr_classes, structures, structure_of, slots };
+    let (effects, replacer) = (context.analysis(module), Replacer::new(context.analysis(module)));
+    let mut walk =
+        Walk { effects, replacer, in_scope, attr_classes, structures, structure_of, slots };
     for function in module.functions().collect::<Vec<_>>() {
         walk.in_scope = FxHashMap::default();
         walk.region(module, module.body(function), 0, context);
@@ -168,7 +172,7 @@ impl Walk {
         }
     }
 
-    /// Lets `later` give way to `earlier`, unless a write forbids it.
+    /// Replaces `later` by `earlier`, unless a write forbids it.
     fn merge(
         &mut self,
         module: &mut Rewriter<'_>,
@@ -197,12 +201,12 @@ impl Walk {
                 if module.regions(later).is_empty() { Vec::new() } else { module.inputs(later) };
             let mut read = module.operands(later).iter().chain(&captured);
             read.try_for_each(|&value| {
-                self.effects.unwritten_between(module, value, earlier, later)
+                self.replacer.writes().check(module, value, During::Between(earlier, later))
             })?;
         }
         for (&kept, &gone) in module.results(earlier).iter().zip(module.results(later)) {
-            self.effects.unwritten_after(kept, earlier)?;
-            self.effects.give_way(module, gone, kept)?;
+            self.replacer.writes().check(module, kept, During::After(earlier))?;
+            self.replacer.allow(module, gone, kept)?;
         }
         Ok(())
     }

@@ -3,19 +3,17 @@
 //! One walk of the text notes, for each value, the path of identities and reshapes that leads back
 //! to a transpose. So a long path costs the same however many transposes end it.
 
+use std::rc::Rc;
+
 use rustc_hash::FxHashMap;
 
-use crate::analysis::{Effects, Overwritten, Placements};
-use crate::base::{Diagnostic, Id, Table};
-use crate::dialect::permutation;
-use crate::elements::{Elements, Root};
-use crate::ir::{Attr, AttrsId, Module, OpId, OpKind, Placement, Point, Storage, TypeId, ValueId};
+use crate::analysis::{During, Overwritten, Placements, Replacer, restores_order};
+use crate::ir::{Attr, AttrsId, Module, OpId, OpKind, Placement, Storage, TypeId, ValueId};
 use crate::passes::{Context, Pass};
-use crate::rewrite::{NewOp, Rewriter};
+use crate::{Budget, Diagnostic, NewOp, Rewriter, Table};
 
 pub(crate) const PASS: Pass =
     Pass::new("transpose-to-identity", "Replace a transpose that undoes an earlier one", run)
-        .keeping_writes_ordered()
         .documented(DESCRIPTION, EXAMPLE);
 
 const DESCRIPTION: &str = "\
@@ -43,9 +41,6 @@ func @main(%x: tensor<10x20xf32>) {
   return %y
 }";
 
-/// With more values than this on a path that are overwritten at some time, the pass declines.
-const MOST_WRITTEN: usize = 16;
-
 /// The way from a transpose to a value, through identities and reshapes of one region.
 #[derive(Clone, Copy)]
 struct Path {
@@ -65,33 +60,34 @@ enum Obstacle {
 }
 
 struct Walk {
-    effects: Effects,
+    replacer: Replacer,
     paths: Table<ValueId, Option<Path>>,
-    /// Built only if two transposes that cancel are in different places.
-    placements: Option<Placements>,
+    /// Absent when nothing is placed.
+    placements: Option<Rc<Placements>>,
     /// By the operand's type and the attributes of each transpose.
     cancelling: FxHashMap<[(TypeId, AttrsId); 2], bool>,
 }
 
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
-    if module.op_ids().any(|op| module.kind(op) == OpKind::Transpose) {
-        replace_all(module, context);
+    if !module.live_ops().any(|op| module.kind(op) == OpKind::Transpose) {
+        return Ok(());
     }
-    Ok(())
-}
-
-fn replace_all(module: &mut Rewriter<'_>, context: &mut Context<'_>) {
-    let (paths, placements, cancelling) = Default::default();
-    let mut walk = Walk { effects: Effects::new(module), paths, placements, cancelling };
-    for mut op in module.walk_all().collect::<Vec<_>>() {
+    let mut walk = Walk {
+        replacer: Replacer::new(context.analysis(module)),
+        paths: Table::default(),
+        placements: module.is_placed().then(|| context.analysis(module)),
+        cancelling: FxHashMap::default(),
+    };
+    for op in module.walk_all().collect::<Vec<_>>() {
         if let Some(path) = walk.cancelled_by(module, op) {
             match walk.storage_of_replacement(module, path, op) {
-                Ok(storage) => op = walk.replace(module, path, op, storage, context),
+                Ok(storage) => replace(module, path, op, storage, context),
                 Err(obstacle) => context.remark(|| obstacle.remark(module, path, op)),
             }
         }
         walk.note(module, op);
     }
+    Ok(())
 }
 
 impl Walk {
@@ -112,14 +108,16 @@ impl Walk {
         if module.storage(op) != Storage::View {
             path.is_all_views = false;
             path.written_copy = self
-                .effects
-                .never_written(module.result(op))
+                .replacer
+                .writes()
+                .check(module, module.result(op), During::Always)
                 .err()
                 .map(|_| op)
                 .or(path.written_copy);
         }
-        path.handover =
-            path.handover.or(Some(op).filter(|&op| op != path.transpose && hands_over(module, op)));
+        if path.handover.is_none() && op != path.transpose && self.hands_over(module, op) {
+            path.handover = Some(op);
+        }
         self.paths[module.result(op)] = Some(path);
     }
 
@@ -130,7 +128,7 @@ impl Walk {
             .map(|op| (module.type_id(module.operands(op)[0]), module.attrs_id(op)));
         self.cancelling
             .entry(key)
-            .or_insert_with(|| cancels(module, path.transpose, op))
+            .or_insert_with(|| restores_order(module, &[path.transpose, op]))
             .then_some(path)
     }
 
@@ -146,108 +144,81 @@ impl Walk {
         if let Some(op) = path.handover {
             return Err(Obstacle::Handover(op));
         }
-        if !is_same_place
-            && self
-                .placements
-                .get_or_insert_with(|| Placements::new(module))
-                .variable(source)
-                .is_some()
-        {
+        let is_variable =
+            self.placements.as_ref().is_some_and(|all| all.variable(source).is_some());
+        if !is_same_place && is_variable {
             return Err(Obstacle::VariableElsewhere);
         }
         self.check_unwritten(module, path, later).map_err(Obstacle::Overwritten)?;
         if module.storage(later) == Storage::Fresh || path.is_all_views {
             return Ok(module.storage(later));
         }
-        self.effects.unwritten_after(result, later).map_err(Obstacle::ObservableAlias)?;
-        let may_share = is_same_place && self.effects.give_way(module, result, source).is_ok();
+        self.replacer
+            .writes()
+            .check(module, result, During::After(later))
+            .map_err(Obstacle::ObservableAlias)?;
+        let may_share = is_same_place && self.replacer.allow(module, result, source).is_ok();
         Ok(if may_share { Storage::View } else { Storage::Fresh })
     }
 
     fn check_unwritten(&self, module: &Module, path: Path, later: OpId) -> Result<(), Overwritten> {
-        self.effects.unwritten_between(
+        self.replacer.writes().check(
             module,
             module.operands(path.transpose)[0],
-            path.transpose,
-            later,
+            During::Between(path.transpose, later),
         )?;
         let before = |&copy: &OpId| {
             self.path_into(module, copy).filter(|_| copy != path.transpose)?.written_copy
         };
         for (count, copy) in std::iter::successors(path.written_copy, before).enumerate() {
             // An in-place identity is itself a write, so look from the start of the path.
-            self.effects.unwritten_between(module, module.result(copy), path.transpose, later)?;
-            if count == MOST_WRITTEN {
-                return self.effects.never_written(module.result(copy));
+            self.replacer.writes().check(
+                module,
+                module.result(copy),
+                During::Between(path.transpose, later),
+            )?;
+            if !Budget::SEARCH.covers(count) {
+                return self.replacer.writes().check(module, module.result(copy), During::Always);
             }
         }
         Ok(())
     }
 
-    fn replace(
-        &mut self,
-        module: &mut Rewriter<'_>,
-        path: Path,
-        old: OpId,
-        storage: Storage,
-        context: &mut Context<'_>,
-    ) -> OpId {
-        let (source, tip) = (module.operands(path.transpose)[0], module.operands(old)[0]);
-        let (ty, attrs) =
-            (module.ty(module.result(old)), module.attrs(old).filtered(|name| name != "perm"));
-        let new = if ty == module.ty(source) {
-            NewOp::new(OpKind::Identity, &[source]).attrs(attrs)
-        } else {
-            NewOp::new(OpKind::Reshape, &[source])
-                .attrs(attrs)
-                .attr("shape", Attr::sizes(ty.shape()))
-        };
-        let new = module.insert(Point::Before(old), new.storage(storage).like(old));
-        self.effects.note_replacement(module, old, new);
-        module.replace_with_op(old, new);
-        context.count("transposes replaced", 1);
-        context.count("dead ops erased", erase_dead_path(module, tip, source, new));
-        new
+    /// Whether an identity or a reshape changes nothing but the place of its operand.
+    fn hands_over(&self, module: &Module, op: OpId) -> bool {
+        module.placement(op) != Placement::NONE
+            && module.type_id(module.operands(op)[0]) == module.type_id(module.result(op))
+            && self.placements.as_ref().is_some_and(|all| all.moves_operand(module, op))
     }
 }
 
-/// Erases the unused end of a path, whose constraints `heir` takes. Gives the number of ops erased.
-fn erase_dead_path(
+/// Makes the transpose `op` read the source of the path, and erases the end of the path that is then
+/// unused.
+fn replace(
     module: &mut Rewriter<'_>,
-    mut tip: ValueId,
-    source: ValueId,
-    heir: OpId,
-) -> usize {
+    path: Path,
+    op: OpId,
+    storage: Storage,
+    context: &mut Context<'_>,
+) {
+    let (source, mut tip) = (module.operands(path.transpose)[0], module.operands(op)[0]);
+    let (ty, attrs) =
+        (module.ty(module.result(op)), module.attrs(op).filtered(|name| name != "perm"));
+    let new = if ty == module.ty(source) {
+        NewOp::new(OpKind::Identity, &[source]).attrs(attrs)
+    } else {
+        NewOp::new(OpKind::Reshape, &[source]).attrs(attrs).attr("shape", Attr::sizes(ty.shape()))
+    };
+    module.redefine(op, new.storage(storage));
+    context.count("transposes replaced", 1);
     let mut erased = 0;
-    while let Some(op) = module.producer(tip).filter(|_| tip != source && module.is_unused(tip)) {
-        module.follow_like(heir, op);
-        tip = module.operands(op)[0];
-        module.erase(op);
+    while let Some(dead) = module.producer(tip).filter(|_| tip != source && module.is_unused(tip)) {
+        module.follow_like(op, dead);
+        tip = module.operands(dead)[0];
+        module.erase(dead);
         erased += 1;
     }
-    erased
-}
-
-/// Whether an identity or a reshape changes nothing but the place of its operand.
-fn hands_over(module: &Module, op: OpId) -> bool {
-    let operand = module.operands(op)[0];
-    let is_moved = |maker| module.effective_placement(maker) != module.effective_placement(op);
-    module.placement(op) != Placement::NONE
-        && module.type_id(operand) == module.type_id(module.result(op))
-        && module.producer(operand).is_some_and(is_moved)
-}
-
-/// Whether `later`, after any reshape, puts the elements of `earlier` back in their first order.
-fn cancels(module: &Module, earlier: OpId, later: OpId) -> bool {
-    let transposed = |elements: &Elements, op: OpId| {
-        let shape = module.ty(module.operands(op)[0]).shape();
-        Some(elements.transpose(shape, &permutation(module.attrs(op), shape.len()).ok()?))
-    };
-    let source =
-        Elements::whole(Root::from_index(0), module.ty(module.result(later)).element_count());
-    transposed(&source, earlier)
-        .and_then(|once| transposed(&once, later))
-        .is_some_and(|twice| twice.is_same_view(&source))
+    context.count("dead ops erased", erased);
 }
 
 impl Obstacle {

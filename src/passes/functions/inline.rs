@@ -3,14 +3,12 @@
 //! It works from callers down, so it copies only what ends up in the output. From callees up, a
 //! chain of n calls would copy n² ops.
 
-use crate::base::{Diagnostic, Table};
+use crate::base::{Budget, Diagnostic, Table};
 use crate::ir::{FuncId, MAX_NESTING, Module, OpId, OpKind, RegionId, ValueId};
-use crate::passes::splice::{copy_out, growth_budget};
 use crate::passes::{Context, Pass};
 use crate::rewrite::{Rewriter, ValueMap};
 
 pub(crate) const PASS: Pass = Pass::new("inline", "Replace calls by their callees' bodies", run)
-    .keeping_writes_ordered()
     .documented(DESCRIPTION, EXAMPLE);
 
 const DESCRIPTION: &str = "\
@@ -43,7 +41,7 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
     for &function in &callees_first {
         extents[function] = extent(module, module.body(function), &extents);
     }
-    let mut budget = growth_budget(module);
+    let mut budget = Budget::GROWTH.for_ops(module.op_count());
     let mut is_called = Table::<FuncId, bool>::default();
     for function in callees_first.into_iter().rev() {
         if module.is_private(function) && !is_called[function] {
@@ -57,12 +55,11 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
             .collect();
         for (call, callee) in calls {
             let Extent { ops, nesting } = extents[callee];
-            let why = if ops > budget {
-                "it would add too many ops"
-            } else if module.ancestors(call).skip(1).count() + nesting > MAX_NESTING {
+            let why = if module.ancestors(call).skip(1).count() + nesting > MAX_NESTING {
                 "regions would nest too deeply"
+            } else if budget.spend(ops).is_err() {
+                "it would add too many ops"
             } else {
-                budget -= ops;
                 context.count("calls inlined", inline_fully(module, call));
                 continue;
             };
@@ -99,7 +96,7 @@ fn inline_fully(module: &mut Rewriter<'_>, call: OpId) -> usize {
             .iter()
             .zip(module.operands(call))
             .for_each(|(&argument, &operand)| map.insert(argument, operand));
-        let ops = copy_out(module, body, call, &mut map);
+        let ops = module.copy_out(body, call, &mut map);
         let results: Vec<ValueId> =
             module.yielded(body).iter().map(|&value| map.get(value)).collect();
         module.replace(call, &ops, &results);

@@ -3,18 +3,18 @@
 //! One walk keeps the stack of regions around the op in hand, and moves each op once, straight to
 //! the outermost one that it can reach.
 
+use std::rc::Rc;
+
 use rustc_hash::FxHashMap;
 
-use crate::analysis::{Effects, Overwritten};
+use crate::analysis::{During, Effects, Overwritten, Writes};
 use crate::base::{Diagnostic, Table};
 use crate::ir::{Module, OpId, OpKind, Placement, Point, RegionId, Trips, ValueId};
-use crate::passes::splice::place_within;
 use crate::passes::{Context, Pass};
 use crate::rewrite::Rewriter;
 
 pub(crate) const PASS: Pass =
     Pass::new("hoist-invariants", "Move pure, invariant ops out of loops", run)
-        .keeping_writes_ordered()
         .documented(DESCRIPTION, EXAMPLE);
 
 const DESCRIPTION: &str = "\
@@ -51,7 +51,8 @@ enum Obstacle {
 }
 
 struct Walk {
-    effects: Effects,
+    effects: Rc<Effects>,
+    writes: Rc<Writes>,
     /// The region at depth `d` is inside `levels[..d]`.
     levels: Vec<Level>,
     /// The depth at which each value is defined.
@@ -62,7 +63,8 @@ struct Walk {
 
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
     let mut walk = Walk {
-        effects: Effects::new(module),
+        effects: context.analysis(module),
+        writes: context.analysis(module),
         levels: Vec::new(),
         depths: Table::default(),
         captured: FxHashMap::default(),
@@ -176,12 +178,12 @@ impl Walk {
         } else if !level.surely_runs && self.effects.may_fail(module, op) {
             return Err(Obstacle::MayFail);
         }
-        if !self.effects.has_writes() {
+        if !self.writes.exist() {
             return Ok(());
         }
         let mut touched = self.inputs(module, op).chain(module.results(op).iter().copied());
         touched
-            .try_for_each(|value| self.effects.unwritten_inside(value, level.op))
+            .try_for_each(|value| self.writes.check(module, value, During::Inside(level.op)))
             .map_err(Obstacle::Overwritten)
     }
 
@@ -200,7 +202,7 @@ impl Walk {
                 module.set_operand(inner, index, value);
             }
         }
-        place_within(module, op, self.levels[depth - 1].placement);
+        module.inherit_placement(op, self.levels[depth - 1].placement);
         module.follow_like(op, outermost);
         module.move_op(op, Point::Before(outermost));
     }

@@ -1,16 +1,14 @@
 //! Turns each scan into a carried buffer that the body updates.
 
-use super::loop_homes::LoopHomes;
-use crate::analysis::Effects;
+use super::stand_ins::{StandIns, as_one_row};
+use crate::analysis::{During, Writes};
 use crate::base::Diagnostic;
 use crate::ir::{Attr, Loop, OpKind, Point, Scan, ValueId};
-use crate::passes::splice::{as_one_row, zeros};
 use crate::passes::{Context, Pass};
 use crate::rewrite::{NewOp, Rewriter};
 
 pub(crate) const PASS: Pass =
     Pass::new("lower-scan-outputs", "Turn each scan into a carried buffer", run)
-        .keeping_writes_ordered()
         .documented(DESCRIPTION, EXAMPLE);
 
 const DESCRIPTION: &str = "\
@@ -36,31 +34,30 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
     if scanning.is_empty() {
         return Ok(());
     }
-    let (effects, homes) = (Effects::new(module), LoopHomes::find(module));
+    let (writes, stand_ins) = (context.analysis::<Writes>(module), StandIns::new(module, context));
     for Loop { op, index, body, .. } in scanning {
         // The body may overwrite its index, and the row to write is the one that it started as.
-        let index = match effects.never_written(index) {
+        let index = match writes.check(module, index, During::Always) {
             Ok(()) => index,
             Err(_) => {
                 let copy = NewOp::new(OpKind::Identity, &[index]).named(module.name(index));
-                let copy = copy.like(op).placement(homes.of(module, op, index));
-                module.insert_value(Point::Start(body), copy)
+                module.insert_value(Point::Start(body), stand_ins.place(module, copy, op, index))
             }
         };
         let parts = module.as_loop(op).expect("the op is a loop");
-        lower(module, &homes, &parts, index);
+        lower(module, &stand_ins, &parts, index);
         context.count("scans lowered", parts.scans.len());
     }
     Ok(())
 }
 
-fn lower(module: &mut Rewriter<'_>, homes: &LoopHomes, parts: &Loop, index: ValueId) {
+fn lower(module: &mut Rewriter<'_>, stand_ins: &StandIns, parts: &Loop, index: ValueId) {
     let zeros_for = |scan: &Scan| {
-        let zeros =
-            zeros(module.ty(scan.result)).named(format!("{}.zeros", module.name(scan.result)));
+        let zeros = NewOp::zeros(module.ty(scan.result))
+            .named(format!("{}.zeros", module.name(scan.result)));
         module.insert_value(
             Point::Before(parts.op),
-            zeros.like(parts.op).placement(homes.of(module, parts.op, scan.result)),
+            stand_ins.place(module, zeros, parts.op, scan.result),
         )
     };
     let initials: Vec<ValueId> = parts.scans.iter().map(zeros_for).collect();
@@ -72,8 +69,7 @@ fn lower(module: &mut Rewriter<'_>, homes: &LoopHomes, parts: &Loop, index: Valu
     });
     let mut updates = Vec::new();
     for (scan, buffer) in parts.scans.iter().zip(&buffers) {
-        let (name, placement) =
-            (module.name(scan.result).to_owned(), homes.of(module, parts.op, scan.result));
+        let name = module.name(scan.result).to_owned();
         module.set_name(buffer.argument, &format!("{name}.in"));
         module.inherit_name(buffer.result, scan.result);
         module.replace_uses(scan.result, buffer.result);
@@ -84,13 +80,13 @@ fn lower(module: &mut Rewriter<'_>, homes: &LoopHomes, parts: &Loop, index: Valu
         }
         let row = module.insert_value(
             Point::End(parts.body),
-            as_one_row(module, scan.yielded).like(parts.op).placement(placement),
+            stand_ins.place(module, as_one_row(module, scan.yielded), parts.op, scan.result),
         );
         let update = NewOp::new(OpKind::DynamicUpdate, &[buffer.argument, index, row])
             .attr("axis", Attr::Int(0));
         updates.push(module.insert_value(
             Point::End(parts.body),
-            update.like(parts.op).placement(placement).named(format!("{name}.next")),
+            stand_ins.place(module, update, parts.op, scan.result).named(format!("{name}.next")),
         ));
     }
     module.edit_loop(parts.op, |edit| {

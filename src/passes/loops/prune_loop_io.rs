@@ -2,16 +2,15 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::analysis::{Effects, Overwritten};
+use crate::analysis::{During, Liveness, Replacer, Scope};
 use crate::base::Diagnostic;
-use crate::ir::{Carried, Loop, Module, OpId, OpKind, Point};
-use crate::passes::dead_code::{Needed, Scope};
+use crate::ir::{Loop, Module, OpId, OpKind, Point};
+use crate::passes::cleanup::dce::sweep;
 use crate::passes::{Context, Pass};
 use crate::rewrite::{NewOp, Rewriter};
 
 pub(crate) const PASS: Pass =
     Pass::new("prune-loop-io", "Remove unused captures, scans and carried values", run)
-        .keeping_writes_ordered()
         .documented(DESCRIPTION, EXAMPLE);
 
 const DESCRIPTION: &str = "\
@@ -40,15 +39,15 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
         return Ok(());
     }
     let parts_before = count_parts(module);
-    let mut effects = Effects::new(module);
+    let mut replacer = Replacer::new(context.analysis(module));
     // Inner loops go first, since an outer value may pass through one unchanged.
     for op in loops.into_iter().rev() {
         let parts = module.as_loop(op).expect("the op is a loop");
-        drop_unchanging(module, &parts, &mut effects, context);
+        drop_unchanging(module, &parts, &mut replacer, context);
     }
-    let needed = Needed::find(module, Scope::Loops);
+    let liveness = Liveness::new(module, context.analyses, Scope::Loops);
     for function in module.functions().collect::<Vec<_>>() {
-        context.count("dead ops erased", needed.sweep(module, module.body(function)));
+        context.count("dead ops erased", sweep(module, &liveness, module.body(function)));
     }
     context.count("loop values removed", parts_before - count_parts(module));
     Ok(())
@@ -62,7 +61,7 @@ fn count_parts(module: &Module) -> usize {
 fn drop_unchanging(
     module: &mut Rewriter<'_>,
     parts: &Loop,
-    effects: &mut Effects,
+    replacer: &mut Replacer,
     context: &mut Context<'_>,
 ) {
     let mut dropped = FxHashSet::default();
@@ -71,7 +70,8 @@ fn drop_unchanging(
         .iter()
         .filter(|carried| [carried.argument, carried.initial].contains(&carried.yielded))
     {
-        if let Err(write) = check_unwritten(effects, parts.op, carried) {
+        let unwritten = |value| replacer.writes().check(module, value, During::Inside(parts.op));
+        if let Err(write) = unwritten(carried.argument).and(unwritten(carried.initial)) {
             context.remark(|| {
                 write.remark(
                     module,
@@ -83,7 +83,7 @@ fn drop_unchanging(
         }
         module.replace_uses(carried.argument, carried.initial);
         let mut last = carried.initial;
-        if effects.give_way(module, carried.result, last).is_err() {
+        if replacer.allow(module, carried.result, last).is_err() {
             last = module.insert_value(
                 Point::After(parts.op),
                 NewOp::new(OpKind::Identity, &[last]).like(parts.op),
@@ -96,9 +96,4 @@ fn drop_unchanging(
     module.edit_loop(parts.op, |edit| {
         edit.retain_carried(|carried| !dropped.contains(&carried.argument))
     });
-}
-
-fn check_unwritten(effects: &Effects, op: OpId, carried: &Carried) -> Result<(), Overwritten> {
-    effects.unwritten_inside(carried.argument, op)?;
-    effects.unwritten_inside(carried.initial, op)
 }

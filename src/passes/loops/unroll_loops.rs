@@ -1,9 +1,8 @@
 //! Fully unrolls short loops, from the outside in.
 
 use super::unroller::Unroller;
-use crate::base::{Diagnostic, Table};
+use crate::base::{Budget, Diagnostic, Table};
 use crate::ir::{Module, OpId, OpKind, RegionId};
-use crate::passes::splice::growth_budget;
 use crate::passes::{Context, Pass, PassOption};
 use crate::rewrite::Rewriter;
 
@@ -15,7 +14,6 @@ pub(crate) const PASS: Pass =
             [0, u64::MAX],
             "The largest count to unroll",
         )])
-        .keeping_writes_ordered()
         .documented(DESCRIPTION, EXAMPLE);
 
 const DESCRIPTION: &str = "\
@@ -42,7 +40,8 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
     for function in module.functions() {
         final_size(module, module.body(function), max_trips, &mut final_sizes);
     }
-    let (mut budget, mut unroller) = (growth_budget(module), Unroller::new(module));
+    let (mut budget, mut unroller) =
+        (Budget::GROWTH.for_ops(module.op_count()), Unroller::new(module));
     let mut pending: Vec<OpId> =
         module.functions().flat_map(|function| module.ops(module.body(function))).collect();
     pending.reverse();
@@ -51,15 +50,15 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
         let parts = module.as_loop(op);
         let verdict = parts.as_ref().map(|_| {
             let trips = unrollable_trips(module, op, max_trips)?;
-            let added = added_ops(module, op, trips);
-            if added.max(final_sizes[op]) > budget {
+            if !budget.covers(final_sizes[op])
+                || budget.spend(added_ops(module, op, trips)).is_err()
+            {
                 return Err("it would add too many ops".to_owned());
             }
-            budget -= added;
             Ok(trips)
         });
         if let (Some(parts), Some(Ok(trips))) = (&parts, &verdict) {
-            pending.extend(unroller.unroll(module, parts, *trips));
+            pending.extend(unroller.unroll(module, context, parts, *trips));
             context.count("loops unrolled", 1);
         } else {
             pending.extend(module.regions(op).iter().flat_map(|&region| module.ops(region)));
@@ -69,7 +68,7 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
         }
         pending[first_pending..].reverse();
     }
-    unroller.finish(module);
+    unroller.finish(module, context);
     Ok(())
 }
 

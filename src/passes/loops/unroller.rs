@@ -1,11 +1,12 @@
 //! Replaces loops by their iterations, for `unroll-loops` and `canonicalize`.
 
-use super::loop_homes::LoopHomes;
-use crate::analysis::Effects;
+use super::stand_ins::{StandIns, as_one_row};
+use crate::analysis::Replacer;
 use crate::ir::{
-    Attr, Condition, Dense, ElemType, Loop, Module, OpId, OpKind, Placement, Point, Tensor, ValueId,
+    Attr, Condition, Def, Dense, ElemType, Loop, Module, OpId, OpKind, Placement, Point, Tensor,
+    ValueId,
 };
-use crate::passes::splice::{as_one_row, copy_out, move_out, zeros};
+use crate::passes::Context;
 use crate::rewrite::{NewOp, Rewriter, ValueMap};
 
 /// A loop copies what it carries. Where the module has writes, so does the unrolled code at first,
@@ -14,18 +15,24 @@ pub(crate) struct Unroller {
     has_writes: bool,
     copies: Vec<OpId>,
     /// Found for the first loop, since most sweeps of `canonicalize` unroll none.
-    homes: Option<LoopHomes>,
+    stand_ins: Option<StandIns>,
 }
 
 impl Unroller {
     pub fn new(module: &Module) -> Self {
-        Self { has_writes: module.has_writes(), copies: Vec::new(), homes: None }
+        Self { has_writes: module.has_writes(), copies: Vec::new(), stand_ins: None }
     }
 
     /// Replaces a loop that runs exactly `trips` times, and gives the ops that stand in its place.
     /// Its scans must have that many rows, unless it never runs.
-    pub fn unroll(&mut self, module: &mut Rewriter<'_>, parts: &Loop, trips: u64) -> Vec<OpId> {
-        self.homes.get_or_insert_with(|| LoopHomes::find(module));
+    pub fn unroll(
+        &mut self,
+        module: &mut Rewriter<'_>,
+        context: &mut Context<'_>,
+        parts: &Loop,
+        trips: u64,
+    ) -> Vec<OpId> {
+        self.stand_ins.get_or_insert_with(|| StandIns::new(module, context));
         let before = module.previous_op(parts.op);
         for capture in &parts.captures {
             module.replace_uses(capture.argument, capture.outer);
@@ -66,11 +73,18 @@ impl Unroller {
         let mut map = ValueMap::default();
         if is_last {
             bindings.into_iter().for_each(|(argument, value)| module.replace_uses(argument, value));
-            move_out(module, parts.body, parts.op);
+            module.move_out(parts.body, parts.op);
         } else {
             bindings.into_iter().for_each(|(argument, value)| map.insert(argument, value));
-            copy_out(module, parts.body, parts.op, &mut map);
-            self.homes.iter_mut().for_each(|homes| homes.note_copies(&map));
+            module.copy_out(parts.body, parts.op, &mut map);
+            let stand_ins = self.stand_ins.as_mut().expect("`unroll` has made them");
+            for (value, copy) in map.pairs() {
+                let is_bound =
+                    matches!(module.def(value), Def::Argument(region, _) if region == parts.body);
+                if !is_bound {
+                    stand_ins.note_copy(value, copy);
+                }
+            }
         }
         map
     }
@@ -88,7 +102,12 @@ impl Unroller {
             last.map(|(each, value)| self.copy(module, parts.op, each.result, value)).collect();
         for (scan, rows) in parts.scans.iter().zip(rows) {
             results.push(match rows[..] {
-                [] => self.writable(module, parts.op, scan.result, zeros(module.ty(scan.result))),
+                [] => self.writable(
+                    module,
+                    parts.op,
+                    scan.result,
+                    NewOp::zeros(module.ty(scan.result)),
+                ),
                 [only] => only,
                 _ => {
                     let stack = NewOp::new(OpKind::Concat, &rows).attr("axis", Attr::Int(0));
@@ -139,9 +158,8 @@ impl Unroller {
         old: ValueId,
         new: NewOp,
     ) -> ValueId {
-        let homes = self.homes.as_ref().expect("`unroll` has found them");
-        let placement = homes.of(module, holder, old);
-        module.insert_value(Point::Before(holder), new.like(holder).placement(placement))
+        let stand_ins = self.stand_ins.as_ref().expect("`unroll` has made them");
+        module.insert_value(Point::Before(holder), stand_ins.place(module, new, holder, old))
     }
 
     fn writable(
@@ -173,14 +191,14 @@ impl Unroller {
     }
 
     /// Drops each copy that no write can tell from its source.
-    pub fn finish(self, module: &mut Rewriter<'_>) {
+    pub fn finish(self, module: &mut Rewriter<'_>, context: &mut Context<'_>) {
         if self.copies.is_empty() {
             return;
         }
-        let mut effects = Effects::new(module);
+        let mut replacer = Replacer::new(context.analysis(module));
         for copy in self.copies {
             let (source, result) = (module.operands(copy)[0], module.result(copy));
-            if !module.is_erased(copy) && effects.give_way(module, result, source).is_ok() {
+            if !module.is_erased(copy) && replacer.allow(module, result, source).is_ok() {
                 module.pass_name_back(result, source);
                 module.replace(copy, &[], &[source]);
             }

@@ -6,11 +6,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::copies::{copies_in, part_of};
-use crate::analysis::{Effects, Numbering, Placements};
+use crate::analysis::{During, Numbering, Placements, Replacer};
 use crate::base::{Diagnostic, Table};
-use crate::dialect::{copy_destination, copy_source};
-use crate::ir::{After, Attr, FuncId, Module, OpId, Placement, Point, ValueId};
+use crate::ir::{After, FuncId, Hop, Module, OpId, Point, ValueId};
 use crate::passes::{Context, Pass};
 use crate::rewrite::Rewriter;
 
@@ -41,12 +39,12 @@ func @main(%x: tensor<4xf32>) {
 }";
 
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
-    let placements = Placements::new(module);
+    let placements = context.analysis::<Placements>(module);
     let mut ranks = Table::default();
     (0..).zip(module.walk_all()).for_each(|(rank, op)| ranks[op] = rank);
-    let effects = Effects::new(module);
+    let replacer = Replacer::new(context.analysis(module));
     let mut planner =
-        Planner { module, placements: &placements, effects, ranks, plan: Plan::default() };
+        Planner { module, placements: &placements, replacer, ranks, plan: Plan::default() };
     for function in module.functions() {
         for family in planner.families(function) {
             let links = planner.without_twins(family, context);
@@ -66,7 +64,7 @@ struct Link {
     copy: OpId,
     result: ValueId,
     operand: ValueId,
-    src: Option<u16>,
+    src: u16,
     dst: u16,
     sent: Option<u16>,
     arrival: u16,
@@ -82,7 +80,7 @@ struct Plan {
     moved: Vec<(Link, Link)>,
     /// Links, with the one that each is to read.
     chained: Vec<(Link, Link)>,
-    /// Links that give way to another.
+    /// Links that another replaces.
     twins: Vec<(Link, Link)>,
     /// Writes that must wait for a link, as it now reads what they overwrite.
     waiting: Vec<(OpId, Link)>,
@@ -91,7 +89,7 @@ struct Plan {
 struct Planner<'a> {
     module: &'a Module,
     placements: &'a Placements,
-    effects: Effects,
+    replacer: Replacer,
     ranks: Table<OpId, u32>,
     plan: Plan,
 }
@@ -101,14 +99,15 @@ impl Planner<'_> {
         let module = self.module;
         let mut families: Vec<Vec<Link>> = Vec::new();
         let mut by_contents = FxHashMap::default();
-        for copy in copies_in(module, function) {
+        for copy in module.copies_in(function) {
             let region = module.region_of(copy);
             for mut link in self.links(copy) {
-                let version = self.effects.last_writers(link.operand, copy).first().copied();
+                let version =
+                    self.replacer.writes().last_writers(link.operand, copy).first().copied();
                 let (family, is_relayed) = *by_contents
                     .entry((link.operand, region, version))
                     .or_insert((families.len(), false));
-                if self.effects.unwritten_after(link.result, copy).is_ok() {
+                if self.replacer.writes().check(module, link.result, During::After(copy)).is_ok() {
                     by_contents.insert((link.result, region, None), (family, true));
                 }
                 link.is_relayed = is_relayed;
@@ -125,8 +124,8 @@ impl Planner<'_> {
         let pairs = module.operands(copy).iter().zip(module.results(copy)).enumerate();
         pairs.filter_map(move |(index, (&operand, &result))| {
             let (arrival, _) = self.placements.arrival(result)?;
-            let (attrs, rank) = (module.attrs(copy), (self.ranks[copy], index));
-            let (src, dst) = (copy_source(attrs, index), copy_destination(attrs));
+            let (src, dst) = (module.copy_source(copy, index), module.copy_destination(copy));
+            let rank = (self.ranks[copy], index);
             let link =
                 Link { copy, result, operand, src, dst, sent, arrival, rank, is_relayed: false };
             (sent < Some(arrival)).then_some(link)
@@ -141,7 +140,7 @@ impl Planner<'_> {
             if (twin.arrival, twin.dst) != (first.arrival, first.dst) {
                 return false;
             }
-            let outcome = self.effects.give_way(module, twin.result, first.result);
+            let outcome = self.replacer.allow(module, twin.result, first.result);
             match outcome {
                 Ok(()) => self.plan.twins.push((*twin, *first)),
                 Err(conflict) => {
@@ -198,9 +197,11 @@ impl Planner<'_> {
         let module = self.module;
         while let Some(&source) = sources.last() {
             let reader = std::cmp::max_by_key(source, link, |link| link.rank).copy;
-            if let Err(conflict) =
-                self.effects.unwritten_between(module, source.result, source.copy, reader)
-            {
+            if let Err(conflict) = self.replacer.writes().check(
+                module,
+                source.result,
+                During::Between(source.copy, reader),
+            ) {
                 context.remark(|| conflict.remark(module, link.copy, "not chained"));
                 sources.pop();
                 continue;
@@ -209,10 +210,11 @@ impl Planner<'_> {
                 return false;
             }
             if (link.operand, link.src, link.sent)
-                != (source.result, Some(source.dst), Some(source.arrival))
+                != (source.result, source.dst, Some(source.arrival))
             {
                 self.plan.chained.push((link, source));
-                let writers = self.effects.next_writers(source.result, reader).into_iter();
+                let writers =
+                    self.replacer.writes().next_writers(module, source.result, reader).into_iter();
                 let beside =
                     writers.filter_map(|op| module.ancestor_in(op, module.region_of(reader)));
                 self.plan.waiting.extend(beside.map(|writer| (writer, link)));
@@ -236,9 +238,7 @@ impl Plan {
         for &(link, source) in &self.chained {
             let op = copy(link);
             module.set_operand(op, 0, result(source));
-            module
-                .set_attrs(op, module.attrs(op).clone().with("src", Attr::Int(source.dst.into())));
-            module.set_placement(op, Placement { ipu: None, stage: Some(source.arrival) });
+            module.set_hop(op, Hop { src: source.dst, dst: link.dst, stage: Some(source.arrival) });
         }
         for &(writer, link) in &self.waiting {
             module.add_after(writer, After { value: result(link), tied: false });
@@ -261,7 +261,7 @@ fn split_copies(
             continue;
         }
         let parts: Vec<OpId> = (0..module.results(copy).len())
-            .map(|index| module.insert(Point::Before(copy), part_of(module, copy, &[index])))
+            .map(|index| module.insert_part_of_copy(copy, &[index]))
             .collect();
         let values: Vec<ValueId> = parts.iter().map(|&part| module.result(part)).collect();
         let new = parts.iter().copied().zip(values.iter().copied());

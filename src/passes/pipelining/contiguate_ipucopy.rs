@@ -5,13 +5,10 @@
 
 use std::collections::BTreeMap;
 
-use super::copies::{Hop, common_source, copies_in, name_on, part_of};
 use crate::analysis::{Numbering, Placements};
-use crate::base::Diagnostic;
-use crate::dialect::copy_destination;
-use crate::ir::{Module, OpId, Point, ValueId};
+use crate::ir::{Hop, Module, OpId, Point, ValueId};
 use crate::passes::{Context, Pass};
-use crate::rewrite::Rewriter;
+use crate::{Budget, Diagnostic, Rewriter};
 
 pub(crate) const PASS: Pass = Pass::new(
     "contiguate-ipucopy",
@@ -52,9 +49,6 @@ func @main(%x: tensor<4xf32>) {
   return %b, %c
 }";
 
-/// Each of many values may cross each of many stages, so a small file can ask for any number.
-const MOST_NEW_VALUES: usize = 1 << 23;
-
 /// The operands of a copy that arrive in one stage.
 struct Part {
     indices: Vec<usize>,
@@ -63,19 +57,15 @@ struct Part {
 }
 
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
-    let placements = Placements::new(module);
+    let placements = context.analysis::<Placements>(module);
     let mut plans = Vec::new();
-    let mut new_values = 0;
+    // Each of many values may cross each of many stages, so a small file can ask for any number.
+    let mut budget = Budget::HOPS;
     for function in module.functions() {
         let numbering = placements.numbering(function);
-        for copy in copies_in(module, function) {
-            let parts =
-                Router { module, placements: &placements, numbering, copy }.parts(context)?;
-            new_values +=
-                parts.iter().map(|part| part.hops.len() * part.indices.len()).sum::<usize>();
-            if new_values > MOST_NEW_VALUES {
-                return Err(too_many_hops(module, copy));
-            }
+        for copy in module.copies_in(function) {
+            let parts = Router { module, placements: &placements, numbering, copy }
+                .parts(&mut budget, context)?;
             if parts.iter().any(|part| !part.hops.is_empty()) {
                 plans.push((copy, parts));
             }
@@ -89,12 +79,6 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
     Ok(())
 }
 
-fn too_many_hops(module: &Module, copy: OpId) -> Diagnostic {
-    module
-        .error(copy, format!("the copies up to this one need more than {MOST_NEW_VALUES} hops"))
-        .with_help("run `chain-ipucopy` first, so that the copies of a value share their hops")
-}
-
 /// Decides what becomes of one copy.
 struct Router<'a> {
     module: &'a Module,
@@ -105,24 +89,32 @@ struct Router<'a> {
 
 impl Router<'_> {
     /// In the order of their first operands.
-    fn parts(&self, context: &mut Context<'_>) -> Result<Vec<Part>, Diagnostic> {
+    fn parts(
+        &self,
+        budget: &mut Budget,
+        context: &mut Context<'_>,
+    ) -> Result<Vec<Part>, Diagnostic> {
         let mut groups = BTreeMap::new();
         for (index, &result) in self.module.results(self.copy).iter().enumerate() {
             let arrival = self.placements.arrival(result);
             let group = groups.entry(arrival.map(|(stage, _)| stage));
             group.or_insert((arrival, Vec::new())).1.push(index);
         }
-        let (mut parts, mut hop_count) = (Vec::new(), 0);
+        let mut parts = Vec::new();
         for (arrival, indices) in groups.into_values() {
             let hops = self.route(&indices, arrival, context)?;
-            hop_count += hops.len();
-            if hop_count > MOST_NEW_VALUES {
-                return Err(too_many_hops(self.module, self.copy));
-            }
+            budget.spend(hops.len() * indices.len()).map_err(|_| self.too_many_hops())?;
             parts.push(Part { indices, hops });
         }
         parts.sort_by_key(|part| part.indices[0]);
         Ok(parts)
+    }
+
+    fn too_many_hops(&self) -> Diagnostic {
+        let message =
+            format!("the copies up to this one need more than {} hops", Budget::HOPS.left());
+        let help = "run `chain-ipucopy` first, so that the copies of a value share their hops";
+        self.module.error(self.copy, message).with_help(help)
     }
 
     fn route(
@@ -139,7 +131,7 @@ impl Router<'_> {
         if indices.iter().all(|&index| placements.is_optimizer(module.operands(copy)[index])) {
             return decline("`optimizer` arguments are delivered outside the pipeline");
         }
-        let Some(src) = common_source(module, copy, indices.iter().copied()) else {
+        let Some(src) = module.common_source(copy, indices.iter().copied()) else {
             return decline("it copies from several IPUs");
         };
         let Some((last, user)) = arrival else { return decline("no user has a stage") };
@@ -164,7 +156,7 @@ impl Router<'_> {
     }
 
     fn hops(&self, mut src: u16, first: u16, last: u16) -> Result<Vec<Hop>, Diagnostic> {
-        let goal = copy_destination(self.module.attrs(self.copy));
+        let goal = self.module.copy_destination(self.copy);
         let mut hops = Vec::new();
         for stage in first..last {
             let next = stage + 1;
@@ -204,18 +196,19 @@ fn rewrite(module: &mut Rewriter<'_>, copy: OpId, parts: &[Part]) {
     let mut arrived = module.results(copy).to_vec();
     for Part { indices, hops } in parts {
         if hops.is_empty() {
-            new_ops.push(module.insert(Point::Before(copy), part_of(module, copy, indices)));
+            new_ops.push(module.insert_part_of_copy(copy, indices));
         }
-        let sent: Vec<ValueId> =
+        let mut values: Vec<ValueId> =
             indices.iter().map(|&index| module.operands(copy)[index]).collect();
-        let mut values = sent.clone();
-        for hop in hops {
-            let new = hop.copy(&values, module.attrs(copy).clone()).like(copy);
-            let new = module.insert(Point::Before(copy), new);
+        for &hop in hops {
+            let new = module.insert_copy(
+                Point::Before(copy),
+                hop,
+                &values,
+                copy,
+                module.attrs(copy).clone(),
+            );
             values = module.results(new).to_vec();
-            for (&value, &original) in values.iter().zip(&sent) {
-                module.set_name(value, &name_on(module, original, hop.dst));
-            }
             new_ops.push(new);
         }
         let results = new_ops.last().map_or(&[][..], |&last| module.results(last));

@@ -2,10 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::copies::{copies_in, part_of};
-use crate::analysis::{Effects, Numbering, Placements};
+use crate::analysis::{Numbering, Placements, Replacer};
 use crate::base::Diagnostic;
-use crate::dialect::{copy_destination, copy_source};
 use crate::ir::{Module, OpId, OpKind, Placement, Point};
 use crate::passes::{Context, Pass};
 use crate::rewrite::{NewOp, Rewriter};
@@ -32,7 +30,7 @@ func @main(%x: tensor<4xf32>) {
 }";
 
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
-    let placements = Placements::new(module);
+    let placements = context.analysis::<Placements>(module);
     let (mut restaged, mut needless) = (Vec::new(), Vec::new());
     for numbering in placements.numberings() {
         let renumbering = Renumbering::new(module, numbering)?;
@@ -44,7 +42,7 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
             );
             let inner = |copy| (copy, renumbering.operands_that_stay(module, &placements, copy));
             needless.extend(
-                copies_in(module, function).map(inner).filter(|(_, stays)| stays.contains(&true)),
+                module.copies_in(function).map(inner).filter(|(_, stays)| stays.contains(&true)),
             );
         }
     }
@@ -52,10 +50,10 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
         module.set_placement(op, Placement { stage: Some(stage), ..module.placement(op) });
     }
     if !needless.is_empty() {
-        let mut effects = Effects::new(module);
+        let mut replacer = Replacer::new(context.analysis(module));
         needless
             .iter()
-            .for_each(|(copy, stays)| bypass(module, &mut effects, *copy, stays, context));
+            .for_each(|(copy, stays)| bypass(module, &mut replacer, *copy, stays, context));
     }
     Ok(())
 }
@@ -93,10 +91,10 @@ impl Renumbering {
         placements: &Placements,
         copy: OpId,
     ) -> Vec<bool> {
-        let (attrs, sent) = (module.attrs(copy), placements.of(copy).stage);
+        let sent = placements.of(copy).stage;
         let stays = |(index, &result)| {
             let arrival = placements.arrival(result).map(|(stage, _)| stage);
-            copy_source(attrs, index) == Some(copy_destination(attrs))
+            module.copy_source(copy, index) == module.copy_destination(copy)
                 && sent.is_some_and(|sent| self.of(sent) == self.of(arrival.unwrap_or(sent)))
         };
         module.results(copy).iter().enumerate().map(stays).collect()
@@ -106,7 +104,7 @@ impl Renumbering {
 /// Takes the operands that stay out of a copy.
 fn bypass(
     module: &mut Rewriter<'_>,
-    effects: &mut Effects,
+    replacer: &mut Replacer,
     copy: OpId,
     stays: &[bool],
     context: &mut Context<'_>,
@@ -115,14 +113,14 @@ fn bypass(
         (0..stays.len()).partition(|&index| stays[index]);
     let (mut new_ops, mut values) = (Vec::new(), module.operands(copy).to_vec());
     for index in staying {
-        let Err(conflict) = effects.give_way(module, module.results(copy)[index], values[index])
+        let Err(conflict) = replacer.allow(module, module.results(copy)[index], values[index])
         else {
             context.count("copies erased", 1);
             continue;
         };
         context.remark(|| conflict.remark(module, copy, "kept as an `identity`"));
         let placement =
-            Placement { ipu: Some(copy_destination(module.attrs(copy))), ..module.placement(copy) };
+            Placement { ipu: Some(module.copy_destination(copy)), ..module.placement(copy) };
         let identity =
             NewOp::new(OpKind::Identity, &[values[index]]).like(copy).placement(placement);
         let identity = module.insert(Point::Before(copy), identity);
@@ -130,7 +128,7 @@ fn bypass(
         new_ops.push(identity);
     }
     if !leaving.is_empty() {
-        let rest = module.insert(Point::Before(copy), part_of(module, copy, &leaving));
+        let rest = module.insert_part_of_copy(copy, &leaving);
         leaving
             .iter()
             .zip(module.results(rest))

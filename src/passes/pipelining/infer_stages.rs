@@ -2,7 +2,6 @@
 
 use crate::analysis::{Need, Passing, Placements};
 use crate::base::{Diagnostic, Table};
-use crate::dialect::copy_source;
 use crate::ir::{FuncId, Module, OpId, OpKind, Placement};
 use crate::passes::{Context, Pass};
 use crate::rewrite::Rewriter;
@@ -27,7 +26,7 @@ func @main(%x: tensor<4xf32>) {
 }";
 
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
-    let mut placements = Placements::new(module);
+    let placements = context.analysis::<Placements>(module);
     let is_staged = staged_functions(module, &placements);
     let unstaged = module.functions().filter(|&function| !is_staged[function]);
     let ops = unstaged.flat_map(|function| module.walk(module.body(function)));
@@ -36,9 +35,7 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
         module.set_placement(op, Placement { stage: Some(stage), ..module.placement(op) });
     }
     context.count("ops given a stage", stages.len());
-    if !stages.is_empty() {
-        placements = Placements::new(module);
-    }
+    let placements = context.analysis::<Placements>(module);
     for op in module.walk_all() {
         let needs = placements.needs(module, op);
         for need in needs.iter().filter(|need| need.passing != Passing::Carried) {
@@ -71,7 +68,7 @@ fn stage_from_ipu(module: &Module, op: OpId) -> Option<u16> {
     if module.kind(op) != OpKind::IpuCopy {
         return module.placement(op).ipu;
     }
-    (0..module.operands(op).len()).filter_map(|index| copy_source(module.attrs(op), index)).max()
+    (0..module.operands(op).len()).map(|index| module.copy_source(op, index)).max()
 }
 
 /// Fails if an operand is needed in an earlier stage than it is made.

@@ -5,11 +5,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::copies::{Hop, name_on};
-use crate::analysis::{Effects, Need, Passing, Placements};
+use crate::analysis::{During, Need, Passing, Placements, Writes};
 use crate::base::{Diagnostic, Table};
 use crate::ir::{
-    After, Attrs, FuncId, Module, OpId, OpKind, Placement, Point, RegionId, Storage, ValueId,
+    After, Attrs, FuncId, Hop, Module, OpId, OpKind, Placement, Point, RegionId, Storage, ValueId,
 };
 use crate::passes::{Context, Pass};
 use crate::rewrite::Rewriter;
@@ -48,9 +47,10 @@ func @main(%x: tensor<4xf32>) {
 }";
 
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
-    let (placements, effects) = (Placements::new(module), Effects::new(module));
-    let last_readers = LastReaders::find(module, &effects);
-    let planner = Planner { module, placements: &placements, effects: &effects, last_readers };
+    let (placements, writes) =
+        (context.analysis::<Placements>(module), context.analysis::<Writes>(module));
+    let last_readers = LastReaders::find(module, &writes);
+    let planner = Planner { module, placements: &placements, writes: &writes, last_readers };
     let deliveries = planner.plan(context)?;
     let mut copies = FxHashMap::default();
     for delivery in &deliveries {
@@ -80,9 +80,8 @@ impl Delivery {
     }
 
     fn insert(&self, module: &mut Rewriter<'_>) -> ValueId {
-        let name = name_on(module, self.value, self.hop.dst);
-        let copy = self.hop.copy(&[self.value], Attrs::new()).like(self.op).named(name);
-        let copy = module.insert(Point::Before(self.before), copy);
+        let at = Point::Before(self.before);
+        let copy = module.insert_copy(at, self.hop, &[self.value], self.op, Attrs::new());
         // The copy now does the reading, so it must stay after the writes that its user saw.
         for &writer in self.writers.iter().rev() {
             let beside = module.ancestor_in(writer, module.region_of(copy));
@@ -98,7 +97,7 @@ impl Delivery {
 struct Planner<'a> {
     module: &'a Module,
     placements: &'a Placements,
-    effects: &'a Effects,
+    writes: &'a Writes,
     last_readers: LastReaders,
 }
 
@@ -128,7 +127,7 @@ impl Planner<'_> {
     }
 
     fn delivery(&self, function: FuncId, op: OpId, need: &Need) -> Result<Delivery, Diagnostic> {
-        let Self { module, placements, effects, .. } = *self;
+        let Self { module, placements, writes, .. } = *self;
         let (value, home) = (need.value, placements.home(need.value).unwrap_or_default());
         let Some((src, dst)) = home.ipu.zip(need.at.ipu) else {
             return Err(self.differs_by_call(function, op, value));
@@ -138,11 +137,11 @@ impl Planner<'_> {
         let top = module.defining_region(value);
         let is_passed = |outer: OpId| {
             module.regions(outer).iter().all(|&region| region != top)
-                && effects.unwritten_inside(value, outer).is_ok()
+                && writes.check(module, value, During::Inside(outer)).is_ok()
         };
         let before =
             module.ancestors(op).skip(1).take_while(|&outer| is_passed(outer)).last().unwrap_or(op);
-        let writers = effects.last_writers(value, before).into_vec();
+        let writers = writes.last_writers(value, before).into_vec();
         let written =
             writers.iter().map(|&writer| placements.of(writer)).filter(|at| at.ipu == home.ipu);
         let stage = written.map(|at| at.stage).fold(home.stage, Option::max);
@@ -162,17 +161,17 @@ impl Planner<'_> {
 
     /// A copy can stand in for shared storage only while neither of the two is overwritten.
     fn check_unwritten(&self, op: OpId, need: &Need, src: u16, dst: u16) -> Result<(), Diagnostic> {
-        let Self { module, effects, .. } = *self;
+        let Self { module, writes, .. } = *self;
         let value = need.value;
         let writer = match need.passing {
             Passing::Read | Passing::Carried => return Ok(()),
             Passing::Overwritten => op,
             Passing::ByReference => {
-                let last = self.last_readers.through(module, effects, op, need.index);
-                let unwritten = effects
-                    .unwritten_inside(value, op)
-                    .and_then(|()| effects.unwritten_between(module, value, op, last))
-                    .and_then(|()| effects.unwritten_inside(value, last));
+                let last = self.last_readers.through(module, writes, op, need.index);
+                let unwritten = writes
+                    .check(module, value, During::Inside(op))
+                    .and_then(|()| writes.check(module, value, During::Between(op, last)))
+                    .and_then(|()| writes.check(module, value, During::Inside(last)));
                 let Err(conflict) = unwritten else { return Ok(()) };
                 conflict.writer.unwrap_or(op)
             }
@@ -247,16 +246,16 @@ type Reader = Option<(u32, OpId)>;
 
 impl LastReaders {
     /// Empty if nothing is overwritten, as it then does not matter.
-    fn find(module: &Module, effects: &Effects) -> Self {
+    fn find(module: &Module, writes: &Writes) -> Self {
         let mut readers = Self::default();
         let ops: Vec<(u32, OpId)> =
-            (0..).zip(module.walk_all()).take_while(|_| effects.has_writes()).collect();
+            (0..).zip(module.walk_all()).take_while(|_| writes.exist()).collect();
         for &(rank, op) in ops.iter().rev() {
             let of_results =
                 module.results(op).iter().map(|&result| readers.of_value[result]).max();
             readers.of_results[op] = of_results.flatten();
             for (index, &operand) in module.operands(op).iter().enumerate() {
-                let last = readers.of_aliases(module, effects, op, index).max(Some((rank, op)));
+                let last = readers.of_aliases(module, writes, op, index).max(Some((rank, op)));
                 readers.of_value[operand] = readers.of_value[operand].max(last);
             }
         }
@@ -264,21 +263,21 @@ impl LastReaders {
     }
 
     /// The last reader of the results that share an operand's storage.
-    fn of_aliases(&self, module: &Module, effects: &Effects, op: OpId, index: usize) -> Reader {
+    fn of_aliases(&self, module: &Module, writes: &Writes, op: OpId, index: usize) -> Reader {
         match module.kind(op) {
             OpKind::Yield => {
                 let branch =
                     module.parent(op).filter(|&parent| module.kind(parent) == OpKind::If)?;
                 self.of_value[module.results(branch)[index]]
             }
-            OpKind::Call if !effects.may_hand_back(module, op, module.operands(op)[index]) => None,
+            OpKind::Call if !writes.may_return(module, op, module.operands(op)[index]) => None,
             kind if kind != OpKind::Call && module.storage(op) == Storage::Fresh => None,
             _ => self.of_results[op],
         }
     }
 
     /// The last op that reaches an operand of `op` by way of `op`.
-    fn through(&self, module: &Module, effects: &Effects, op: OpId, index: usize) -> OpId {
-        self.of_aliases(module, effects, op, index).map_or(op, |(_, last)| last)
+    fn through(&self, module: &Module, writes: &Writes, op: OpId, index: usize) -> OpId {
+        self.of_aliases(module, writes, op, index).map_or(op, |(_, last)| last)
     }
 }

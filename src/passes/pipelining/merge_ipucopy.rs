@@ -4,16 +4,15 @@
 //! copy waits for the others of its kind. When nothing else can run, those that are waiting go
 //! together. So no cycle can arise, and none is searched for: the cost is O(n log n).
 
-use std::cmp::Reverse;
-use std::collections::{BTreeSet, BinaryHeap};
+use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
 
-use super::copies::{Hop, common_source};
-use crate::analysis::{Dependences, Effects, Placements};
+use crate::analysis::{Dependences, Placements};
 use crate::base::{Diagnostic, Table};
-use crate::dialect::copy_destination;
-use crate::ir::{Attrs, Module, OpId, OpKind, Point, RegionId, ValueId};
+use crate::graph::{Graph, Scheduler};
+use crate::ir::{Attrs, Hop, Module, OpId, OpKind, Point, RegionId, ValueId};
 use crate::passes::{Context, Pass};
 use crate::rewrite::Rewriter;
 
@@ -38,19 +37,15 @@ func @main(%x: tensor<4xf32>) {
 }";
 
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
-    let mut kinds = Kinds::find(module);
+    let mut kinds = Kinds::find(module, &context.analysis(module));
     if kinds.regions.is_empty() {
         return Ok(());
     }
-    let dependences = Dependences::new(module, &Effects::new(module));
-    let mut ranks = Table::default();
+    let (dependences, mut nodes) = (context.analysis::<Dependences>(module), Table::default());
     for region in std::mem::take(&mut kinds.regions) {
-        let ops: Vec<OpId> =
-            module.ops(region).filter(|&op| op != module.terminator(region)).collect();
-        (0..).zip(&ops).for_each(|(rank, &op)| ranks[op] = rank);
-        let mut sorter = Sorter::new(&ops, &ranks, &dependences, &mut kinds);
-        let order = sorter.sort();
-        for copy in sorter.left_behind {
+        let ops = module.ops_before_terminator(region);
+        let (order, left_behind) = kinds.sort(&ops, &dependences.among(&ops, &mut nodes));
+        for copy in left_behind {
             let why = "not joined with the later copies of its kind: they must wait for it";
             context.remark(|| module.remark(copy, why));
         }
@@ -67,8 +62,8 @@ struct Kind {
     stage: Option<u16>,
     /// How many of them cannot run yet.
     blocked: usize,
-    /// The ranks of those that can.
-    waiting: Vec<usize>,
+    /// The nodes of those that can.
+    waiting: SmallVec<[u32; 2]>,
 }
 
 #[derive(Default)]
@@ -80,8 +75,7 @@ struct Kinds {
 }
 
 impl Kinds {
-    fn find(module: &Module) -> Self {
-        let placements = Placements::new(module);
+    fn find(module: &Module, placements: &Placements) -> Self {
         let (mut found, mut by_key) = (Self::default(), FxHashMap::default());
         for copy in module.walk_all().filter(|&op| module.kind(op) == OpKind::IpuCopy) {
             let Some(hop) = hop_of(module, copy) else { continue };
@@ -89,7 +83,7 @@ impl Kinds {
             let key = (region, Hop { stage, ..hop }, placements.is_optimizer_copy(module, copy));
             let kind = *by_key.entry(key).or_insert(found.kinds.len());
             if kind == found.kinds.len() {
-                found.kinds.push(Kind { stage, blocked: 0, waiting: Vec::new() });
+                found.kinds.push(Kind { stage, blocked: 0, waiting: SmallVec::new() });
             } else {
                 found.regions.insert(region);
             }
@@ -98,87 +92,48 @@ impl Kinds {
         }
         found
     }
-}
 
-fn hop_of(module: &Module, copy: OpId) -> Option<Hop> {
-    let src = common_source(module, copy, 0..module.operands(copy).len())?;
-    Some(Hop {
-        src,
-        dst: copy_destination(module.attrs(copy)),
-        stage: module.placement(copy).stage,
-    })
+    /// Sorts one region, whose ops are the nodes of `graph`. Also gives the copies that could not
+    /// wait for the rest of their kind.
+    fn sort(&mut self, ops: &[OpId], graph: &Graph) -> (Vec<Step>, Vec<OpId>) {
+        let (mut order, mut left_behind) = (Vec::new(), Vec::new());
+        let mut scheduler = Scheduler::new(graph, |_| ());
+        // The kinds that have copies waiting, lowest stage first.
+        let mut stalled = BTreeSet::new();
+        loop {
+            let ready = scheduler.take_ready();
+            let mut nodes = match ready.map(|node| (node, self.of_copy.get(&ops[node as usize]))) {
+                Some((node, None)) => smallvec![node],
+                Some((node, Some(&index))) => {
+                    let kind = &mut self.kinds[index];
+                    kind.blocked -= 1;
+                    kind.waiting.push(node);
+                    if kind.blocked > 0 {
+                        stalled.insert((kind.stage, index));
+                        continue;
+                    }
+                    stalled.remove(&(kind.stage, index));
+                    std::mem::take(&mut kind.waiting)
+                }
+                None => {
+                    let Some((_, index)) = stalled.pop_first() else { return (order, left_behind) };
+                    left_behind.push(ops[self.kinds[index].waiting[0] as usize]);
+                    std::mem::take(&mut self.kinds[index].waiting)
+                }
+            };
+            nodes.sort_unstable();
+            nodes.iter().for_each(|&node| scheduler.finish(node));
+            order.push(nodes.iter().map(|&node| ops[node as usize]).collect());
+        }
+    }
 }
 
 /// One op, or copies that are to become one.
-type Step = smallvec::SmallVec<[OpId; 2]>;
+type Step = SmallVec<[OpId; 2]>;
 
-/// Sorts one region. It knows ops by their rank in the text.
-struct Sorter<'a> {
-    ops: &'a [OpId],
-    kinds: &'a mut Kinds,
-    successors: Vec<smallvec::SmallVec<[usize; 2]>>,
-    /// How many of its predecessors have not run.
-    blockers: Vec<usize>,
-    ready: BinaryHeap<Reverse<usize>>,
-    /// The kinds that have copies waiting, lowest stage first.
-    stalled: BTreeSet<(Option<u16>, usize)>,
-    left_behind: Vec<OpId>,
-}
-
-impl<'a> Sorter<'a> {
-    fn new(
-        ops: &'a [OpId],
-        ranks: &Table<OpId, usize>,
-        dependences: &Dependences,
-        kinds: &'a mut Kinds,
-    ) -> Self {
-        let mut successors = vec![smallvec::SmallVec::new(); ops.len()];
-        let mut blockers = vec![0; ops.len()];
-        for (rank, &op) in ops.iter().enumerate() {
-            for earlier in dependences.predecessors(op) {
-                successors[ranks[earlier]].push(rank);
-                blockers[rank] += 1;
-            }
-        }
-        let ready = (0..ops.len()).filter(|&rank| blockers[rank] == 0).map(Reverse).collect();
-        let (stalled, left_behind) = Default::default();
-        Self { ops, kinds, successors, blockers, ready, stalled, left_behind }
-    }
-
-    fn sort(&mut self) -> Vec<Step> {
-        let mut order = Vec::new();
-        while let Some(mut ranks) = self.next_step() {
-            ranks.sort_unstable();
-            for &successor in ranks.iter().flat_map(|&rank| &self.successors[rank]) {
-                self.blockers[successor] -= 1;
-                if self.blockers[successor] == 0 {
-                    self.ready.push(Reverse(successor));
-                }
-            }
-            order.push(ranks.iter().map(|&rank| self.ops[rank]).collect());
-        }
-        order
-    }
-
-    fn next_step(&mut self) -> Option<Vec<usize>> {
-        while let Some(Reverse(rank)) = self.ready.pop() {
-            let Some(&index) = self.kinds.of_copy.get(&self.ops[rank]) else {
-                return Some(vec![rank]);
-            };
-            let kind = &mut self.kinds.kinds[index];
-            kind.blocked -= 1;
-            kind.waiting.push(rank);
-            if kind.blocked == 0 {
-                self.stalled.remove(&(kind.stage, index));
-                return Some(std::mem::take(&mut kind.waiting));
-            }
-            self.stalled.insert((kind.stage, index));
-        }
-        let (_, index) = self.stalled.pop_first()?;
-        let ranks = std::mem::take(&mut self.kinds.kinds[index].waiting);
-        self.left_behind.push(self.ops[ranks[0]]);
-        Some(ranks)
-    }
+fn hop_of(module: &Module, copy: OpId) -> Option<Hop> {
+    let src = module.common_source(copy, 0..module.operands(copy).len())?;
+    Some(Hop { src, dst: module.copy_destination(copy), stage: module.placement(copy).stage })
 }
 
 fn put_last(module: &mut Rewriter<'_>, region: RegionId, step: &[OpId]) {
@@ -195,6 +150,6 @@ fn put_last(module: &mut Rewriter<'_>, region: RegionId, step: &[OpId]) {
     let attrs = notes.fold(module.attrs(first).clone(), |attrs, (name, value)| {
         attrs.with(name.to_owned(), value.clone())
     });
-    let joined = module.insert(Point::End(region), hop.copy(&values, attrs).like(first));
+    let joined = module.insert_copy(Point::End(region), hop, &values, first, attrs);
     module.replace_many(step, joined);
 }

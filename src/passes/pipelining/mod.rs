@@ -3,10 +3,9 @@
 pub(super) mod auto_shard;
 pub(super) mod chain_ipucopy;
 pub(super) mod contiguate_ipucopy;
-mod copies;
 pub(super) mod fuse_stages;
 pub(super) mod infer_stages;
 pub(super) mod insert_ipucopy;
 pub(super) mod merge_ipucopy;
-pub(super) mod pipeline;
+pub(super) mod sequence;
 pub(super) mod verify_pipeline;

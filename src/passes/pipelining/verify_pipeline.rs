@@ -3,13 +3,11 @@
 use super::infer_stages::check_order;
 use crate::analysis::{Need, Numbering, Passing, Placements};
 use crate::base::Diagnostic;
-use crate::dialect::{copy_destination, copy_source};
 use crate::ir::{FuncId, Module, OpId, OpKind, Trips};
 use crate::passes::{Context, Pass};
-use crate::rewrite::Rewriter;
 
 pub(crate) const PASS: Pass =
-    Pass::new("verify-pipeline", "Check that the program is a finished pipeline", run)
+    Pass::inspecting("verify-pipeline", "Check that the program is a finished pipeline", run)
         .documented(DESCRIPTION, EXAMPLE);
 
 const DESCRIPTION: &str = "\
@@ -35,9 +33,8 @@ func @main(%x: tensor<4xf32>) {
 /// An unplaced model has one fault a million times over.
 const MOST_ERRORS: usize = 20;
 
-fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
-    let placements = &Placements::new(module);
-    let module: &Module = module;
+fn run(module: &Module, context: &mut Context<'_>) -> Result<(), Diagnostic> {
+    let placements = &context.analysis::<Placements>(module);
     let is_reached = |function: &FuncId| placements.is_reached(*function);
     let numberings =
         placements.numberings().iter().filter(|each| each.functions.iter().any(is_reached));
@@ -179,7 +176,7 @@ impl Checker<'_> {
 
     fn check_hop(&self, copy: OpId, index: usize) -> Result<(), Diagnostic> {
         let Self { module, placements, function } = *self;
-        let (numbering, attrs) = (placements.numbering(function), module.attrs(copy));
+        let (numbering, src) = (placements.numbering(function), module.copy_source(copy, index));
         let Some(sent) = placements.of(copy).stage else {
             let message =
                 "this copy cannot advance one stage, as it has the stage of several calls";
@@ -187,7 +184,7 @@ impl Checker<'_> {
         };
         let stage = numbering.stages.get(&sent);
         let ipu = stage.and_then(|stage| stage.ipus.iter().chain(stage.senders.iter()).next());
-        if let Some((src, (ipu, _))) = copy_source(attrs, index).zip(ipu)
+        if let Some((ipu, _)) = ipu
             && src != ipu
             && stage.is_some_and(|stage| stage.ipus.iter().count() < 2)
         {
@@ -196,7 +193,7 @@ impl Checker<'_> {
                 format!("this copy leaves IPU {src}, but its stage {sent} is on IPU {ipu}"),
             ));
         }
-        let (dst, next) = (copy_destination(attrs), sent.checked_add(1));
+        let (dst, next) = (module.copy_destination(copy), sent.checked_add(1));
         let fault = match placements.arrival(module.results(copy)[index]) {
             Some((stage, _)) if Some(stage) != next => {
                 Some(format!("goes from stage {sent} to stage {stage}"))

@@ -4,10 +4,9 @@ use crate::analysis::AliasAnalysis;
 use crate::base::Diagnostic;
 use crate::ir::{Module, ValueId};
 use crate::passes::{Context, Pass};
-use crate::rewrite::Rewriter;
 
 pub(crate) const PASS: Pass =
-    Pass::new("print-alias", "Report what each value aliases and contains", run)
+    Pass::inspecting("print-alias", "Report what each value aliases and contains", run)
         .documented(DESCRIPTION, EXAMPLE);
 
 const DESCRIPTION: &str = "\
@@ -23,8 +22,8 @@ func @main(%x: tensor<4x2xf32>) {
   return %both
 }";
 
-fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
-    let analysis = AliasAnalysis::new(module);
+fn run(module: &Module, context: &mut Context<'_>) -> Result<(), Diagnostic> {
+    let analysis = context.analysis::<AliasAnalysis>(module);
     for function in module.functions() {
         for value in module.values_of(function) {
             let aliases = analysis.aliases(module, value);

@@ -2,11 +2,11 @@
 
 use crate::analysis::{Culprit, memory_use};
 use crate::base::Diagnostic;
+use crate::ir::Module;
 use crate::passes::{Context, Pass};
-use crate::rewrite::Rewriter;
 
 pub(crate) const PASS: Pass =
-    Pass::new("print-memory", "Report the peak of live storage on each IPU", run)
+    Pass::inspecting("print-memory", "Report the peak of live storage on each IPU", run)
         .documented(DESCRIPTION, EXAMPLE);
 
 const DESCRIPTION: &str = "\
@@ -26,8 +26,8 @@ func @main(%x: tensor<16x16xf32>) {
   return %far
 }";
 
-fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
-    let uses = memory_use(module);
+fn run(module: &Module, context: &mut Context<'_>) -> Result<(), Diagnostic> {
+    let uses = memory_use(module, context.analyses);
     for function in module.functions() {
         for (ipu, peak) in &uses[function].peaks {
             let place = match peak.at {

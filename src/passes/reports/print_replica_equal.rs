@@ -2,12 +2,15 @@
 
 use crate::analysis::ReplicaEquality;
 use crate::base::Diagnostic;
+use crate::ir::Module;
 use crate::passes::{Context, Pass};
-use crate::rewrite::Rewriter;
 
-pub(crate) const PASS: Pass =
-    Pass::new("print-replica-equal", "Report which values are the same on every replica", run)
-        .documented(DESCRIPTION, EXAMPLE);
+pub(crate) const PASS: Pass = Pass::inspecting(
+    "print-replica-equal",
+    "Report which values are the same on every replica",
+    run,
+)
+.documented(DESCRIPTION, EXAMPLE);
 
 const DESCRIPTION: &str = "\
 A line for each value, as it is when defined. A value is `equal` when every replica is certain to
@@ -40,8 +43,8 @@ module attributes {replicas = 2} {
   }
 }";
 
-fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
-    let equality = ReplicaEquality::new(module);
+fn run(module: &Module, context: &mut Context<'_>) -> Result<(), Diagnostic> {
+    let equality = context.analysis::<ReplicaEquality>(module);
     for function in module.functions() {
         let symbol = module.symbol(function).to_string();
         for value in module.values_of(function) {

@@ -8,11 +8,13 @@ use crate::analysis::{Numbering, Placements};
 use crate::base::{Diagnostic, Table, count};
 use crate::ir::{FuncId, Module, OpKind, ValueId};
 use crate::passes::{Context, Pass};
-use crate::rewrite::Rewriter;
 
-pub(crate) const PASS: Pass =
-    Pass::new("print-stages", "Report each stage's IPU, ops, weight bytes and bytes sent on", run)
-        .documented(DESCRIPTION, EXAMPLE);
+pub(crate) const PASS: Pass = Pass::inspecting(
+    "print-stages",
+    "Report each stage's IPU, ops, weight bytes and bytes sent on",
+    run,
+)
+.documented(DESCRIPTION, EXAMPLE);
 
 const DESCRIPTION: &str = "\
 A line for each stage of each entry, and one for the ops that have none. Entries that call the
@@ -53,8 +55,8 @@ impl Load {
 /// Under `None` is what has no stage, or takes it from a call.
 type Loads = BTreeMap<Option<u16>, Load>;
 
-fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
-    let placements = Placements::new(module);
+fn run(module: &Module, context: &mut Context<'_>) -> Result<(), Diagnostic> {
+    let placements = context.analysis::<Placements>(module);
     let mut loads = Table::<FuncId, Loads>::default();
     for function in module.call_order().callees_first {
         loads[function] = loads_of(module, &placements, function, &loads);

@@ -7,12 +7,13 @@ use std::cmp::Reverse;
 use crate::analysis::{Plan, Precedence, Sharing};
 use crate::base::Diagnostic;
 use crate::dialect::INPLACE_PRIORITY;
-use crate::ir::{After, Attr, FuncId, Module, OpId, OpKind, Point, Storage};
+use crate::ir::{After, FuncId, Module, OpId, OpKind, Point, Storage};
 use crate::passes::{Context, Pass};
 use crate::rewrite::{NewOp, Rewriter};
 
 pub(crate) const PASS: Pass =
     Pass::new("inplace", "Add `view` and `inplace` wherever that is safe", run)
+        .ordering_own_writes()
         .documented(DESCRIPTION, EXAMPLE);
 
 const DESCRIPTION: &str = "\
@@ -45,7 +46,7 @@ func @main(%x: tensor<2x2xf32>) {
 }";
 
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
-    let mut sharing = Sharing::unopened(module);
+    let mut sharing = Sharing::unopened(module, context.analyses);
     let mut granted = Vec::new();
     for function in sharing.callers_first() {
         sharing.open(module, function);
@@ -140,8 +141,7 @@ fn reorder(module: &mut Rewriter<'_>, plan: Plan, context: &mut Context<'_>) {
 fn add_leading_ones(module: &mut Rewriter<'_>, op: OpId, index: usize) {
     let (operand, result) = (module.operands(op)[index], module.result(op));
     if module.type_id(operand) != module.type_id(result) {
-        let view = NewOp::new(OpKind::Reshape, &[operand])
-            .attr("shape", Attr::sizes(module.ty(result).shape()))
+        let view = NewOp::reshape(operand, module.ty(result).shape())
             .storage(Storage::View)
             .named(format!("{}.view", module.name(operand)));
         let view = module.insert_value(Point::Before(op), view.like(op));

@@ -1,14 +1,13 @@
 //! Checks that every write is legal, and ordered against all that it overlaps.
 
-use crate::analysis::{Access, AliasAnalysis, Conflict, Origin};
-use crate::base::{Diagnostic, Table};
+use crate::analysis::{Access, AliasAnalysis, Conflict, Origin, Unordered};
+use crate::base::{Budget, Diagnostic, Table};
 use crate::elements::Elements;
 use crate::ir::{FuncId, Module, OpId, Storage};
 use crate::passes::{Context, Pass};
-use crate::rewrite::Rewriter;
 
 pub(crate) const PASS: Pass =
-    Pass::new("verify-alias", "Check that every write is legal and ordered", run)
+    Pass::inspecting("verify-alias", "Check that every write is legal and ordered", run)
         .documented(DESCRIPTION, EXAMPLE);
 
 const DESCRIPTION: &str = "\
@@ -29,11 +28,8 @@ func @main(%x: tensor<4xf32>) {
   return %sum, %y
 }";
 
-/// Rows that are written and columns that are read make a pair of each with each.
-const MOST_UNORDERED: usize = 1 << 16;
-
-fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
-    let analysis = AliasAnalysis::new(module);
+fn run(module: &Module, context: &mut Context<'_>) -> Result<(), Diagnostic> {
+    let analysis = context.analysis::<AliasAnalysis>(module);
     let mut errors = Vec::new();
     // A bad write in a callee is reported there, and not again at each call.
     let mut is_faulty = Table::<FuncId, bool>::default();
@@ -45,7 +41,13 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
             errors.extend(error.or_else(|| overlapped_operand(module, &analysis, op)));
         }
     }
-    let mut conflicts = analysis.unordered(module, MOST_UNORDERED);
+    let quick = context.analysis::<Unordered>(module);
+    let mut conflicts = match quick.is_exact || quick.pairs.is_empty() {
+        true => quick.pairs.clone(),
+        // Rows that are written and columns that are read make a pair of each with each.
+        false => Unordered::within(module, &analysis, Budget::UNLIMITED, Budget::PAIRS).pairs,
+    };
+    conflicts.truncate(Budget::PAIRS.left());
     conflicts.dedup_by_key(|pair| pair.later);
     errors.extend(conflicts.into_iter().map(|pair| unordered(module, pair)));
     errors.sort_by_key(|error| error.span.map(|span| span.range().start));
@@ -55,8 +57,8 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
 
 fn illegal_write(module: &Module, analysis: &AliasAnalysis, op: OpId) -> Option<Diagnostic> {
     let mut error = None;
-    analysis.for_each_access(module, op, |access, elements| {
-        if access == Access::Write && error.is_none() {
+    analysis.for_each_write(module, op, |elements| {
+        if error.is_none() {
             error = illegal_target(module, analysis, op, elements);
         }
     });

@@ -2,8 +2,8 @@
 
 use super::fold::known_contents;
 use super::{Outcome, Sweep};
+use crate::analysis::During;
 use crate::ir::{Loop, Module, OpId, Trips, ValueId};
-use crate::passes::splice::move_out;
 
 fn known_integer(module: &Module, value: ValueId) -> Option<i128> {
     known_contents(module, value)?.uniform_integer()
@@ -17,7 +17,7 @@ impl Sweep<'_, '_, '_> {
             return Outcome::Unchanged;
         };
         let taken = regions[usize::from(truth == 0)];
-        let ops = move_out(self.module, taken, op);
+        let ops = self.module.move_out(taken, op);
         let results = self.module.yielded(taken).to_vec();
         self.module.replace(op, &ops, &results);
         self.context.count("branches resolved", 1);
@@ -41,7 +41,7 @@ impl Sweep<'_, '_, '_> {
             }
         };
         let operands = self.module.operands(op).to_vec();
-        let ops = self.unroller.unroll(self.module, &parts, trips);
+        let ops = self.unroller.unroll(self.module, self.context, &parts, trips);
         self.context.count("loops resolved", 1);
         self.has_reshaped_control = true;
         self.erase_if_unused(&operands);
@@ -69,7 +69,7 @@ impl Sweep<'_, '_, '_> {
         let stays_true = condition.yielded == condition.argument || is_true(condition.yielded);
         if is_true(condition.initial)
             && stays_true
-            && self.effects.never_written(condition.argument).is_ok()
+            && self.replacer.writes().check(self.module, condition.argument, During::Always).is_ok()
         {
             // The body now sees a constant, which is worth another sweep if it looks.
             self.module.edit_loop(op, |edit| edit.remove_condition());

@@ -3,6 +3,7 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::{Outcome, Sweep};
+use crate::analysis::During;
 use crate::dialect::Inputs;
 use crate::dialect::indexing::GATHER_AXIS;
 use crate::ir::{
@@ -10,33 +11,8 @@ use crate::ir::{
 };
 use crate::rewrite::NewOp;
 
-pub(super) struct Budget {
-    largest_tensor: usize,
-    /// Bytes that may still be read and made. Arithmetic counts too, so this bounds time as well as
-    /// memory.
-    left: usize,
-}
-
-impl Budget {
-    const FLOPS_A_BYTE: usize = 4;
-
-    pub fn new(largest_tensor: usize) -> Self {
-        Self { largest_tensor, left: (256 << 20) + 16 * largest_tensor }
-    }
-
-    fn spend(
-        &mut self,
-        sizes: impl Iterator<Item = usize> + Clone,
-        flops: usize,
-    ) -> Result<(), &'static str> {
-        if sizes.clone().any(|size| size > self.largest_tensor) {
-            return Err("a tensor is larger than `max-fold-bytes`");
-        }
-        let cost = sizes.fold(flops / Self::FLOPS_A_BYTE, usize::saturating_add);
-        self.left = self.left.checked_sub(cost).ok_or("the budget for folding is spent")?;
-        Ok(())
-    }
-}
+/// Arithmetic draws on the budget for bytes too, so that this bounds time as well as memory.
+const FLOPS_A_BYTE: usize = 4;
 
 /// The contents of a value that is a `dense` constant, or a capture of one.
 pub(super) fn known_contents(module: &Module, value: ValueId) -> Option<&Dense> {
@@ -91,7 +67,10 @@ impl Sweep<'_, '_, '_> {
             return None;
         }
         let results = self.module.results(op).to_vec();
-        if let Err(write) = results.iter().try_for_each(|&each| self.effects.never_written(each)) {
+        if let Err(write) = results
+            .iter()
+            .try_for_each(|&each| self.replacer.writes().check(self.module, each, During::Always))
+        {
             self.remark_on_write(write, op, "not folded");
             return None;
         }
@@ -105,39 +84,47 @@ impl Sweep<'_, '_, '_> {
                 return None;
             }
         }
-        let constants: Vec<OpId> =
-            folded.into_iter().map(|contents| self.insert_constant(op, contents)).collect();
-        let values: Vec<ValueId> = constants.iter().map(|&each| self.module.result(each)).collect();
-        // The analysis of writes stays cautious about the constants for any other results.
-        if let Some(&first) = constants.first() {
-            self.effects.note_replacement(self.module, op, first);
+        // The op itself becomes the first constant, which the analysis of writes then still knows.
+        let notes = self.module.attrs(op).filtered(Attrs::is_users);
+        let mut constants = folded.into_iter().map(|contents| {
+            let notes = notes.iter().map(|(name, value)| (name.to_owned(), value.clone()));
+            notes.fold(NewOp::constant(Dense::new(contents)), |new, (name, value)| {
+                new.attr(name, value)
+            })
+        });
+        let (first, operands) = (constants.next()?, self.module.operands(op).to_vec());
+        for (constant, &result) in constants.zip(&results[1..]) {
+            let constant = self.module.insert(Point::Before(op), constant.like(op));
+            self.module.follow_like(constant, op);
+            self.module.inherit_name(self.module.result(constant), result);
+            self.module.replace_uses(result, self.module.result(constant));
         }
-        let operands = self.module.operands(op).to_vec();
-        self.module.replace(op, &constants, &values);
+        self.module.redefine(op, first);
         self.erase_if_unused(&operands);
         self.context.count("ops folded", 1);
         Some(Outcome::Replaced(Vec::new()))
     }
 
-    fn insert_constant(&mut self, op: OpId, contents: Tensor) -> OpId {
-        let mut constant = NewOp::constant(Dense::new(contents)).like(op);
-        for (name, value) in self.module.attrs(op).iter().filter(|(name, _)| Attrs::is_users(name))
-        {
-            constant = constant.attr(name.to_owned(), value.clone());
+    /// `values` are those that folding reads and makes.
+    fn pay_for(&mut self, values: &[ValueId], flops: usize) -> Result<(), &'static str> {
+        let sizes = values.iter().map(|&value| self.module.ty(value).byte_count());
+        if sizes.clone().any(|size| size > self.largest_fold) {
+            return Err("a tensor is larger than `max-fold-bytes`");
         }
-        self.module.insert(Point::Before(op), constant)
+        let cost = sizes.fold(flops / FLOPS_A_BYTE, usize::saturating_add);
+        self.folding.spend(cost).map_err(|_| "the budget for folding is spent")
     }
 
     fn evaluate(&mut self, op: OpId) -> Result<SmallVec<[Tensor; 1]>, String> {
+        let values = [self.module.operands(op), self.module.results(op)].concat();
+        match rows_of_file(self.module, op) {
+            Some(_) => self.pay_for(&values[1..], 0)?,
+            None => self.pay_for(&values, self.module.cost(op).flops)?,
+        }
         let module: &Module = self.module;
         if let Some((table, indices)) = rows_of_file(module, op) {
-            let result = module.ty(module.result(op));
-            self.folding.spend([indices.ty().byte_count(), result.byte_count()].into_iter(), 0)?;
-            return Ok(smallvec![read_rows(module, table, indices, result)?]);
+            return Ok(smallvec![read_rows(module, table, indices, module.ty(module.result(op)))?]);
         }
-        let values = module.operands(op).iter().chain(module.results(op));
-        self.folding
-            .spend(values.map(|&value| module.ty(value).byte_count()), module.cost(op).flops)?;
         let tensors: Vec<Tensor> = module
             .operands(op)
             .iter()

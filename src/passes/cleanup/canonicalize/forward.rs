@@ -2,9 +2,9 @@
 
 use super::fold::known_contents;
 use super::{Outcome, Sweep};
-use crate::analysis::Overwritten;
+use crate::analysis::{During, Overwritten};
 use crate::dialect::Compose;
-use crate::ir::{AttrsId, Module, OpId, Storage};
+use crate::ir::{AttrsId, OpId, Placement, Storage};
 use crate::rewrite::Use;
 
 impl Sweep<'_, '_, '_> {
@@ -28,7 +28,7 @@ impl Sweep<'_, '_, '_> {
             return None;
         }
         if self.module.storage(op) == Storage::Fresh
-            && let Err(write) = self.effects.give_way(self.module, result, operand)
+            && let Err(write) = self.replacer.allow(self.module, result, operand)
         {
             self.remark_on_write(write, op, "not removed");
             return None;
@@ -39,14 +39,17 @@ impl Sweep<'_, '_, '_> {
     }
 
     /// Why the placement of an op that only forwards its operand may keep it.
-    fn place_that_matters(&self, op: OpId) -> Option<&'static str> {
+    fn place_that_matters(&mut self, op: OpId) -> Option<&'static str> {
         let module = &*self.module;
         let (operand, own) = (module.operands(op)[0], module.placement(op));
-        let there = module.placement_of_value(operand);
+        if own == Placement::NONE {
+            return None;
+        }
+        let placements = self.placements.get_or_insert_with(|| self.context.analysis(module));
         let stage_of = |user: Use| module.effective_placement(user.op).stage;
         let is_used_later =
             || module.uses(module.result(op)).filter_map(stage_of).min() > own.stage;
-        if own.or(there) != there {
+        if placements.moves_operand(module, op) {
             Some(match module.producer(operand) {
                 Some(_) => "it moves its operand to another `ipu` or `stage`",
                 None => "its `ipu` and `stage` may decide where its operand lives",
@@ -108,14 +111,14 @@ impl Sweep<'_, '_, '_> {
     }
 
     fn composed_storage(&self, first: OpId, second: OpId) -> Result<Storage, Overwritten> {
-        let module: &Module = self.module;
+        let (module, writes) = (&**self.module, self.replacer.writes());
         if module.storage(first) == Storage::View {
             return Ok(module.storage(second));
         }
-        self.effects.unwritten_between(module, module.operands(first)[0], first, second)?;
-        self.effects.unwritten_between(module, module.result(first), first, second)?;
+        writes.check(module, module.operands(first)[0], During::Between(first, second))?;
+        writes.check(module, module.result(first), During::Between(first, second))?;
         if module.storage(second) == Storage::View {
-            self.effects.never_written(module.result(second))?;
+            writes.check(module, module.result(second), During::Always)?;
         }
         Ok(Storage::Fresh)
     }

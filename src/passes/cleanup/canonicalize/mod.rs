@@ -8,11 +8,13 @@ mod control;
 mod fold;
 mod forward;
 
+use std::rc::Rc;
+
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::analysis::{Effects, Overwritten};
-use crate::base::Diagnostic;
+use crate::analysis::{Overwritten, Placements, Replacer};
+use crate::base::{Budget, Diagnostic};
 use crate::ir::{AttrsId, Module, OpId, OpKind, RegionId, Storage, Trips, TypeId, ValueId};
 use crate::passes::loops::unroller::Unroller;
 use crate::passes::{Context, Pass, PassOption};
@@ -26,7 +28,6 @@ pub(crate) const PASS: Pass =
             [0, 1 << 30],
             "The largest tensor to fold",
         )])
-        .keeping_writes_ordered()
         .documented(DESCRIPTION, EXAMPLE);
 
 const DESCRIPTION: &str = "\
@@ -55,14 +56,16 @@ func @main(%x: tensor<2x3x4xf32>) {
   return %y
 }";
 
-const MOST_SWEEPS: usize = 8;
-
 struct Sweep<'a, 'm, 'c> {
     module: &'a mut Rewriter<'m>,
     context: &'a mut Context<'c>,
-    effects: Effects,
+    replacer: Replacer,
+    /// Found for the first op whose placement matters.
+    placements: Option<Rc<Placements>>,
     unroller: Unroller,
-    folding: &'a mut fold::Budget,
+    largest_fold: usize,
+    /// Bytes that may still be read and made.
+    folding: &'a mut Budget,
     /// The attributes of two ops in one, by their kind, their own, and the type that goes in.
     compositions: FxHashMap<(OpKind, AttrsId, AttrsId, TypeId), AttrsId>,
     is_first: bool,
@@ -70,13 +73,16 @@ struct Sweep<'a, 'm, 'c> {
 }
 
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
-    let folding = &mut fold::Budget::new(context.option("max-fold-bytes"));
-    for round in 0..MOST_SWEEPS {
-        let (effects, unroller) = (Effects::new(module), Unroller::new(module));
+    let largest_fold: usize = context.option("max-fold-bytes");
+    let folding = &mut Budget::FOLDING.plus(16 * largest_fold);
+    for round in 0..Budget::SWEEPS.left() {
+        let (replacer, unroller) = (Replacer::new(context.analysis(module)), Unroller::new(module));
         let mut sweep = Sweep {
             module,
             context,
-            effects,
+            replacer,
+            placements: None,
+            largest_fold,
             unroller,
             folding,
             compositions: FxHashMap::default(),
@@ -87,11 +93,16 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
             sweep.region(sweep.module.body(function));
         }
         let Sweep { unroller, has_reshaped_control, .. } = sweep;
-        unroller.finish(module);
+        unroller.finish(module, context);
         if !has_reshaped_control {
-            break;
+            return Ok(());
         }
         module.settle_constraints();
+    }
+    if let Some(op) = module.walk_all().next() {
+        context.remark(|| {
+            module.remark(op, "the sweeps ran out of budget, and another run may do more")
+        });
     }
     Ok(())
 }

@@ -7,15 +7,16 @@
 use super::listing::Listing;
 use crate::analysis::Dependences;
 use crate::base::Table;
+use crate::graph::{Graph, Scheduler};
 use crate::ir::{Module, OpId, Point, RegionId};
 use crate::repeats::Repeat;
 use crate::rewrite::Rewriter;
 
 /// An op that stays, or an instance that is in no other.
 #[derive(Clone, Copy)]
-pub(super) enum Unit {
+enum Unit {
     Op(OpId),
-    Instance { start: u32, end: u32 },
+    Instance { start: u32 },
 }
 
 /// The new order of each region that gets calls and is not itself in an instance.
@@ -28,26 +29,43 @@ impl Arrangement {
         listing: &Listing,
         repeats: &[Repeat],
     ) -> Self {
-        let mut sorter = Sorter {
-            dependences,
-            listing,
-            instance_of: Table::default(),
-            is_reached: Table::default(),
-        };
+        // For each op of an instance, the first op of that instance and where it is listed.
+        let mut instance_of = Table::<OpId, Option<(OpId, u32)>>::default();
         let mut regions = Vec::new();
         for repeat in repeats.iter().rev() {
             for &start in &repeat.instances {
-                if sorter.instance_of[listing.op(start)].is_none() {
-                    let unit = Unit::Instance { start, end: start + repeat.length };
+                if instance_of[listing.op(start)].is_none() {
                     let ops = listing.ops_in(repeat.window(start));
-                    ops.iter().for_each(|&op| sorter.instance_of[op] = Some(unit));
+                    ops.iter().for_each(|&op| instance_of[op] = Some((ops[0], start)));
                     regions.push(listing.surroundings(start).0);
                 }
             }
         }
         regions.sort_unstable();
         regions.dedup();
-        Self(regions.into_iter().map(|region| (region, sorter.sort(module, region))).collect())
+        let mut nodes = Table::<OpId, Option<u32>>::default();
+        let sort = |region| {
+            let (mut units, mut edges) = (Vec::new(), Vec::new());
+            for op in module.ops(region).filter(|&op| !module.kind(op).is_terminator()) {
+                let (leader, unit) = match instance_of[op] {
+                    Some((leader, start)) => (leader, Unit::Instance { start }),
+                    None => (op, Unit::Op(op)),
+                };
+                let node = *nodes[leader].get_or_insert_with(|| {
+                    units.push(unit);
+                    units.len() as u32 - 1
+                });
+                nodes[op] = Some(node);
+                let needed = dependences.predecessors(op).filter_map(|earlier| nodes[earlier]);
+                edges.extend(needed.filter(|&other| other != node).map(|other| (other, node)));
+            }
+            if edges.iter().any(|(earlier, later)| earlier > later) {
+                let order = by_first_need(&Graph::new(units.len(), &edges));
+                units = order.map(|node| units[node as usize]).collect();
+            }
+            (region, units)
+        };
+        Self(regions.into_iter().map(sort).collect())
     }
 
     /// `call_at` gives the call that has replaced the instance with some start.
@@ -57,7 +75,7 @@ impl Arrangement {
             for unit in units {
                 let op = match unit {
                     Unit::Op(op) => op,
-                    Unit::Instance { start, .. } => call_at(start),
+                    Unit::Instance { start } => call_at(start),
                 };
                 module.move_op(op, place);
                 place = Point::After(op);
@@ -66,54 +84,13 @@ impl Arrangement {
     }
 }
 
-struct Sorter<'a> {
-    dependences: &'a Dependences,
-    listing: &'a Listing,
-    instance_of: Table<OpId, Option<Unit>>,
-    is_reached: Table<OpId, bool>,
-}
-
-enum Task {
-    Reach(OpId),
-    Emit(Unit),
-}
-
-impl Sorter<'_> {
-    fn sort(&mut self, module: &Module, region: RegionId) -> Vec<Unit> {
-        let (mut units, mut tasks) = (Vec::new(), Vec::new());
-        for op in module.ops(region).filter(|&op| !module.kind(op).is_terminator()) {
-            self.reach(op, &mut tasks);
-            while let Some(task) = tasks.pop() {
-                match task {
-                    Task::Reach(op) => self.reach(op, &mut tasks),
-                    Task::Emit(unit) => units.push(unit),
-                }
-            }
+/// Each node is as urgent as the lowest that needs it, or else as itself.
+fn by_first_need(graph: &Graph) -> impl Iterator<Item = u32> + use<> {
+    let mut urgency: Vec<u32> = graph.nodes().collect();
+    for node in Scheduler::new(&graph.reversed(), |_| ()) {
+        for &earlier in graph.predecessors(node) {
+            urgency[earlier as usize] = urgency[earlier as usize].min(urgency[node as usize]);
         }
-        units
     }
-
-    /// Plans to emit the unit of `op`, after all that it needs.
-    fn reach(&mut self, op: OpId, tasks: &mut Vec<Task>) {
-        if self.is_reached[op] {
-            return;
-        }
-        let unit = self.instance_of[op].unwrap_or(Unit::Op(op));
-        tasks.push(Task::Emit(unit));
-        let first = tasks.len();
-        let mut add = |member: OpId| {
-            self.is_reached[member] = true;
-            let needed = self.dependences.predecessors(member).filter(|&op| !self.is_reached[op]);
-            tasks.extend(needed.map(Task::Reach));
-        };
-        match unit {
-            Unit::Op(op) => add(op),
-            Unit::Instance { start, end } => {
-                self.listing
-                    .outermost(start..end)
-                    .for_each(|position| add(self.listing.op(position)));
-            }
-        }
-        tasks[first..].reverse();
-    }
+    Scheduler::new(graph, move |node| urgency[node as usize])
 }

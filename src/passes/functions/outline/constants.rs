@@ -2,7 +2,7 @@
 //!
 //! A constant that anything else uses stays an argument, so this never adds an op.
 
-use super::listing::is_free_constant;
+use super::keys::is_free_constant;
 use crate::base::Table;
 use crate::ir::{Attrs, FuncId, Module, OpId, OpKind, Placement, Point, ValueId};
 use crate::rewrite::{Rewriter, ValueMap};

@@ -7,7 +7,8 @@ use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::listing::{Listing, values_defined_by};
+use super::keys::values_defined_by;
+use super::listing::Listing;
 use crate::base::Table;
 use crate::ir::{After, Attrs, Module, OpId, ValueId};
 use crate::repeats::Repeat;

@@ -2,11 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::listing::{is_free_constant, values_defined_by};
+use crate::analysis::AttrClasses;
 use crate::analysis::ReplicaEquality;
 use crate::base::Id;
 use crate::ir::{LoopForm, Module, OpId, OpKind, Storage, ValueId};
-use crate::passes::attr_classes::AttrClasses;
 
 /// Worth is counted in tenths, so that ten light ops come to exactly 1.
 pub(super) const UNITS_OF_WORTH: f64 = 10.0;
@@ -93,4 +92,19 @@ impl<'a> Keys<'a> {
 
 fn word(ipu: Option<u16>) -> u32 {
     ipu.map_or(0, |ipu| u32::from(ipu) + 1)
+}
+
+/// Whether it is a constant that can stand anywhere ahead of its uses.
+pub(super) fn is_free_constant(module: &Module, op: OpId) -> bool {
+    module.kind(op) == OpKind::Constant && module.after(op).is_empty()
+}
+
+/// What a token defines: its op's results, and the arguments and constants of its regions.
+pub(super) fn values_defined_by(module: &Module, op: OpId, mut visit: impl FnMut(ValueId)) {
+    module.results(op).iter().for_each(|&result| visit(result));
+    for &region in module.regions(op) {
+        module.arguments(region).iter().for_each(|&argument| visit(argument));
+        let constants = module.ops(region).filter(|&inner| is_free_constant(module, inner));
+        constants.for_each(|constant| visit(module.result(constant)));
+    }
 }

@@ -9,12 +9,9 @@ use rustc_hash::FxHashSet;
 
 use super::interface::inputs;
 use super::listing::Listing;
-use crate::analysis::{Access, AliasAnalysis, Dependences};
-use crate::base::Table;
+use crate::analysis::{AliasAnalysis, Dependences, for_each_conflict};
+use crate::base::{Budget, Table};
 use crate::ir::{FuncId, Module, OpId, OpKind, ValueId};
-
-/// More accesses or arguments than this on one buffer are not compared one by one.
-const MOST_SHARERS: usize = 64;
 
 /// The ops that no instance may hold, by their kind or by what they call.
 pub(super) fn pinned_ops(module: &Module) -> Table<OpId, bool> {
@@ -45,12 +42,17 @@ pub(super) fn ordered_by_text_alone(
     if !module.walk_all().any(is_nameless) {
         return ops;
     }
-    aliases.for_each_conflict(module, MOST_SHARERS, |pair| {
-        let stated = dependences.stated_predecessors(pair.later);
-        if !stated.iter().take(MOST_SHARERS).any(|&earlier| earlier == pair.earlier) {
-            ops.extend([pair.earlier, pair.later].into_iter().filter(|&op| is_nameless(op)));
-        }
-    });
+    for_each_conflict(
+        module,
+        aliases,
+        Budget::ALL_SEARCHES.for_ops(module.op_id_count()),
+        |pair| {
+            let stated = dependences.stated(pair.later);
+            if !stated.iter().take(Budget::SEARCH.left()).any(|&earlier| earlier == pair.earlier) {
+                ops.extend([pair.earlier, pair.later].into_iter().filter(|&op| is_nameless(op)));
+            }
+        },
+    );
     ops.sort_unstable();
     ops.dedup();
     ops
@@ -67,10 +69,8 @@ pub(super) fn entangled_inputs(
     let roots = aliases.roots();
     let mut written = FxHashSet::default();
     for &op in listing.ops_in(window.clone()) {
-        aliases.for_each_access(module, op, |access, elements| {
-            if access == Access::Write {
-                written.extend(roots.reach(elements).iter().map(|set| set.root()));
-            }
+        aliases.for_each_write(module, op, |elements| {
+            written.extend(roots.reach(elements).iter().map(|set| set.root()));
         });
     }
     if written.is_empty() {
@@ -92,6 +92,6 @@ pub(super) fn entangled_inputs(
     sharers.chunk_by(|a, b| a.0 == b.0).find_map(|sharing| {
         let pairs = (0..sharing.len()).flat_map(|b| (0..=b).map(move |a| [a, b]));
         let mut pairs = pairs.map(|pair| pair.map(|index| sharing[index].1));
-        pairs.find(|&[a, b]| a != b && sharing.len() > MOST_SHARERS || clash(a, b))
+        pairs.find(|&[a, b]| a != b && !Budget::SEARCH.covers(sharing.len()) || clash(a, b))
     })
 }

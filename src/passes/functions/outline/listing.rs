@@ -7,11 +7,10 @@
 
 use std::ops::Range;
 
-use super::Analyses;
-use super::keys::{Keys, worth};
-use super::order::Graph;
+use super::Facts;
+use super::keys::{Keys, is_free_constant, values_defined_by, worth};
 use crate::base::Table;
-use crate::ir::{Module, OpId, OpKind, Placement, RegionId, ValueId};
+use crate::ir::{Module, OpId, Placement, RegionId, ValueId};
 use crate::repeats::{Link, List, Sequence, Token};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,14 +40,13 @@ pub(super) struct Mention {
 }
 
 impl Listing {
-    pub fn new(module: &Module, analyses: &Analyses, order: Order) -> Self {
+    pub fn new(module: &Module, facts: &Facts, order: Order) -> Self {
         let mut writer = Writer {
             module,
-            analyses,
+            facts,
             order,
             listing: Self::default(),
-            keys: Keys::new(module, &analyses.equality),
-            graph: Graph::default(),
+            keys: Keys::new(module, &facts.equality),
             nodes: Table::default(),
             stage: None,
         };
@@ -78,28 +76,12 @@ impl Listing {
     }
 }
 
-/// Whether it is a constant that can stand anywhere ahead of its uses.
-pub(super) fn is_free_constant(module: &Module, op: OpId) -> bool {
-    module.kind(op) == OpKind::Constant && module.after(op).is_empty()
-}
-
-/// What a token defines: its op's results, and the arguments and constants of its regions.
-pub(super) fn values_defined_by(module: &Module, op: OpId, mut visit: impl FnMut(ValueId)) {
-    module.results(op).iter().for_each(|&result| visit(result));
-    for &region in module.regions(op) {
-        module.arguments(region).iter().for_each(|&argument| visit(argument));
-        let constants = module.ops(region).filter(|&inner| is_free_constant(module, inner));
-        constants.for_each(|constant| visit(module.result(constant)));
-    }
-}
-
 struct Writer<'a> {
     module: &'a Module,
-    analyses: &'a Analyses,
+    facts: &'a Facts,
     order: Order,
     listing: Listing,
     keys: Keys<'a>,
-    graph: Graph,
     /// Each op's number in the graph of its region.
     nodes: Table<OpId, Option<u32>>,
     /// That of the last op written.
@@ -139,27 +121,23 @@ impl Writer<'_> {
         if self.order == Order::Text || ops.len() < 3 {
             return ops;
         }
-        self.graph.clear();
-        for (node, &op) in (0..).zip(&ops) {
-            self.nodes[op] = Some(node);
-            let earlier = || self.analyses.dependences.predecessors(op);
-            self.graph.add(earlier().filter_map(|earlier| self.nodes[earlier]));
-            // What cannot share an instance with its user should not cut that instance in two.
-            let stage = module.placement(op).stage;
-            let foreign = earlier().filter(|&earlier| module.placement(earlier).stage != stage);
-            let pinned = self.analyses.is_pinned[op].then_some(node);
-            for node in foreign.filter_map(|earlier| self.nodes[earlier]).chain(pinned) {
-                self.graph.set_apart(node);
+        let mut graph = self.facts.dependences.among(&ops, &mut self.nodes);
+        // What cannot share an instance with its user should not cut that instance in two.
+        let mut stands_apart: Vec<bool> = ops.iter().map(|&op| self.facts.is_pinned[op]).collect();
+        let stage = |node: u32| module.placement(ops[node as usize]).stage;
+        for node in graph.nodes() {
+            for &earlier in graph.predecessors(node) {
+                stands_apart[earlier as usize] |= stage(earlier) != stage(node);
             }
         }
-        let order = self.graph.order();
+        let order = graph.order_by_subgraph(&stands_apart);
         self.listing.is_reordered |= !order.is_sorted();
         order.into_iter().map(|node| ops[node as usize]).collect()
     }
 
     fn token(&mut self, op: OpId, list: usize, placement: Placement) {
         let (module, position) = (self.module, self.next_position());
-        let key = (!self.analyses.is_pinned[op]).then(|| self.keys.of(op, placement.ipu));
+        let key = (!self.facts.is_pinned[op]).then(|| self.keys.of(op, placement.ipu));
         let Listing { sequence, ops, mentions, .. } = &mut self.listing;
         sequence.tokens.push(Token { key, worth: worth(module, op), list: list as u32 });
         ops.push(op);

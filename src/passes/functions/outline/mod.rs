@@ -2,8 +2,7 @@
 //!
 //! | Step | File |
 //! |---|---|
-//! | Put each region in a canonical order | [`order`] |
-//! | Write the module out as keys and links | [`keys`], [`listing`] |
+//! | Write the module out in a canonical order, as keys and links | [`keys`], [`listing`] |
 //! | Choose repeats, within what storage allows | [`crate::repeats`], [`limits`] |
 //! | Work out each body's signature, and where its calls go | [`interface`], [`arrange`] |
 //! | Make the functions and the calls | [`extract`], [`constants`] |
@@ -15,19 +14,19 @@ mod interface;
 mod keys;
 mod limits;
 mod listing;
-mod order;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::rc::Rc;
 
 use self::arrange::Arrangement;
 use self::extract::Extractor;
 use self::keys::UNITS_OF_WORTH;
 use self::listing::{Listing, Order};
-use crate::analysis::{Dependences, Effects, ReplicaEquality};
-use crate::base::{Diagnostic, Table, count};
+use crate::analysis::{AliasAnalysis, Dependences, ReplicaEquality};
+use crate::base::{Budget, Diagnostic, Table, count};
 use crate::ir::{FuncId, Module, OpId, ValueId};
 use crate::passes::{Context, Pass, PassOption};
 use crate::repeats::{self, Choice, Repeat, Rules};
@@ -82,16 +81,14 @@ func @main(%x: tensor<4x4xf32>, %w0: tensor<4x4xf32>, %w1: tensor<4x4xf32>) {
   return %l1.out
 }";
 
-/// The canonical order can split what the text had in one piece, mostly in a first or last layer.
-/// Up to this many ops, where that matters, the order of the text is searched as well.
-const MOST_OPS_SEARCHED_TWICE: usize = 1 << 16;
 /// The most notes on one remark, and the most remarks on repeats that are worth too little.
 const MOST_LISTED: usize = 8;
 
-struct Analyses {
-    effects: Effects,
-    dependences: Dependences,
-    equality: ReplicaEquality,
+struct Facts {
+    /// Absent when no op is in-place.
+    aliases: Option<Rc<AliasAnalysis>>,
+    dependences: Rc<Dependences>,
+    equality: Rc<ReplicaEquality>,
     /// The ops that no instance may hold.
     is_pinned: Table<OpId, bool>,
 }
@@ -104,10 +101,11 @@ struct Findings {
 }
 
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
-    let analyses = analyse(module, context);
-    let mut found = search(module, &analyses, Order::Canonical, context);
-    if found.listing.is_reordered && found.listing.ops.len() <= MOST_OPS_SEARCHED_TWICE {
-        let in_text = search(module, &analyses, Order::Text, context);
+    let facts = analyse(module, context);
+    let mut found = search(module, &facts, Order::Canonical, context);
+    // The canonical order can split what the text had in one piece, mostly in a first or last layer.
+    if found.listing.is_reordered && Budget::SECOND_ORDER.covers(found.listing.ops.len()) {
+        let in_text = search(module, &facts, Order::Text, context);
         let merit = |found: &Findings| (found.choice.saving, !found.choice.repeats.is_empty());
         if merit(&in_text) >= merit(&found) {
             found = in_text;
@@ -116,7 +114,7 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
     explain_declined(module, &found, context);
 
     let Findings { listing, choice: Choice { repeats, .. }, .. } = &found;
-    let functions = outline(module, &analyses.dependences, listing, repeats);
+    let functions = outline(module, &facts.dependences, listing, repeats);
     for (&function, repeat) in functions.iter().zip(repeats) {
         context.remark(|| describe_body(module, listing, repeat, function));
     }
@@ -125,12 +123,11 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
     Ok(())
 }
 
-fn analyse(module: &Module, context: &mut Context<'_>) -> Analyses {
-    let effects = Effects::new(module);
-    let dependences = Dependences::new(module, &effects);
-    let equality = ReplicaEquality::with_aliases(module, effects.aliases());
+fn analyse(module: &Module, context: &mut Context<'_>) -> Facts {
+    let aliases = module.has_writes().then(|| context.analysis::<AliasAnalysis>(module));
+    let (dependences, equality) = (context.analysis(module), context.analysis(module));
     let mut is_pinned = limits::pinned_ops(module);
-    if let Some(aliases) = effects.aliases() {
+    if let Some(aliases) = &aliases {
         for op in limits::ordered_by_text_alone(module, aliases, &dependences) {
             is_pinned[op] = true;
             context.remark(|| {
@@ -138,14 +135,14 @@ fn analyse(module: &Module, context: &mut Context<'_>) -> Analyses {
             });
         }
     }
-    Analyses { effects, dependences, equality, is_pinned }
+    Facts { aliases, dependences, equality, is_pinned }
 }
 
-fn search(module: &Module, analyses: &Analyses, order: Order, context: &Context<'_>) -> Findings {
-    let listing = Listing::new(module, analyses, order);
+fn search(module: &Module, facts: &Facts, order: Order, context: &Context<'_>) -> Findings {
+    let listing = Listing::new(module, facts, order);
     let mut entangled = BTreeMap::new();
     let mut admits = |window: Range<u32>| {
-        let Some(aliases) = analyses.effects.aliases() else { return true };
+        let Some(aliases) = &facts.aliases else { return true };
         let inputs = limits::entangled_inputs(module, aliases, &listing, window.clone());
         entangled.extend(inputs.map(|inputs| (listing.op(window.start), inputs)));
         inputs.is_none()
@@ -153,7 +150,7 @@ fn search(module: &Module, analyses: &Analyses, order: Order, context: &Context<
     let rules = Rules {
         least_worth: least_worth_above(context.option("threshold")),
         admits: &mut admits,
-        most_slighted: if context.wants_remarks { MOST_LISTED } else { 0 },
+        most_below_threshold: if context.wants_remarks { MOST_LISTED } else { 0 },
     };
     let choice = repeats::choose(&listing.sequence, rules);
     Findings { listing, choice, entangled }
@@ -216,7 +213,7 @@ fn remark_on_instances(
 fn explain_declined(module: &Module, found: &Findings, context: &mut Context<'_>) {
     let Findings { listing, choice, entangled } = found;
     let threshold: f64 = context.option("threshold");
-    for repeat in &choice.slighted {
+    for repeat in &choice.below_threshold {
         let ops = listing.ops_in(repeat.window(repeat.model));
         let size = ops.iter().filter(|&&op| !module.kind(op).is_terminator()).count();
         let worth: f64 = ops.iter().map(|&op| f64::from(keys::worth(module, op))).sum();

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use crate::analysis::{Dependences, Effects};
+use crate::analysis::{Analyses, Dependences};
 use crate::interp::{Baseline, Limits};
 use crate::ir::{After, Attr, Module, OpId, OpKind, Point, ValueId};
 use crate::passes::{ALL, Pipeline};
@@ -63,7 +63,7 @@ fn repeat_a_run(module: &mut Rewriter<'_>, random: &mut Rng) {
 
 /// Swaps neighbours that do not depend on each other.
 fn interleave(module: &mut Rewriter<'_>, random: &mut Rng) {
-    let dependences = Dependences::new(module, &Effects::new(module));
+    let dependences = Analyses::default().get::<Dependences>(module);
     let ops: Vec<OpId> = module.walk_all().filter(|&op| !module.kind(op).is_terminator()).collect();
     for _ in 0..ops.len() {
         let op = ops[random.usize(..ops.len())];

@@ -1,20 +1,18 @@
 //! Gives each unplaced op an IPU, by cutting each entry into consecutive parts.
 //!
-//! `trace` lists an entry's ops and follows its data, with `precedence` for the other dependences;
+//! `trace` lists an entry's ops and follows its data and its other dependences;
 //! `order` lines the ops up; `blocks` finds the places where a line may be cut, and what each cut
 //! costs; `partition` chooses among them.
 
 mod blocks;
 mod order;
 mod partition;
-mod precedence;
 mod trace;
 
 use self::blocks::Blocks;
 use self::partition::Cuts;
 use self::trace::{Program, Trace};
 use crate::base::Diagnostic;
-use crate::dialect::copy_source;
 use crate::ir::{Module, OpId, OpKind, Placement};
 use crate::passes::{Context, Pass, PassOption};
 use crate::rewrite::Rewriter;
@@ -60,7 +58,7 @@ func @main(%x: tensor<2x8xf32>, %w0: tensor<8x8xf32> {variable},
 
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
     let ipus: usize = context.option("ipus");
-    let mut program = Program::new(module);
+    let mut program = Program::new(module, context);
     for function in module.call_order().callees_first {
         if !module.is_private(function) {
             let trace = Trace::of(module, &mut program, function)?;
@@ -134,10 +132,8 @@ fn choose_ipus(
 fn check_copies(module: &Module) -> Result<(), Diagnostic> {
     for copy in module.walk_all().filter(|&op| module.kind(op) == OpKind::IpuCopy) {
         for (index, &value) in module.operands(copy).iter().enumerate() {
-            if let Some((src, made)) =
-                copy_source(module.attrs(copy), index).zip(module.producing_ipu(value))
-                && src != made
-            {
+            let src = module.copy_source(copy, index);
+            if let Some(made) = module.producing_ipu(value).filter(|&made| made != src) {
                 let name = module.name(value);
                 let message = format!(
                     "this copy takes `%{name}` from IPU {src}, but the split puts it on IPU {made}"

@@ -3,64 +3,79 @@
 //! In the text, ops that must share an IPU may have others between them, which are then tied to
 //! that IPU too. `by_need` avoids that. It draws an edge for each dependence, and edges both ways
 //! between items that must share an IPU. The strongly connected components are then the **groups**
-//! that no order can divide, and it lines those up. It takes a few sorts and searches, with no
-//! recursion.
+//! that no order can divide, and it lines those up.
 
-use std::cmp::Reverse;
-
-use smallvec::SmallVec;
+use petgraph::algo::kosaraju_scc;
+use petgraph::graph::DiGraph;
 
 use super::trace::Trace;
+use crate::graph::{Graph, Scheduler};
 use crate::ir::Module;
 
-/// An earlier node and a later one.
+/// An earlier item and a later one.
 type Edge = (usize, usize);
 
 /// The order of the text, as far as written placement allows.
 pub(super) fn as_written(trace: &Trace) -> Vec<usize> {
     let items: Vec<usize> = (0..trace.items.len()).collect();
-    fit_placement(trace, items.clone(), &items, data_edges(trace).collect())
+    if fits_placement(trace, &items) {
+        return items;
+    }
+    let edges = data_edges(trace).filter(|(maker, user)| maker < user);
+    let edges: Vec<(u32, u32)> = edges.map(|(maker, user)| (maker as u32, user as u32)).collect();
+    let priority = |item: u32| *trace.items[item as usize].allowed.start();
+    Scheduler::new(&Graph::new(items.len(), &edges), priority).map(|item| item as usize).collect()
 }
 
-/// An order in which each group is unbroken, and comes as late as its first user allows.
+/// An order in which each group is unbroken, and comes as late as its first user allows. If written
+/// placement goes against that, groups on lower IPUs go first.
 pub(super) fn by_need(module: &Module, trace: &Trace) -> Vec<usize> {
-    let mut edges = constraints(module, trace);
-    let (group_of, groups) = components(trace.items.len(), &edges);
-    edges.iter_mut().for_each(|edge| *edge = (group_of[edge.0], group_of[edge.1]));
-    edges.retain(|(earlier, later)| earlier != later);
-    edges.sort_unstable();
-    edges.dedup();
-    let ranks = rank_groups(&group_of, groups, &edges);
-    let mut items: Vec<usize> = (0..trace.items.len()).collect();
-    items.sort_by_key(|&item| ranks[group_of[item]]);
-    fit_placement(trace, items, &group_of, edges)
+    let edges = constraints(module, trace);
+    let groups = groups(trace.items.len(), &edges);
+    let mut group_of = vec![0; trace.items.len()];
+    for (group, items) in (0..).zip(&groups) {
+        items.iter().for_each(|&item| group_of[item] = group);
+    }
+    let edges = edges.into_iter().map(|(earlier, later)| (group_of[earlier], group_of[later]));
+    let mut edges: Vec<(u32, u32)> = edges.filter(|(earlier, later)| earlier != later).collect();
+    edges.sort_unstable_by_key(|&(earlier, _)| groups[earlier as usize][0]);
+    let mut graph = Graph::new(groups.len(), &edges);
+
+    let items_of = |order: &[u32]| -> Vec<usize> {
+        order.iter().flat_map(|&group| &groups[group as usize]).copied().collect()
+    };
+    let order = graph.order_by_need(group_of.iter().copied());
+    let items = items_of(&order);
+    if fits_placement(trace, &items) {
+        return items;
+    }
+    let mut priorities = vec![(None, 0); groups.len()];
+    for (rank, &group) in order.iter().enumerate() {
+        let lowest = groups[group as usize].iter().map(|&item| *trace.items[item].allowed.start());
+        priorities[group as usize] = (lowest.max(), rank);
+    }
+    items_of(&Scheduler::new(&graph, |group| priorities[group as usize]).collect::<Vec<_>>())
 }
 
-/// If written placement goes against an order, each group comes as early as what it needs allows.
-/// The edges lead from lower groups to higher.
-fn fit_placement(
-    trace: &Trace,
-    mut items: Vec<usize>,
-    group_of: &[usize],
-    mut edges: Vec<Edge>,
-) -> Vec<usize> {
+/// Whether the IPUs that written placement allows can rise along an order.
+fn fits_placement(trace: &Trace, items: &[usize]) -> bool {
     let mut reached = 0;
-    let fits = items.iter().map(|&item| &trace.items[item].allowed).all(|allowed| {
+    items.iter().map(|&item| &trace.items[item].allowed).all(|allowed| {
         reached = reached.max(*allowed.start());
         reached <= *allowed.end()
-    });
-    if !fits {
-        let mut lowest = vec![0; items.len()];
-        for (item, &group) in trace.items.iter().zip(group_of) {
-            lowest[group] = lowest[group].max(*item.allowed.start());
-        }
-        edges.sort_unstable();
-        for (earlier, later) in edges {
-            lowest[later] = lowest[later].max(lowest[earlier]);
-        }
-        items.sort_by_key(|&item| lowest[group_of[item]]);
-    }
-    items
+    })
+}
+
+/// The strongly connected components, each sorted. Edges lead from lower to higher ones.
+fn groups(items: usize, edges: &[Edge]) -> Vec<Vec<usize>> {
+    let mut graph = DiGraph::<(), ()>::with_capacity(items, edges.len());
+    (0..items).for_each(|_| _ = graph.add_node(()));
+    graph.extend_with_edges(edges.iter().map(|&(earlier, later)| (earlier as u32, later as u32)));
+    let sorted = |mut nodes: Vec<petgraph::graph::NodeIndex>| {
+        nodes.sort_unstable();
+        nodes.into_iter().map(|node| node.index()).collect()
+    };
+    kosaraju_scc(&graph).into_iter().rev().map(sorted).collect()
 }
 
 fn data_edges(trace: &Trace) -> impl Iterator<Item = Edge> {
@@ -69,7 +84,7 @@ fn data_edges(trace: &Trace) -> impl Iterator<Item = Edge> {
 
 /// Each edge says that the IPU of one item is no later than that of another.
 fn constraints(module: &Module, trace: &Trace) -> Vec<Edge> {
-    let stated = trace.precedences.pairs.iter().filter(|&&(_, later)| later < trace.items.len());
+    let stated = trace.precedences.iter().filter(|&&(_, later)| later < trace.items.len());
     let bonds = trace.bonds.iter().flat_map(|&(one, other, _)| [(one, other), (other, one)]);
     let mut edges: Vec<Edge> = data_edges(trace).chain(stated.copied()).chain(bonds).collect();
     add_anchor_edges(trace, &mut edges);
@@ -80,7 +95,7 @@ fn constraints(module: &Module, trace: &Trace) -> Vec<Edge> {
 
 fn add_anchor_edges(trace: &Trace, edges: &mut Vec<Edge>) {
     let mut held_before = vec![None; trace.data.len()];
-    for &(datum, end) in &trace.precedences.anchored {
+    for &(datum, end) in &trace.anchored {
         held_before[datum] = held_before[datum].max(Some(end));
     }
     for &(datum, user) in &trace.uses {
@@ -91,8 +106,8 @@ fn add_anchor_edges(trace: &Trace, edges: &mut Vec<Edge>) {
     }
 }
 
-/// All that touch a variable's storage are together. For other storage that holds up to the last
-/// write, and the rest follow.
+/// The items that touch a variable's storage must share an IPU. So must those that touch other
+/// storage, up to its last write, and later readers only have to follow that write.
 fn add_storage_edges(module: &Module, trace: &Trace, edges: &mut Vec<Edge>) {
     let buffer_of = trace.buffers();
     let mut held_until = vec![None; trace.data.len()];
@@ -126,79 +141,5 @@ fn add_stage_edges(trace: &Trace, edges: &mut Vec<Edge>) {
     for (&(stage, item), &(next_stage, next)) in staged.iter().zip(staged.iter().skip(1)) {
         edges.push((item, next));
         edges.extend((stage == next_stage).then_some((next, item)));
-    }
-}
-
-/// The strongly connected component of each node, and their number. Edges between components lead
-/// from lower to higher. This is Kosaraju's algorithm.
-fn components(nodes: usize, edges: &[Edge]) -> (Vec<usize>, usize) {
-    let mut forwards = Search::new(nodes, edges.iter().copied());
-    let mut finished = Vec::with_capacity(nodes);
-    (0..nodes).for_each(|root| forwards.explore(root, |node| finished.push(node)));
-
-    let mut backwards = Search::new(nodes, edges.iter().map(|&(earlier, later)| (later, earlier)));
-    let (mut component_of, mut count) = (vec![0; nodes], 0);
-    for root in finished.into_iter().rev() {
-        if !backwards.is_seen[root] {
-            backwards.explore(root, |node| component_of[node] = count);
-            count += 1;
-        }
-    }
-    (component_of, count)
-}
-
-/// The place of each group in the line. Those that nothing needs are taken in the order of the
-/// text, each after all that it needs. The longest chain goes first, so short ones end up by their
-/// user.
-fn rank_groups(group_of: &[usize], groups: usize, sorted_edges: &[Edge]) -> Vec<usize> {
-    let (mut depths, mut is_needed) = (vec![0_usize; groups], vec![false; groups]);
-    for &(earlier, later) in sorted_edges {
-        depths[later] = depths[later].max(depths[earlier] + 1);
-        is_needed[earlier] = true;
-    }
-    let mut first_items = vec![0; groups];
-    group_of.iter().enumerate().rev().for_each(|(item, &group)| first_items[group] = item);
-    let mut needs: Vec<_> = sorted_edges.iter().map(|&(earlier, later)| (later, earlier)).collect();
-    needs.sort_unstable_by_key(|&(_, needed)| (Reverse(depths[needed]), first_items[needed]));
-
-    let mut search = Search::new(groups, needs.into_iter());
-    let (mut ranks, mut ranked) = (vec![0; groups], 0);
-    for &root in group_of.iter().filter(|&&group| !is_needed[group]) {
-        search.explore(root, |group| {
-            ranks[group] = ranked;
-            ranked += 1;
-        });
-    }
-    ranks
-}
-
-/// A depth-first search that can go on from further roots.
-struct Search {
-    /// For each node, the arcs from it that are yet to be followed, the next one last.
-    arcs: Vec<SmallVec<[usize; 2]>>,
-    is_seen: Vec<bool>,
-}
-
-impl Search {
-    /// The arcs from a node are followed in the order given.
-    fn new(nodes: usize, arcs: impl DoubleEndedIterator<Item = (usize, usize)>) -> Self {
-        let mut search = Self { arcs: vec![SmallVec::new(); nodes], is_seen: vec![false; nodes] };
-        arcs.rev().for_each(|(from, to)| search.arcs[from].push(to));
-        search
-    }
-
-    /// Calls `finish` on each new node that `root` leads to, after those that the node leads to.
-    fn explore(&mut self, root: usize, mut finish: impl FnMut(usize)) {
-        let mut is_new = |node: &usize| !std::mem::replace(&mut self.is_seen[*node], true);
-        let mut path: SmallVec<[usize; 8]> = Some(root).into_iter().filter(&mut is_new).collect();
-        while let Some(&node) = path.last() {
-            match self.arcs[node].pop() {
-                Some(next) => path.extend(Some(next).filter(&mut is_new)),
-                None => {
-                    finish(node);
-                    path.pop();
-                }
-            }
-        }
     }
 }

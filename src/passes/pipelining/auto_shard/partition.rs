@@ -6,8 +6,7 @@
 
 use std::collections::VecDeque;
 
-/// The most pairs of a part and a block to compare. Past it, only blocks near even cuts are tried.
-const MOST_CANDIDATES: usize = 1 << 24;
+use crate::base::Budget;
 
 pub(super) struct Problem {
     /// What it costs to cut just before each block, and then a zero.
@@ -97,9 +96,8 @@ impl Problem {
             let ([lowest, highest], next) = (starts[part], starts[part + 1]);
             starts[part] = [lowest.max(first_to_reach(next[0])), highest.min(next[1] - 1)];
         }
-        if starts.iter().map(|[lowest, highest]| highest - lowest).sum::<usize>() > MOST_CANDIDATES
-        {
-            let (radius, mut centre) = (MOST_CANDIDATES / starts.len() / 2, 0);
+        if !Budget::CUTS.covers(starts.iter().map(|[lowest, highest]| highest - lowest).sum()) {
+            let (radius, mut centre) = (Budget::CUTS.left() / starts.len() / 2, 0);
             for (part, [lowest, highest]) in starts.iter_mut().enumerate().skip(1) {
                 centre = self
                     .even_start(part)

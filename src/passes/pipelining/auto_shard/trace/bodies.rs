@@ -19,7 +19,7 @@ impl Tracer<'_> {
 
     pub(super) fn leave(&mut self, op: OpId, first_item: usize) {
         let module = self.module;
-        self.trace.precedences.leave(op);
+        self.in_text_order.take_if(|(open, _)| *open == op);
         let items = first_item..self.trace.items.len();
         if module.kind(op) == OpKind::If {
             return self.leave_branch(op, items);
@@ -55,10 +55,7 @@ impl Tracer<'_> {
     fn leave_loop(&mut self, parts: &Loop, items: Range<usize>) {
         let module = self.module;
         let arguments = module.arguments(parts.body).iter();
-        self.trace
-            .precedences
-            .anchored
-            .extend(arguments.map(|&value| (self.program.datum_of[value], 0)));
+        self.trace.anchored.extend(arguments.map(|&value| (self.program.datum_of[value], 0)));
         self.close_back_edges(parts);
         let count = if let Trips::Value(count) = parts.trips { Some(count) } else { None };
         let condition = parts.condition.map(|each| (each.initial, each.argument));
@@ -92,7 +89,7 @@ impl Tracer<'_> {
         for &yielded in self.module.yielded(body) {
             let is_outer = self.datum(yielded).start().is_some_and(|start| start < items.start);
             let end = if is_outer { items.end } else { 0 };
-            self.trace.precedences.anchored.push((self.program.datum_of[yielded], end));
+            self.trace.anchored.push((self.program.datum_of[yielded], end));
         }
     }
 

@@ -7,14 +7,15 @@
 mod bodies;
 
 use std::ops::{Range, RangeInclusive};
+use std::rc::Rc;
 
+use petgraph::unionfind::UnionFind;
 use rustc_hash::FxHashMap;
 
-use super::precedence::Precedences;
-use crate::analysis::{Effects, Ipus, Placements};
+use crate::analysis::{During, EffectChains, Effects, Ipus, Placements, Writes};
 use crate::base::{Diagnostic, Table};
-use crate::dialect::{copy_destination, copy_source};
 use crate::ir::{FuncId, Module, OpId, OpKind, RegionId, Storage, ValueId};
+use crate::passes::Context;
 
 /// An op that needs an IPU, or has one.
 pub(super) struct Item {
@@ -63,15 +64,21 @@ pub(super) struct Trace {
     /// Pairs of data that share storage.
     pub aliases: Vec<(usize, usize)>,
     pub bonds: Vec<(usize, usize, Bond)>,
-    pub precedences: Precedences,
+    /// Pairs of an earlier and a later item, for reasons other than data. The later may be one past
+    /// the last item.
+    pub precedences: Vec<(usize, usize)>,
+    /// Data that a body takes or gives, and so must keep their first user. With each is a number of
+    /// items: its users among those must stay where it lives.
+    pub anchored: Vec<(usize, usize)>,
     /// Loops and calls with no IPU, and the items inside each.
     pub unplaced_bodies: Vec<(OpId, Range<usize>)>,
 }
 
 /// What the traces of all entries share.
 pub(super) struct Program {
-    placements: Placements,
-    effects: Effects,
+    placements: Rc<Placements>,
+    effects: Rc<Effects>,
+    writes: Rc<Writes>,
     calls: Table<FuncId, usize>,
     summaries: Table<FuncId, Summary>,
     datum_of: Table<ValueId, usize>,
@@ -86,14 +93,15 @@ struct Summary {
 }
 
 impl Program {
-    pub fn new(module: &Module) -> Self {
-        let (placements, mut calls) = (Placements::new(module), Table::default());
+    pub fn new(module: &Module, context: &mut Context<'_>) -> Self {
+        let (placements, mut calls) = (context.analysis::<Placements>(module), Table::default());
         for function in module.functions().filter(|&function| placements.is_reached(function)) {
             let callees = module.walk(module.body(function)).filter_map(|op| module.callee(op));
             callees.for_each(|callee| calls[callee] += 1);
         }
         let (summaries, datum_of) = Default::default();
-        Self { placements, effects: Effects::new(module), calls, summaries, datum_of }
+        let (effects, writes) = (context.analysis(module), context.analysis(module));
+        Self { placements, effects, writes, calls, summaries, datum_of }
     }
 
     /// Call this for each function, callees first, once it has been placed if it is an entry.
@@ -131,14 +139,27 @@ struct Tracer<'a> {
     callee_weights: FxHashMap<FuncId, usize>,
     /// Data that a loop yields before anything has used them, each with that result.
     handed_on: Vec<[usize; 2]>,
+    chains: EffectChains<usize>,
+    /// The outermost open op whose items keep the order of the text, and the first of them.
+    in_text_order: Option<(OpId, usize)>,
 }
 
 impl Trace {
     pub fn of(module: &Module, program: &mut Program, entry: FuncId) -> Result<Self, Diagnostic> {
-        let (items, data, uses, writes, aliases, bonds, unplaced_bodies) = Default::default();
-        let precedences = Precedences::default();
-        let trace =
-            Self { entry, items, data, uses, writes, aliases, bonds, precedences, unplaced_bodies };
+        let (items, data, uses, writes, aliases, bonds) = Default::default();
+        let (precedences, anchored, unplaced_bodies) = Default::default();
+        let trace = Self {
+            entry,
+            items,
+            data,
+            uses,
+            writes,
+            aliases,
+            bonds,
+            precedences,
+            anchored,
+            unplaced_bodies,
+        };
         let mut tracer = Tracer {
             module,
             program,
@@ -146,9 +167,11 @@ impl Trace {
             tasks: Vec::new(),
             callee_weights: FxHashMap::default(),
             handed_on: Vec::new(),
+            chains: EffectChains::default(),
+            in_text_order: None,
         };
         for &argument in module.arguments(module.body(entry)) {
-            tracer.define(argument, None).ipu = module.producing_ipu(argument);
+            tracer.define_placed(argument);
         }
         tracer.enter(module.body(entry));
         while let Some(task) = tracer.tasks.pop() {
@@ -168,21 +191,11 @@ impl Trace {
             .chain(self.uses.iter().copied())
     }
 
-    /// For each datum, the lowest that it shares storage with.
+    /// For each datum, one that stands for all that it shares storage with.
     pub fn buffers(&self) -> Vec<usize> {
-        let mut parents: Vec<usize> = (0..self.data.len()).collect();
-        for &(one, other) in &self.aliases {
-            let [one, other] = [one, other].map(|mut node| {
-                while parents[node] != node {
-                    parents[node] = parents[parents[node]];
-                    node = parents[node];
-                }
-                node
-            });
-            parents[one.max(other)] = one.min(other);
-        }
-        (0..self.data.len()).for_each(|node| parents[node] = parents[parents[node]]);
-        parents
+        let mut buffers = UnionFind::new(self.data.len());
+        self.aliases.iter().for_each(|&(one, other)| _ = buffers.union(one, other));
+        buffers.into_labeling()
     }
 }
 
@@ -196,13 +209,16 @@ impl Tracer<'_> {
         self.tasks.extend(module.next_op(op).map(Task::Visit));
         for constraint in module.after(op) {
             let pair = self.datum(constraint.value).maker.zip(Some(self.trace.items.len()));
-            self.trace.precedences.pairs.extend(pair);
+            self.trace.precedences.extend(pair);
         }
         let is_entered =
             |&callee: &FuncId| module.is_private(callee) && self.program.calls[callee] == 1;
         let entered = module.callee(op).filter(is_entered).map(|callee| module.body(callee));
         if entered.is_some() || !module.regions(op).is_empty() {
-            self.trace.precedences.enter(module, op, self.trace.items.len());
+            // All inside waits for the op's condition and its `after`, by way of the first item.
+            if module.kind(op) == OpKind::If || !module.after(op).is_empty() {
+                self.in_text_order.get_or_insert((op, self.trace.items.len()));
+            }
             self.tasks.push(Task::Leave(op, self.trace.items.len()));
             module.regions(op).iter().rev().chain(&entered).for_each(|&region| self.enter(region));
         }
@@ -213,9 +229,7 @@ impl Tracer<'_> {
                 module.as_loop(op).iter().for_each(|parts| self.enter_loop(parts))
             }
             (OpKind::Constant, ..) => {
-                let ipu = module.placement(op).ipu;
-                let datum = self.define(module.result(op), None);
-                (datum.ipu, datum.is_everywhere) = (ipu, ipu.is_none());
+                self.define_placed(module.result(op)).is_everywhere = module.is_placeless(op)
             }
             (OpKind::IpuCopy, ..) => self.copy(op),
             (OpKind::Yield | OpKind::Return, ..) => {}
@@ -255,14 +269,14 @@ impl Tracer<'_> {
             self.restrict(item, ipu..=ipu);
         }
         for &operand in module.operands(call) {
-            if self.program.effects.unwritten_inside(operand, call).is_err() {
+            if self.program.writes.check(module, operand, During::Inside(call)).is_err() {
                 self.overwrite(operand, item);
             }
-            if self.program.effects.may_hand_back(module, call, operand) {
+            if self.program.writes.may_return(module, call, operand) {
                 self.alias(module.result(call), operand);
             }
         }
-        if self.program.effects.has_writes() {
+        if self.program.writes.exist() {
             let shared = module.results(call).windows(2);
             shared.for_each(|pair| self.alias(pair[0], pair[1]));
         }
@@ -277,14 +291,13 @@ impl Tracer<'_> {
 
     /// A written copy fixes the IPU of the op that feeds it.
     fn copy(&mut self, copy: OpId) {
-        let (module, attrs) = (self.module, self.module.attrs(copy));
-        for (index, (&operand, &result)) in
-            module.operands(copy).iter().zip(module.results(copy)).enumerate()
-        {
-            if let Some((maker, src)) = self.datum(operand).maker.zip(copy_source(attrs, index)) {
+        let module = self.module;
+        for (index, &operand) in module.operands(copy).iter().enumerate() {
+            if let Some(maker) = self.datum(operand).maker {
+                let src = module.copy_source(copy, index);
                 self.restrict(maker, src..=src);
             }
-            self.define(result, None).ipu = Some(copy_destination(attrs));
+            self.define_placed(module.results(copy)[index]);
         }
     }
 
@@ -293,7 +306,10 @@ impl Tracer<'_> {
         let (item, at) = (self.trace.items.len(), self.program.placements.of(op));
         let allowed = at.ipu.map_or(0..=u16::MAX, |ipu| ipu..=ipu);
         self.trace.items.push(Item { op, is_unplaced: at.ipu.is_none(), stage: at.stage, allowed });
-        self.trace.precedences.add_item(self.module, &self.program.effects, op, item);
+        self.chains.add(self.module, &self.program.effects, op, item, &mut self.trace.precedences);
+        if self.in_text_order.is_some_and(|(_, first)| first < item) {
+            self.trace.precedences.push((item - 1, item));
+        }
         self.module.operands(op).iter().for_each(|&operand| self.read(operand, item));
         self.module.results(op).iter().for_each(|&result| _ = self.define(result, Some(item)));
         item
@@ -338,6 +354,14 @@ impl Tracer<'_> {
         let datum = Datum::new(Some(value), bytes, maker);
         self.trace.data.push(Datum { is_weight: self.module.is_weight(value), ..datum });
         &mut self.trace.data[index]
+    }
+
+    /// Defines an argument, a constant or a copy, which is wherever the text says.
+    fn define_placed(&mut self, value: ValueId) -> &mut Datum {
+        let ipu = self.module.producing_ipu(value);
+        let datum = self.define(value, None);
+        datum.ipu = ipu;
+        datum
     }
 
     fn datum(&self, value: ValueId) -> Datum {

@@ -44,14 +44,10 @@ mod tests {
 
     fn run(module: &Module, passes: &str) -> Result<Module, Diagnostic> {
         let mut module = module.clone();
-        for step in Pipeline::parse(passes, ALL).unwrap().steps() {
-            let mut report = step.run(&mut module, false);
-            if report.has_failed() {
-                let error = report.diagnostics.pop().unwrap();
-                assert!(error.span.is_some(), "{error} has no location");
-                return Err(error);
-            }
-            module.verify().unwrap_or_else(|errors| panic!("{step}: {}\n{module}", errors[0]));
+        let outcome = Pipeline::parse(passes, ALL).unwrap().run(&mut module);
+        if let Some(error) = outcome.err().and_then(|mut errors| errors.pop()) {
+            assert!(error.span.is_some(), "{error} has no location");
+            return Err(error);
         }
         Ok(module)
     }

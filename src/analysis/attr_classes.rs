@@ -9,7 +9,7 @@ use crate::ir::{Attrs, AttrsId, Module, OpId, OpKind};
 /// Numbers ops so that two of one kind get the same number when they agree in all attributes but
 /// `inplace_priority` and the user's notes.
 #[derive(Default)]
-pub(super) struct AttrClasses {
+pub(crate) struct AttrClasses {
     numbers: FxHashMap<Attrs, u32>,
     /// By what an op holds: for any other op, and for an `opaque`.
     known: Table<AttrsId, [Option<u32>; 2]>,

@@ -1,12 +1,49 @@
-//! Reads and writes a list of passes as `-p` spells it.
+//! Lists of passes with their options, and how `-p` spells them.
 
 use std::fmt;
 
 use super::definition::{Body, OptionKind};
-use super::{Pass, PassOption, Pipeline, Step};
+use super::{Pass, PassOption};
 use crate::base::{Diagnostic, did_you_mean};
 
+/// Passes to run in order, each with its options. It displays as `-p` would spell it, with named
+/// sequences written out.
+#[derive(Clone, Debug, Default)]
+pub struct Pipeline {
+    pub(crate) steps: Vec<Step>,
+}
+
+/// One pass with its options.
+#[derive(Clone, Debug)]
+pub(crate) struct Step {
+    pub(super) pass: &'static Pass,
+    pub(super) options: Vec<(&'static str, String)>,
+    /// The named sequences that it is the first of, and the last of.
+    starts: Vec<&'static str>,
+    ends: Vec<&'static str>,
+}
+
+impl Step {
+    pub fn pass(&self) -> &'static Pass {
+        self.pass
+    }
+
+    /// Whether one of `names` is this pass, or a sequence that starts with it.
+    pub fn starts_any_of(&self, names: &[String]) -> bool {
+        names.iter().any(|name| name == self.pass.name || self.starts.contains(&name.as_str()))
+    }
+
+    /// Whether one of `names` is this pass, or a sequence that ends with it.
+    pub fn ends_any_of(&self, names: &[String]) -> bool {
+        names.iter().any(|name| name == self.pass.name || self.ends.contains(&name.as_str()))
+    }
+}
+
 impl Pipeline {
+    pub(crate) fn steps(&self) -> &[Step] {
+        &self.steps
+    }
+
     /// Reads `name,name{key=value other=value}`. The names are those of `known`, which is usually
     /// [`ALL`](super::ALL).
     pub fn parse(text: &str, known: &[&'static Pass]) -> Result<Self, Diagnostic> {
@@ -31,7 +68,7 @@ impl Pipeline {
     fn push(&mut self, pass: &'static Pass, options: &str) -> Result<(), Diagnostic> {
         let options = parse_options(pass, options).map_err(Diagnostic::error)?;
         match pass.body {
-            Body::Run(_) => {
+            Body::Transform(_) | Body::Inspect(_) => {
                 self.steps.push(Step { pass, options, starts: Vec::new(), ends: Vec::new() })
             }
             Body::Sequence(passes) => {

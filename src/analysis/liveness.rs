@@ -1,19 +1,19 @@
-//! Finds and erases what nothing needs, for `dce` and `prune-loop-io`.
+//! Finds the ops and values that something needs.
 //!
-//! Marks from what is needed, and sweeps the rest. A needed op needs its operands, the loops and
+//! A needed op needs its operands, the loops and
 //! branches around it, and the writes that it may see. Time is near-linear.
 
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use crate::analysis::{Effects, UnseenWrites};
+use super::writes::UnseenWrites;
+use super::{Analyses, Effects, Writes};
 use crate::base::Table;
 use crate::ir::{Def, FuncId, Loop, Module, OpId, OpKind, RegionId, Trips, ValueId};
-use crate::rewrite::Rewriter;
 
 /// What may be found dead.
 #[derive(Clone, Copy, PartialEq, Default)]
-pub(super) enum Scope {
+pub(crate) enum Scope {
     /// Any op or private function. A needed loop needs all that it carries, captures and scans.
     #[default]
     Ops,
@@ -25,7 +25,7 @@ pub(super) enum Scope {
 type Need = (ValueId, Option<OpId>);
 
 #[derive(Default)]
-pub(super) struct Needed {
+pub(crate) struct Liveness {
     scope: Scope,
     functions: Table<FuncId, bool>,
     ops: Table<OpId, bool>,
@@ -36,43 +36,55 @@ pub(super) struct Needed {
     sources: FxHashMap<ValueId, SmallVec<[Need; 2]>>,
 }
 
-impl Needed {
-    pub fn find(module: &Module, scope: Scope) -> Self {
-        let effects = Effects::new(module);
-        let mut writes = UnseenWrites::new(&effects);
-        let mut needed = Self { scope, ..Self::default() };
+impl Liveness {
+    pub fn new(module: &Module, analyses: &mut Analyses, scope: Scope) -> Self {
+        let (effects, writes) = (analyses.get::<Effects>(module), analyses.get::<Writes>(module));
+        let mut writes = UnseenWrites::new(module, &writes);
+        let mut liveness = Self { scope, ..Self::default() };
         if scope == Scope::Loops {
             module
                 .walk_all()
                 .filter_map(|op| module.as_loop(op))
-                .for_each(|parts| needed.note_sources(module, &parts));
+                .for_each(|parts| liveness.note_sources(module, &parts));
         }
         for function in module.call_order().callees_first.into_iter().rev() {
-            needed.functions[function] |= !module.is_private(function) || scope == Scope::Loops;
-            if !needed.functions[function] {
+            liveness.functions[function] |= !module.is_private(function) || scope == Scope::Loops;
+            if !liveness.functions[function] {
                 continue;
             }
             let is_seen_outside = |&op: &OpId| {
                 module.kind(op) == OpKind::Return
                     || effects.has_side_effects(module, op)
-                    || writes.outlives_function(module, op)
+                    || writes.outlives_function(op)
             };
-            needed.pending_ops.extend(module.walk(module.body(function)).filter(is_seen_outside));
+            liveness.pending_ops.extend(module.walk(module.body(function)).filter(is_seen_outside));
             if scope == Scope::Loops {
-                needed.keep_outside_loops(module, module.body(function));
+                liveness.keep_outside_loops(module, module.body(function));
             }
-            while let Some(op) = needed.pending_ops.pop() {
-                needed.mark_op(module, op, &mut writes);
-                while let Some(value) = needed.pending_values.pop() {
-                    needed.mark_value(module, value, &mut writes);
+            while let Some(op) = liveness.pending_ops.pop() {
+                liveness.mark_op(module, op, &mut writes);
+                while let Some(value) = liveness.pending_values.pop() {
+                    liveness.mark_value(module, value, &mut writes);
                 }
             }
         }
-        needed
+        liveness
     }
 
     pub fn has_function(&self, function: FuncId) -> bool {
         self.functions[function]
+    }
+
+    pub fn has_op(&self, op: OpId) -> bool {
+        self.ops[op]
+    }
+
+    pub fn has_value(&self, value: ValueId) -> bool {
+        self.values[value]
+    }
+
+    pub fn scope(&self) -> Scope {
+        self.scope
     }
 
     fn keep_outside_loops(&mut self, module: &Module, region: RegionId) {
@@ -102,10 +114,10 @@ impl Needed {
             .extend(parts.scans.iter().map(|scan| (scan.result, smallvec![(scan.yielded, end)])));
     }
 
-    fn need(&mut self, module: &Module, (value, reader): Need, writes: &mut UnseenWrites<'_>) {
+    fn need(&mut self, (value, reader): Need, writes: &mut UnseenWrites<'_>) {
         self.pending_values.push(value);
         if let Some(reader) = reader {
-            writes.take_seen_through(module, reader, value, &mut self.pending_ops);
+            writes.take_seen_through(reader, value, &mut self.pending_ops);
         }
     }
 
@@ -130,17 +142,17 @@ impl Needed {
         if ended != Some(OpKind::If) {
             self.pending_values.extend(module.operands(op));
         }
-        writes.take_seen_by(module, op, &mut self.pending_ops);
+        writes.take_seen_by(op, &mut self.pending_ops);
     }
 
     /// What decides how often a loop runs.
     fn need_control(&mut self, module: &Module, parts: &Loop, writes: &mut UnseenWrites<'_>) {
         if let Trips::Value(count) = parts.trips {
-            self.need(module, (count, Some(parts.op)), writes);
+            self.need((count, Some(parts.op)), writes);
         }
         if let Some(condition) = parts.condition {
-            self.need(module, (condition.initial, Some(parts.op)), writes);
-            self.need(module, (condition.yielded, Some(module.terminator(parts.body))), writes);
+            self.need((condition.initial, Some(parts.op)), writes);
+            self.need((condition.yielded, Some(module.terminator(parts.body))), writes);
         }
     }
 
@@ -149,7 +161,7 @@ impl Needed {
             return;
         }
         for source in self.sources.remove(&value).unwrap_or_default() {
-            self.need(module, source, writes);
+            self.need(source, writes);
         }
         if let Def::Result(op, index) = module.def(value) {
             self.pending_ops.push(op);
@@ -157,49 +169,6 @@ impl Needed {
                 self.pending_values
                     .extend(module.regions(op).iter().map(|&region| module.yielded(region)[index]));
             }
-        }
-    }
-
-    /// Erases what is not needed in a region, and gives the number of ops erased.
-    pub fn sweep(&self, module: &mut Rewriter<'_>, region: RegionId) -> usize {
-        let mut erased = 0;
-        let mut next = module.first_op(region);
-        while let Some(op) = next {
-            next = module.next_op(op);
-            if !self.ops[op] {
-                erased +=
-                    module.walk_from(op).filter(|&op| !module.kind(op).is_terminator()).count();
-                module.erase(op);
-                continue;
-            }
-            match module.kind(op) {
-                OpKind::If => self.drop_unused_results(module, op),
-                OpKind::Loop if self.scope == Scope::Loops => module.edit_loop(op, |edit| {
-                    edit.retain_carried(|carried| self.values[carried.argument]);
-                    edit.retain_captures(|capture| self.values[capture.argument]);
-                    edit.retain_scans(|scan| self.values[scan.result]);
-                }),
-                _ => {}
-            }
-            for inner in module.regions(op).to_vec() {
-                erased += self.sweep(module, inner);
-            }
-        }
-        erased
-    }
-
-    fn drop_unused_results(&self, module: &mut Rewriter<'_>, branch: OpId) {
-        let results = module.results(branch).to_vec();
-        let kept = |values: &[ValueId]| -> Vec<ValueId> {
-            let pairs = values.iter().zip(&results);
-            pairs.filter(|&(_, &result)| self.values[result]).map(|(&value, _)| value).collect()
-        };
-        if kept(&results).len() == results.len() {
-            return;
-        }
-        module.set_values(branch, &[module.operands(branch)[0]], &kept(&results));
-        for region in module.regions(branch).to_vec() {
-            module.set_operands(module.terminator(region), &kept(module.yielded(region)));
         }
     }
 }

@@ -4,37 +4,38 @@
 //! contents that the value's own definition did not give it. Each read costs O(log n) for each
 //! level of nesting.
 
-use super::write_log::WriteLog;
+use super::index::WriteIndex;
+use super::{Overwritten, Writes};
+use crate::analysis::AliasAnalysis;
 use crate::analysis::alias::read_operands;
-use crate::analysis::{AliasAnalysis, Effects, Overwritten};
 use crate::elements::Elements;
 use crate::ir::{FuncId, Module, OpId, OpKind, Storage, ValueId};
 
-impl Effects {
+impl Writes {
     /// The first op of a function that may read an overwritten value.
-    pub fn first_stale_read(
+    pub(crate) fn first_overwritten_read(
         &self,
         module: &Module,
         function: FuncId,
     ) -> Option<(OpId, Overwritten)> {
-        let (aliases, log) = self.storage.as_ref()?;
+        let (aliases, index) = (self.aliases()?, self.index.as_ref()?);
         let body = module.body(function);
         let start = aliases.positions.of(module.first_op(body)?).first - 1;
         let since = module.arguments(body).iter().map(|&argument| (argument, start)).collect();
-        let mut search = Search { module, aliases, log, since };
-        module.walk(body).find_map(|op| Some((op, search.visit(op).err()?)))
+        let mut check = ReadCheck { module, aliases, index, since };
+        module.walk(body).find_map(|op| Some((op, check.visit(op).err()?)))
     }
 }
 
-struct Search<'a> {
+struct ReadCheck<'a> {
     module: &'a Module,
     aliases: &'a AliasAnalysis,
-    log: &'a WriteLog,
+    index: &'a WriteIndex,
     /// For each value, the last position whose writes its definition takes into account.
     since: rustc_hash::FxHashMap<ValueId, u32>,
 }
 
-impl Search<'_> {
+impl ReadCheck<'_> {
     /// Passing an overwritten value on by reference does no harm, since it may never be read, or
     /// only in a part that was not overwritten. What it becomes is then as old as it is.
     fn visit(&mut self, op: OpId) -> Result<(), Overwritten> {
@@ -81,7 +82,7 @@ impl Search<'_> {
     /// An op that may overwrite `elements` after the position `since` and before `reader` runs.
     fn writer(&self, elements: &Elements, since: u32, reader: OpId) -> Option<OpId> {
         let (module, positions) = (self.module, &self.aliases.positions);
-        let within = |first, last| self.log.first_within(self.aliases, elements, |_| (first, last));
+        let within = |first, last| self.index.first_within(elements, |_| (first, last));
         let (mut inner, mut last) = (reader, positions.of(reader).first - 1);
         for outer in module.ancestors(reader).skip(1) {
             match *module.regions(outer) {

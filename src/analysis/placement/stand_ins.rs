@@ -1,0 +1,44 @@
+//! Where to place the ops that stand in for what a loop carries and scans.
+//!
+//! A loop's own placement will not do, since its body may span IPUs while it has none.
+
+use super::Placements;
+use crate::ir::{Module, OpId, OpKind, Placement, ValueId};
+
+impl Placements {
+    /// The placement for an op that stands in for an argument or a result of a loop, as far as it
+    /// differs from the loop's own.
+    pub(crate) fn stand_in(&self, value: ValueId) -> Placement {
+        self.stand_ins.get(&value).copied().unwrap_or_default()
+    }
+
+    pub(super) fn place_stand_ins(&mut self, module: &Module) {
+        for op in module.live_ops().filter(|&op| module.kind(op) == OpKind::Loop) {
+            let body = module.regions(op)[0];
+            let arguments = module.arguments(body).iter().map(|argument| (argument, argument));
+            for (&value, &inner) in
+                arguments.chain(module.results(op).iter().zip(module.yielded(body)))
+            {
+                let home = home_apart(module, self, op, value, inner);
+                self.stand_ins.extend(home.map(|home| (value, home)));
+            }
+        }
+    }
+}
+
+/// Where `value` lives, unless that is with its loop. `inner` is what the body calls it.
+fn home_apart(
+    module: &Module,
+    placements: &Placements,
+    holder: OpId,
+    value: ValueId,
+    inner: ValueId,
+) -> Option<Placement> {
+    let (own, maker) = (placements.of(holder), module.producer(inner));
+    let home = placements.home(value).or(maker.map(|op| placements.of(op)))?;
+    // A placed loop keeps what it only hands on.
+    let is_worked_on = module.defining_region(inner) == module.regions(holder)[0]
+        && (maker.is_some() || placements.first_use(inner).is_some());
+    let stays = own.ipu.is_some() && !is_worked_on || home.stage < own.stage;
+    (home != own && !stays).then_some(home)
+}

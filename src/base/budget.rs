@@ -1,0 +1,112 @@
+//! Limits on work, which keep every pass near-linear on any input.
+//!
+//! Running out is never wrong, only cautious: an analysis gives a vaguer answer, or a pass leaves
+//! something as it is, and `--remarks` says so. The manual's table of budgets is made from the list
+//! below.
+
+/// Work that may still be done, counted in steps, ops or bytes.
+#[derive(Clone, Copy, Debug)]
+pub struct Budget {
+    left: usize,
+    per_op: usize,
+}
+
+/// What [`Budget::spend`] gives when too little is left.
+#[derive(Clone, Copy, Debug)]
+pub struct OutOfBudget;
+
+macro_rules! budgets {
+    ($($(#[doc = $doc:literal])+ $visibility:vis $name:ident = $left:expr, $per_op:expr;)*) => {
+        impl Budget {
+            $($(#[doc = $doc])+ $visibility const $name: Self = Self { left: $left, per_op: $per_op };)*
+
+            /// Each budget's description, its fixed part and its part for each op.
+            #[cfg(test)]
+            pub(crate) const TABLE: &[(&str, usize, usize)] =
+                &[$((concat!($($doc),+), $left, $per_op),)*];
+        }
+    };
+}
+
+budgets! {
+    /// Steps that the searches of one analysis share, for paths between ops or for accesses that
+    /// overlap. Then each search gets only its own.
+    pub(crate) ALL_SEARCHES = 1 << 23, 8;
+    /// Steps that one search always has. Then it assumes the worst: no path, or that all accesses
+    /// to a buffer overlap.
+    pub SEARCH = 128, 0;
+    /// Steps to decide whether two strided sets overlap. Then they may.
+    pub(crate) OVERLAP = 10_000, 0;
+    /// Pieces of one view. Then its elements are kept, but not their order.
+    pub(crate) PIECES = 256, 0;
+    /// Pieces that any value may have, and views that the result of an `if` may be one of. Then the
+    /// value draws on the next budget, or the result is any of their elements.
+    pub(crate) FEW_PIECES = 8, 0;
+    /// Pieces that all larger views share. Then the buffers of such a view count as one.
+    pub(crate) ALL_PIECES = 1 << 21, 4;
+    /// Pairs of a function's arguments to compare, and pairs that `verify-alias` reports. Then all
+    /// the arguments may alias, or the report ends.
+    pub(crate) PAIRS = 1 << 16, 0;
+    /// Constraints that erasing ops may leave. Then `%order` constants keep the same order.
+    pub(crate) CONSTRAINTS = 1 << 18, 0;
+    /// Ops that `inline` and `unroll-loops` may add. Then they decline.
+    pub GROWTH = 1_000_000, 8;
+    /// Values that `contiguate-ipucopy` may add. More is an error.
+    pub HOPS = 1 << 23, 0;
+    /// Bytes that `canonicalize` may read and make, besides 16 times `max-fold-bytes`. Then it
+    /// folds no more.
+    pub(crate) FOLDING = 256 << 20, 0;
+    /// Sweeps of `canonicalize`. Then it stops.
+    pub(crate) SWEEPS = 8, 0;
+    /// Pairs of an IPU and a cut that `auto-shard` compares. Then it looks only near even cuts.
+    pub(crate) CUTS = 1 << 24, 0;
+    /// Steps of `outline`'s search for repeats. After the fixed part it settles for a good repeat
+    /// in place of the best, and after twice the whole it stops.
+    pub(crate) REPEATS = 1 << 21, 16;
+    /// Ops up to which `outline` also searches the order of the text.
+    pub(crate) SECOND_ORDER = 1 << 16, 0;
+}
+
+impl Budget {
+    pub(crate) const UNLIMITED: Self = Self::of(usize::MAX);
+
+    pub(crate) const fn of(amount: usize) -> Self {
+        Self { left: amount, per_op: 0 }
+    }
+
+    /// The budget for a module with this many ops.
+    #[must_use]
+    pub fn for_ops(self, ops: usize) -> Self {
+        Self::of(self.left).plus(self.per_op.saturating_mul(ops))
+    }
+
+    /// A larger budget.
+    #[must_use]
+    pub fn plus(self, amount: usize) -> Self {
+        Self { left: self.left.saturating_add(amount), ..self }
+    }
+
+    /// How much is left.
+    pub const fn left(self) -> usize {
+        self.left
+    }
+
+    /// Whether this much is left.
+    pub fn covers(self, amount: usize) -> bool {
+        amount <= self.left
+    }
+
+    /// Takes an amount, or nothing if less is left.
+    #[inline]
+    pub fn spend(&mut self, amount: usize) -> Result<(), OutOfBudget> {
+        self.left = self.left.checked_sub(amount).ok_or(OutOfBudget)?;
+        Ok(())
+    }
+
+    /// Raises a shared budget to `least`, so that its next user can make a start.
+    #[inline]
+    pub(crate) fn top_up(&mut self, least: Self) -> &mut Self {
+        self.left = self.left.max(least.left);
+        self
+    }
+}

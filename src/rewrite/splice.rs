@@ -1,0 +1,37 @@
+//! Puts the body of a call, a branch or a loop in the op's place.
+
+use super::{Rewriter, ValueMap};
+use crate::ir::{OpId, Placement, Point, RegionId};
+
+impl Rewriter<'_> {
+    /// Inserts copies of a region's ops before `holder`, which runs it, and gives them.
+    pub(crate) fn copy_out(
+        &mut self,
+        region: RegionId,
+        holder: OpId,
+        map: &mut ValueMap,
+    ) -> Vec<OpId> {
+        let ops = self.ops_before_terminator(region).into_iter();
+        let copies: Vec<OpId> =
+            ops.map(|op| self.clone_op(op, Point::Before(holder), map)).collect();
+        copies.iter().for_each(|&op| self.inherit_placement(op, self.placement(holder)));
+        copies
+    }
+
+    /// Moves a region's ops to before `holder`, which runs it, and gives them.
+    pub(crate) fn move_out(&mut self, region: RegionId, holder: OpId) -> Vec<OpId> {
+        let ops = self.ops_before_terminator(region);
+        for &op in &ops {
+            self.move_op(op, Point::Before(holder));
+            self.inherit_placement(op, self.placement(holder));
+        }
+        ops
+    }
+
+    /// Writes on an op what it had from `outer`. A constant with no IPU stays available everywhere.
+    pub(crate) fn inherit_placement(&mut self, op: OpId, outer: Placement) {
+        if !self.is_placeless(op) {
+            self.set_placement(op, self.placement(op).or(outer));
+        }
+    }
+}
