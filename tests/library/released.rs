@@ -15,14 +15,15 @@ macro_rules! signatures {
 }
 
 type Text = &'static str;
-type Passes = &'static [&'static Pass];
+type MainWith = fn(&[&'static Pass]) -> ExitCode;
 type Verdict = Result<Vec<Precedence>, Refusal>;
+type Parsed = Result<Pipeline, Diagnostic>;
 type Errors = Vec<Diagnostic>;
 type Ir = Rewriter<'static>;
 type Running = Context<'static>;
 type Run = fn(&mut Rewriter<'_>, &mut Context<'_>) -> Result<(), Diagnostic>;
 
-const _: [fn(Passes) -> ExitCode; 2] = [cli::opt::main_with, cli::reduce::main_with];
+const _: [MainWith; 2] = [cli::opt::main_with, cli::reduce::main_with];
 const _: &[&Pass] = passes::ALL;
 
 signatures!(Pass {
@@ -36,7 +37,7 @@ signatures!(Running {
     count: fn(&mut Running, Text, usize),
 });
 signatures!(Pipeline {
-    parse: fn(&str, Passes) -> Result<Pipeline, Diagnostic>,
+    parse: fn(&str, &[&'static Pass]) -> Parsed,
     run: fn(&Pipeline, &mut Module) -> Result<Report, Errors>,
 });
 
