@@ -46,6 +46,10 @@ impl Expectations {
         self.by_line.values().flatten().any(|expectation| expectation.kind == "remark")
     }
 
+    pub fn expects_warnings(&self) -> bool {
+        self.by_line.values().flatten().any(|expectation| expectation.kind == "warning")
+    }
+
     /// A note may be expected, but need not be: a test should not break when a message gains one.
     pub fn record(&mut self, source: &Source, diagnostic: Diagnostic) {
         for note in &diagnostic.notes {

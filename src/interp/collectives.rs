@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::control::Frame;
+use super::frame::Frame;
 use super::machine::{Replica, Shared};
 use crate::base::Diagnostic;
 use crate::dialect::{Kernel, group_size};

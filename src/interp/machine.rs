@@ -1,59 +1,62 @@
 //! One replica's state, and how it runs an op that has no body.
 
+use std::cell::RefCell;
 use std::hash::BuildHasher;
 use std::rc::Rc;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
-use super::control::Frame;
+use super::addresses::AddressCache;
+use super::feed::{Feed, Source};
+use super::frame::Frame;
 use super::lifetimes::Lifetimes;
-use super::storage::{Charge, Memory, Value};
-use super::{Event, Feed, Limits, Observer, Outputs, Variable};
+use super::memory::{Charge, Memory};
+use super::observer::{Moment, Observer, Tracer};
+use super::outputs::{Event, Outputs, Variable};
+use super::overlap::{BodyOrder, Plan, Planner};
+use super::storage::{Value, Values};
 use crate::base::{Diagnostic, count};
 use crate::dialect::placed::{BROADCAST, STREAM};
 use crate::dialect::structure::OPAQUE_NAME;
-use crate::dialect::{Effect, Inputs, is_hint};
-use crate::ir::{Attr, ElemType, FuncId, Module, OpId, OpKind, Storage, Tensor, Type, ValueId};
+use crate::dialect::{Inputs, is_hint};
+use crate::ir::{
+    Attr, ElemType, FuncId, Module, OpId, OpKind, RegionId, Storage, Tensor, Type, ValueId,
+};
 
 /// What all replicas of a run have in common.
 pub(super) struct Shared<'m> {
     pub module: &'m Module,
     pub memory: Rc<Memory>,
     pub steps: u64,
+    pub max_steps: u64,
+    pub lifetimes: &'m Lifetimes,
+    pub planner: &'m Planner,
+    pub feed: &'m Feed,
     pub observer: Option<Observer<'m>>,
-    feed: &'m Feed,
-    max_steps: u64,
-    lifetimes: Lifetimes,
+    pub tracer: Option<&'m RefCell<dyn Tracer + 'm>>,
+    pub addresses: RefCell<AddressCache>,
     /// Constants that may be reached again, and may have come from a file.
-    constants: FxHashMap<OpId, Value>,
+    pub constants: FxHashMap<OpId, Value>,
 }
 
-impl<'m> Shared<'m> {
-    pub fn new(module: &'m Module, feed: &'m Feed, limits: Limits) -> Self {
-        let (memory, lifetimes) = (Memory::new(limits.memory), Lifetimes::new(module));
-        Self {
-            module,
-            memory,
-            steps: 0,
-            observer: None,
-            feed,
-            max_steps: limits.steps,
-            lifetimes,
-            constants: FxHashMap::default(),
-        }
+impl Shared<'_> {
+    /// The plan for a region, unless it runs in the order of the text.
+    pub fn plan(&self, region: RegionId, order: BodyOrder) -> Result<Option<Rc<Plan>>, String> {
+        self.planner.plan(self.module, region, order)
     }
 }
 
 #[derive(Default)]
 pub(super) struct Replica {
     pub id: usize,
-    /// The op to run next; `None` once the entry has returned.
+    /// The op to run next; `None` once the entry has returned, or when a plan is to choose it.
     pub next: Option<OpId>,
     /// Calls may nest as deeply as the file is long, so they are not on the machine's stack.
     pub frames: Vec<Frame>,
-    /// With no recursion, a value has one live instance at most.
-    pub values: FxHashMap<ValueId, Value>,
+    /// Which frame is a pipelined loop. No such loop holds another.
+    pub pipelined_frame: Option<usize>,
+    pub values: Values,
     pub outputs: Outputs,
     variables: Vec<(ValueId, Value)>,
     items_loaded: FxHashMap<Attr, usize>,
@@ -62,9 +65,10 @@ pub(super) struct Replica {
 }
 
 impl Replica {
+    /// The replicas of a run, with the entry's arguments defined.
     pub fn start_all(shared: &Shared<'_>, entry: FuncId) -> Result<Vec<Self>, Diagnostic> {
         let (module, feed, body) = (shared.module, shared.feed, shared.module.body(entry));
-        let start = |id| Self { id, next: module.first_op(body), ..Self::default() };
+        let start = |id| Self { id, ..Self::default() };
         let mut replicas: Vec<Self> = (0..module.replicas()).map(start).collect();
         for (index, &argument) in module.arguments(body).iter().enumerate() {
             let (flags, ty) = (module.argument_attrs(argument), module.ty(argument));
@@ -74,13 +78,13 @@ impl Replica {
                     .memory
                     .charge(ty)
                     .map_err(|why| Diagnostic::error(why).at(module.value_span(argument)))?;
-                let given = [Some(replica.id), None]
-                    .iter()
-                    .find_map(|&id| feed.arguments.get(&(argument, id)).cloned());
-                let contents = given.unwrap_or_else(|| match module.starts_equal(argument) {
-                    true => common.get_or_insert_with(|| feed.generate((index, 0), ty)).clone(),
-                    false => feed.generate((index, replica.id), ty),
-                });
+                let contents = match feed.given(argument, replica.id) {
+                    Some(given) => given,
+                    None if module.starts_equal(argument) => {
+                        common.get_or_insert_with(|| feed.argument(index, 0, ty)).clone()
+                    }
+                    None => feed.argument(index, replica.id, ty),
+                };
                 let value = Value::fresh(
                     contents,
                     charge,
@@ -102,43 +106,55 @@ impl Replica {
         Outputs { variables: self.variables.into_iter().map(read).collect(), ..self.outputs }
     }
 
-    pub fn run_to_collective(&mut self, shared: &mut Shared<'_>) -> Result<(), Diagnostic> {
-        let module = shared.module;
-        while let Some(op) = self.next {
-            shared.steps += 1;
-            self.show_start(shared, op);
-            let outcome = match module.kind(op) {
-                _ if shared.steps > shared.max_steps => Err(format!(
-                    "still running after {} steps; `--max-steps` allows more",
-                    shared.max_steps
-                )),
-                kind if kind.def().effect == Effect::Collective => return Ok(()),
-                OpKind::Constant => Ok(self.constant(shared, op)?),
-                kind if kind.has_body() => self.enter(shared, op),
-                kind if kind.is_terminator() => self.leave(shared, op),
-                _ => self.plain_op(shared, op).map(|()| self.finish(shared, op)),
-            };
-            outcome.map_err(|why| self.error(module, op, why))?;
-        }
-        Ok(())
+    /// An error at an op, with notes on how the replica got there.
+    pub fn error(&self, module: &Module, op: OpId, why: String) -> Diagnostic {
+        self.locate(module, module.error(op, why))
     }
 
-    pub fn error(&self, module: &Module, op: OpId, mut why: String) -> Diagnostic {
+    /// Adds the replica and the innermost calls and loops to an error.
+    pub fn locate(&self, module: &Module, mut error: Diagnostic) -> Diagnostic {
         const MOST_NOTES: usize = 4;
         if module.replicas() > 1 {
-            why += &format!(" (on replica {})", self.id);
+            error.message += &format!(" (on replica {})", self.id);
         }
         let places = self.frames.iter().rev().filter_map(Frame::describe).take(MOST_NOTES);
-        places.fold(module.error(op, why), |error, (op, place)| {
-            error.with_note(module.span(op), place)
-        })
+        places.fold(error, |error, (op, place)| error.with_note(module.span(op), place))
     }
 
     /// Moves on from an op whose results are set.
     pub fn finish(&mut self, shared: &Shared<'_>, op: OpId) {
-        self.show_results(shared, op);
+        if let Some(observer) = shared.observer {
+            shared.module.results(op).iter().for_each(|&result| self.show(observer, result, None));
+        }
+        if self.frames.last().is_some_and(Frame::has_plan) {
+            self.next = None;
+        } else {
+            self.release(shared, op);
+            self.next = shared.module.next_op(op);
+        }
+    }
+
+    /// Drops the values that no op after this one needs.
+    pub fn release(&mut self, shared: &Shared<'_>, op: OpId) {
         shared.lifetimes.ending_at(op).for_each(|value| drop(self.values.remove(&value)));
-        self.next = shared.module.next_op(op);
+    }
+
+    /// Shows the operands of an op that is about to run, and the arguments of a region it opens.
+    pub fn show_start(&self, shared: &Shared<'_>, op: OpId) {
+        let (module, Some(observer)) = (shared.module, shared.observer) else { return };
+        if module.previous_op(op).is_none() {
+            for &argument in module.arguments(module.region_of(op)) {
+                self.show(observer, argument, None);
+            }
+        }
+        for (index, &operand) in module.operands(op).iter().enumerate() {
+            self.show(observer, operand, Some((op, index)));
+        }
+    }
+
+    fn show(&self, observer: Observer<'_>, value: ValueId, user: Option<(OpId, usize)>) {
+        let frames = self.frames.iter().map(Frame::position).collect();
+        observer(Moment { value, user, frames }, self.read(value));
     }
 
     pub fn get(&self, values: &[ValueId]) -> SmallVec<[Value; 3]> {
@@ -171,13 +187,31 @@ impl Replica {
         let Storage::InPlace(index) = module.storage(op) else {
             return self.define(shared, module.result(op), contents);
         };
-        let target = self.values[&module.operands(op)[usize::from(index)]].clone();
-        target.write(contents)?;
+        let target = module.operands(op)[usize::from(index)];
+        self.overwrite(shared, op, target, |target| target.write(contents))
+    }
+
+    /// Lets an in-place op write to an operand, which becomes its result.
+    pub fn overwrite(
+        &mut self,
+        shared: &Shared<'_>,
+        op: OpId,
+        operand: ValueId,
+        write: impl FnOnce(&Value) -> Result<(), String>,
+    ) -> Result<(), String> {
+        let (module, target) = (shared.module, self.values[&operand].clone());
+        write(&target)?;
+        if let Some(Frame::Pipelined(pipeline)) =
+            self.pipelined_frame.map(|at| &mut self.frames[at])
+            && module.ty(operand).element_count() > 0
+        {
+            pipeline.note_write(module, &target)?;
+        }
         self.values.insert(module.result(op), target);
         Ok(())
     }
 
-    fn constant(&mut self, shared: &mut Shared<'_>, op: OpId) -> Result<(), Diagnostic> {
+    pub fn constant(&mut self, shared: &mut Shared<'_>, op: OpId) -> Result<(), Diagnostic> {
         let (module, result) = (shared.module, shared.module.result(op));
         let value = match shared.constants.get(&op) {
             Some(known) => known.clone(),
@@ -197,7 +231,7 @@ impl Replica {
         Ok(())
     }
 
-    fn plain_op(&mut self, shared: &Shared<'_>, op: OpId) -> Result<(), String> {
+    pub fn plain_op(&mut self, shared: &Shared<'_>, op: OpId) -> Result<(), String> {
         let (module, kind) = (shared.module, shared.module.kind(op));
         let evaluate = |operands: &[&Tensor], results: &[&Type]| {
             let inputs = Inputs { operands, attrs: module.attrs(op) };
@@ -205,6 +239,7 @@ impl Replica {
         };
         if module.storage(op) == Storage::View {
             let view = Value::view(
+                ((kind, module.attrs_id(op)), &mut shared.addresses.borrow_mut()),
                 &self.get(module.operands(op)),
                 module.ty(module.result(op)),
                 &shared.memory,
@@ -259,6 +294,7 @@ impl Replica {
         self.outputs.events.push(Event {
             op,
             channel: channel.clone(),
+            is_on_stream: shared.module.stream(op).is_some(),
             operands: operands.to_vec(),
         });
         Ok(channel)
@@ -267,13 +303,16 @@ impl Replica {
     fn host_load(&mut self, shared: &Shared<'_>, op: OpId) -> Result<(), String> {
         let (module, stream) = (shared.module, self.record(shared, op, STREAM.name(), &[])?);
         let ty = module.ty(module.result(op));
-        let loaded = self.items_loaded.entry(stream.clone()).or_default();
+        let loaded = self
+            .items_loaded
+            .entry(stream.clone())
+            .or_insert_with(|| shared.feed.first_item(&stream, self.id));
         let item = std::mem::replace(loaded, *loaded + 1);
         shared.memory.check_room(ty)?;
         let contents = match shared.feed.streams.get(&stream).map(|items| items.get(item)) {
             None => {
                 let replica = if module.attr(op, BROADCAST) { 0 } else { self.id };
-                shared.feed.generate((stream, item, replica), ty)
+                shared.feed.item(stream, item, replica, ty)
             }
             Some(None) => {
                 let items = count(item, "item");
@@ -307,7 +346,9 @@ impl Replica {
         }
         for (index, &result) in module.results(op).iter().enumerate() {
             shared.memory.check_room(module.ty(result))?;
-            self.define(shared, result, shared.feed.generate((call, index), module.ty(result)))?;
+            let source = Source::of_opaque(module, op);
+            let contents = shared.feed.generate(source, (call, index), 0, module.ty(result));
+            self.define(shared, result, contents)?;
         }
         Ok(())
     }

@@ -1,69 +1,16 @@
 //! Buffers, and values that are whole buffers or views of some.
-//!
-//! A view holds the address of each of its elements. It is made by running the op's own kernel on
-//! its operands' addresses.
 
-use std::cell::{Cell, OnceCell, RefCell};
-use std::rc::Rc;
+use std::cell::{Cell, RefCell, RefMut};
+use std::rc::{Rc, Weak};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::ir::{ElemType, Tensor, Type};
+use super::addresses::{AddressCache, Addresses, Operand, address_type, split_address};
+use super::memory::{Charge, Memory};
+use crate::ir::{AttrsId, OpKind, Tensor, Type, ValueId};
 
-/// Counts the bytes that are alive.
-pub(super) struct Memory {
-    limit: usize,
-    alive: Cell<usize>,
-    total: Cell<usize>,
-}
-
-/// Bytes that count against the limit until this is dropped.
-pub(super) struct Charge(Rc<Memory>, usize);
-
-impl Drop for Charge {
-    fn drop(&mut self) {
-        self.0.alive.set(self.0.alive.get() - self.1);
-    }
-}
-
-impl Memory {
-    pub fn new(limit: usize) -> Rc<Self> {
-        // An index within a buffer must fit its part of an address.
-        Rc::new(Self {
-            limit: limit.min(1 << INDEX_BITS),
-            alive: Cell::new(0),
-            total: Cell::new(0),
-        })
-    }
-
-    pub fn total(&self) -> usize {
-        self.total.get()
-    }
-
-    /// Call this before making a tensor that will be charged for only once it is stored.
-    pub fn check_room(self: &Rc<Self>, ty: &Type) -> Result<(), String> {
-        self.charge(ty).map(drop)
-    }
-
-    /// Call this before making a tensor.
-    pub fn charge(self: &Rc<Self>, ty: &Type) -> Result<Charge, String> {
-        const WORTH_PROBING: usize = 1 << 24;
-        let bytes = ty.byte_count();
-        let alive = self.alive.get().saturating_add(bytes);
-        if alive > self.limit {
-            return Err(format!(
-                "out of memory: {ty} would make {alive} bytes, and `--max-memory` allows {}",
-                self.limit
-            ));
-        }
-        if bytes >= WORTH_PROBING && Vec::<u8>::new().try_reserve_exact(2 * bytes).is_err() {
-            return Err(format!("out of memory: the system has no room for {ty}"));
-        }
-        self.alive.set(alive);
-        self.total.set(self.total.get().saturating_add(bytes));
-        Ok(Charge(self.clone(), bytes))
-    }
-}
+/// The live values. With no recursion, each has one instance at most.
+pub(super) type Values = FxHashMap<ValueId, Value>;
 
 pub(super) struct Buffer {
     /// Copies share this until one of them is written.
@@ -71,17 +18,18 @@ pub(super) struct Buffer {
     /// What it is, if it may not be written.
     read_only: Option<&'static str>,
     was_written: Cell<bool>,
-    addresses: OnceCell<(Rc<Tensor>, Charge)>,
     _charge: Charge,
 }
 
-/// An address is the buffer's position in its view's list, and then this many bits of index.
-const INDEX_BITS: u32 = 38;
+/// Tells buffers apart, for as long as a [`Value`] or a [`WeakValue`] refers to them.
+pub(super) type BufferId = *const Buffer;
+
+type Buffers = Rc<[Rc<Buffer>]>;
 
 pub(super) struct View {
     ty: Type,
-    buffers: Rc<[Rc<Buffer>]>,
-    addresses: Rc<Tensor>,
+    buffers: Buffers,
+    addresses: Rc<Addresses>,
     _charge: Charge,
 }
 
@@ -91,25 +39,22 @@ pub(super) enum Value {
     View(Rc<View>),
 }
 
-fn address_type(ty: &Type) -> Result<Type, String> {
-    Type::new(ElemType::U64, ty.shape())
+/// A value that does not keep a whole buffer alive.
+pub(super) enum WeakValue {
+    Whole(Weak<Buffer>),
+    View(Rc<View>),
 }
 
-fn split_address(address: u64) -> (usize, usize) {
-    ((address >> INDEX_BITS) as usize, (address & ((1 << INDEX_BITS) - 1)) as usize)
+/// Elements in runs of one length, as a range of entries along an axis gives.
+pub(super) struct Runs {
+    pub length: usize,
+    pub starts: Vec<usize>,
 }
 
 impl Value {
     pub fn fresh(contents: Rc<Tensor>, charge: Charge, read_only: Option<&'static str>) -> Self {
-        let (contents, was_written, addresses) =
-            (RefCell::new(contents), Cell::new(false), OnceCell::new());
-        Self::Whole(Rc::new(Buffer {
-            contents,
-            read_only,
-            was_written,
-            addresses,
-            _charge: charge,
-        }))
+        let (contents, was_written) = (RefCell::new(contents), Cell::new(false));
+        Self::Whole(Rc::new(Buffer { contents, read_only, was_written, _charge: charge }))
     }
 
     /// Fresh storage for a tensor that exists already.
@@ -118,100 +63,94 @@ impl Value {
         Ok(Self::fresh(contents, charge, None))
     }
 
-    /// A view of type `ty`, whose addresses `rearrange` makes from those of the operands.
+    /// A view of type `ty`, whose addresses `rearrange`, the kernel of `op`, makes from those of
+    /// the operands.
     pub fn view(
+        (op, cache): ((OpKind, AttrsId), &mut AddressCache),
         operands: &[Self],
         ty: &Type,
         memory: &Rc<Memory>,
         rearrange: impl FnOnce(&[&Tensor], &Type) -> Result<Tensor, String>,
     ) -> Result<Self, String> {
-        let (buffers, addresses) = match operands {
-            [only] => {
-                only.addresses(memory).map(|(buffers, addresses)| (buffers, vec![addresses]))?
-            }
-            _ => Self::joint_addresses(operands, memory)?,
+        let parts = operands.iter().map(|operand| operand.addresses(memory, cache));
+        let mut parts = parts.collect::<Result<Vec<_>, _>>()?;
+        let (buffers, operands) = if parts.len() == 1 {
+            let (buffers, addresses) = parts.remove(0);
+            (buffers, vec![Operand { addresses, positions: None }])
+        } else {
+            join_buffer_lists(parts)
         };
         let address_type = address_type(ty)?;
         let charge = memory.charge(&address_type)?;
-        let addresses =
-            rearrange(&addresses.iter().map(Rc::as_ref).collect::<Vec<_>>(), &address_type)?.into();
+        let addresses = cache.view(op, operands, |tensors| rearrange(tensors, &address_type))?;
         Ok(Self::View(Rc::new(View { ty: ty.clone(), buffers, addresses, _charge: charge })))
     }
 
-    fn addresses(&self, memory: &Rc<Memory>) -> Result<(Buffers, Rc<Tensor>), String> {
-        let buffer = match self {
-            Self::View(view) => return Ok((view.buffers.clone(), view.addresses.clone())),
-            Self::Whole(buffer) => buffer,
-        };
-        let (addresses, _) = match buffer.addresses.get() {
-            Some(known) => known,
-            None => {
-                let ty = address_type(buffer.contents.borrow().ty())?;
-                let charge = memory.charge(&ty)?;
-                buffer.addresses.get_or_init(|| (Tensor::from_bits(ty, 0..).into(), charge))
-            }
-        };
-        Ok(([buffer.clone()].into(), addresses.clone()))
-    }
-
-    /// The operands' addresses, renumbered against one list of buffers.
-    fn joint_addresses(
-        operands: &[Self],
+    fn addresses(
+        &self,
         memory: &Rc<Memory>,
-    ) -> Result<(Buffers, Vec<Rc<Tensor>>), String> {
-        let (mut all, mut positions, mut renumbered) =
-            (Vec::new(), FxHashMap::default(), Vec::new());
-        let mut charges = Vec::new();
-        for operand in operands {
-            let (buffers, addresses) = operand.addresses(memory)?;
-            charges.push(memory.charge(addresses.ty())?);
-            let renumber = |&address: &u64| {
-                let (buffer, index) = split_address(address);
-                let position =
-                    *positions.entry(Rc::as_ptr(&buffers[buffer])).or_insert_with(|| {
-                        all.push(buffers[buffer].clone());
-                        all.len() as u64 - 1
-                    });
-                position << INDEX_BITS | index as u64
-            };
-            renumbered.push(
-                Tensor::from_bits(
-                    addresses.ty().clone(),
-                    addresses.as_slice().iter().map(renumber),
-                )
-                .into(),
-            );
+        cache: &mut AddressCache,
+    ) -> Result<(Buffers, Rc<Addresses>), String> {
+        match self {
+            Self::View(view) => Ok((view.buffers.clone(), view.addresses.clone())),
+            Self::Whole(buffer) => {
+                let ty = address_type(buffer.contents.borrow().ty())?;
+                memory.check_room(&ty)?;
+                Ok(([buffer.clone()].into(), cache.whole(ty)))
+            }
         }
-        Ok((all.into(), renumbered))
     }
 
     /// Its contents now. Later writes do not change what this gives.
     pub fn read(&self) -> Rc<Tensor> {
         match self {
             Self::Whole(buffer) => buffer.contents.borrow().clone(),
+            Self::View(view) => view.read_at(view.addresses.all(), &view.ty).into(),
+        }
+    }
+
+    /// The elements that `select` picks, which must be a kernel that only moves elements. Of a
+    /// view, no others are read.
+    pub fn read_part(
+        &self,
+        ty: &Type,
+        select: impl FnOnce(&Tensor, &Type) -> Result<Tensor, String>,
+    ) -> Result<Tensor, String> {
+        match self {
+            Self::Whole(buffer) => select(&buffer.contents.borrow(), ty),
             Self::View(view) => {
-                let places = view.addresses.as_slice().iter().copied().map(split_address);
-                let bits = places
-                    .map(|(buffer, index)| view.buffers[buffer].contents.borrow().bits(index));
-                Tensor::from_bits(view.ty.clone(), bits).into()
+                let picked = select(&view.addresses.tensor, &address_type(ty)?)?;
+                Ok(view.read_at(picked.as_slice(), ty))
             }
         }
     }
 
     pub fn write(&self, contents: Rc<Tensor>) -> Result<(), String> {
         match self {
-            _ if contents.len() == 0 => {}
-            Self::Whole(buffer) => *buffer.for_writing()? = contents,
+            _ if contents.len() == 0 => Ok(()),
+            Self::Whole(buffer) => buffer.for_writing().map(|mut old| *old = contents),
+            Self::View(_) => {
+                self.write_part(&Runs { length: contents.len(), starts: vec![0] }, &contents)
+            }
+        }
+    }
+
+    /// Overwrites some elements with those of `part`. It fails wherever a write of all would.
+    pub fn write_part(&self, runs: &Runs, part: &Tensor) -> Result<(), String> {
+        match self {
+            Self::Whole(buffer) => runs.fill(Rc::make_mut(&mut *buffer.for_writing()?), part),
             Self::View(view) => {
-                let mut sorted = view.addresses.as_slice::<u64>().to_vec();
-                sorted.sort_unstable();
-                if sorted.windows(2).any(|pair| pair[0] == pair[1]) {
+                if view.addresses.repeats_an_element() {
                     return Err("this overwrites a view that repeats an element".to_owned());
                 }
-                for (position, &address) in view.addresses.as_slice().iter().enumerate() {
+                for &buffer in view.addresses.buffers() {
+                    view.buffers[buffer].for_writing()?;
+                }
+                let run = |&start: &usize| &view.addresses.all()[start..][..runs.length];
+                for (position, &address) in runs.starts.iter().flat_map(run).enumerate() {
                     let (buffer, index) = split_address(address);
-                    Rc::make_mut(&mut *view.buffers[buffer].for_writing()?)
-                        .set_bits(index, contents.bits(position));
+                    Rc::make_mut(&mut *view.buffers[buffer].contents.borrow_mut())
+                        .set_bits(index, part.bits(position));
                 }
             }
         }
@@ -221,16 +160,86 @@ impl Value {
     pub fn was_written(&self) -> bool {
         matches!(self, Self::Whole(buffer) if buffer.was_written.get())
     }
+
+    /// The buffers that hold any of its elements.
+    pub fn buffers(&self) -> Vec<BufferId> {
+        match self {
+            Self::Whole(buffer) => vec![Rc::as_ptr(buffer)],
+            Self::View(view) => {
+                view.addresses.buffers().iter().map(|&at| Rc::as_ptr(&view.buffers[at])).collect()
+            }
+        }
+    }
+
+    /// Whether two values that share one of their [`Self::buffers`] also share an element.
+    pub fn shares_an_element(&self, other: &Self) -> bool {
+        let (Self::View(ours), Self::View(theirs)) = (self, other) else { return true };
+        let elements: FxHashSet<_> = ours.elements().collect();
+        theirs.elements().any(|element| elements.contains(&element))
+    }
+
+    pub fn downgrade(&self) -> WeakValue {
+        match self {
+            Self::Whole(buffer) => WeakValue::Whole(Rc::downgrade(buffer)),
+            Self::View(view) => WeakValue::View(view.clone()),
+        }
+    }
 }
 
-type Buffers = Rc<[Rc<Buffer>]>;
+impl WeakValue {
+    pub fn upgrade(&self) -> Option<Value> {
+        match self {
+            Self::Whole(buffer) => buffer.upgrade().map(Value::Whole),
+            Self::View(view) => Some(Value::View(view.clone())),
+        }
+    }
+}
+
+/// One list of the buffers that several operands use, and where those of each are in it.
+fn join_buffer_lists(parts: Vec<(Buffers, Rc<Addresses>)>) -> (Buffers, Vec<Operand>) {
+    let (mut all, mut known) = (Vec::new(), FxHashMap::default());
+    let mut position_of = |buffer: &Rc<Buffer>| {
+        *known.entry(Rc::as_ptr(buffer)).or_insert_with(|| {
+            all.push(buffer.clone());
+            all.len() - 1
+        })
+    };
+    let place = |(buffers, addresses): (Buffers, Rc<Addresses>)| {
+        let positions = addresses.buffers().iter().map(|&at| position_of(&buffers[at])).collect();
+        Operand { addresses, positions: Some(positions) }
+    };
+    let operands = parts.into_iter().map(place).collect();
+    (all.into(), operands)
+}
+
+impl View {
+    fn read_at(&self, addresses: &[u64], ty: &Type) -> Tensor {
+        let places = addresses.iter().copied().map(split_address);
+        let bits = places.map(|(buffer, index)| self.buffers[buffer].contents.borrow().bits(index));
+        Tensor::from_bits(ty.clone(), bits)
+    }
+
+    fn elements(&self) -> impl Iterator<Item = (BufferId, usize)> {
+        let places = self.addresses.all().iter().copied().map(split_address);
+        places.map(|(buffer, index)| (Rc::as_ptr(&self.buffers[buffer]), index))
+    }
+}
 
 impl Buffer {
-    fn for_writing(&self) -> Result<std::cell::RefMut<'_, Rc<Tensor>>, String> {
+    fn for_writing(&self) -> Result<RefMut<'_, Rc<Tensor>>, String> {
         if let Some(what) = self.read_only {
             return Err(format!("this overwrites {what}, which is read-only"));
         }
         self.was_written.set(true);
         Ok(self.contents.borrow_mut())
+    }
+}
+
+impl Runs {
+    /// Overwrites these elements of `whole` with those of `part`.
+    pub fn fill(&self, whole: &mut Tensor, part: &Tensor) {
+        for (run, &start) in self.starts.iter().enumerate() {
+            whole.copy_run(start, part, run * self.length, self.length);
+        }
     }
 }

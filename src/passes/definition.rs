@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use crate::analysis::{Analyses, Analysis};
 use crate::base::{Diagnostic, Severity};
+use crate::interp::Relation;
 use crate::ir::Module;
 use crate::rewrite::Rewriter;
 
@@ -166,6 +167,7 @@ pub struct Report {
     pub diagnostics: Vec<Diagnostic>,
     /// What passes such as `print-alias` write, as comment lines.
     pub comments: String,
+    pub(crate) relation: Relation,
     pub(crate) statistics: Vec<(&'static str, usize)>,
 }
 
@@ -205,6 +207,11 @@ impl Context<'_> {
         if self.wants_remarks {
             self.report.diagnostics.push(remark());
         }
+    }
+
+    /// Tells `--verify-equivalence` that the pass changes what the program computes, and how.
+    pub fn declare(&mut self, relation: Relation) {
+        self.report.relation = relation;
     }
 
     /// Adds to a figure that `--statistics` shows.

@@ -21,6 +21,8 @@ pub(crate) use manager::{Crash, PassManager};
 pub use pipeline::Pipeline;
 pub(crate) use pipeline::Step;
 
+pub use crate::interp::Relation;
+
 /// Every pass that graph-opt comes with.
 pub const ALL: &[&Pass] = &[
     &pipelining::auto_shard::PASS,

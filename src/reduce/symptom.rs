@@ -23,21 +23,25 @@ pub(crate) struct Symptom {
 
 impl Symptom {
     /// Runs the passes, comparing each one's output with `baseline` if there is one.
-    pub fn of(Case { mut module, pipeline }: Case, baseline: Option<&Baseline>) -> Option<Self> {
+    pub fn of(
+        Case { mut module, pipeline }: Case,
+        mut baseline: Option<&mut Baseline>,
+    ) -> Option<Self> {
         let errors = |diagnostics: Vec<Diagnostic>| {
             let errors = diagnostics.into_iter().filter(|each| each.severity == Severity::Error);
             errors.map(|error| error.message)
         };
         let mut manager = PassManager::new(false);
         pipeline.steps().iter().find_map(|step| {
-            let pass = step.pass().name;
+            let (pass, before) = (step.pass().name, baseline.is_some().then(|| module.clone()));
             let (kind, messages) = match manager.run_guarded(step, &mut module) {
                 Ok(report) if report.has_failed() => {
                     (Kind::Error, errors(report.diagnostics).collect())
                 }
                 Ok(report) => {
-                    let baseline = baseline.filter(|_| report.changed)?;
-                    let (aspect, difference) = baseline.find_difference(&module).err()?;
+                    let baseline = baseline.as_mut().filter(|_| report.changed)?;
+                    let (aspect, difference) =
+                        baseline.follow(&before?, &module, report.relation).err()?;
                     (Kind::Miscompile(aspect), vec![difference.message])
                 }
                 Err(crash) => {

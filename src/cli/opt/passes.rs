@@ -4,10 +4,10 @@ use std::fmt::Display;
 use std::ops::Range;
 
 use super::Job;
-use crate::base::{Diagnostic, unified_diff};
+use crate::base::{Diagnostic, Severity, unified_diff};
 use crate::check::{Expectations, quoted};
 use crate::cli::Failure;
-use crate::interp::Baseline;
+use crate::interp::{Baseline, Limits, Relation};
 use crate::ir::Module;
 use crate::passes::{PassManager, Step};
 
@@ -19,10 +19,7 @@ impl Job<'_> {
         part: Range<usize>,
     ) -> Result<String, Failure> {
         let flags = self.flags;
-        let baseline = flags
-            .verify_equivalence
-            .then(|| self.figures.time("run", || Baseline::record(module, flags.seed)));
-        let baseline = baseline.transpose().map_err(|error| self.fail([error]))?;
+        let mut baseline = flags.verify_equivalence.then(|| self.record(module)).transpose()?;
         let wants_remarks =
             flags.remarks || self.expectations.as_ref().is_some_and(Expectations::expects_remarks);
         let (mut manager, mut comments) = (PassManager::new(wants_remarks), String::new());
@@ -54,23 +51,45 @@ impl Job<'_> {
             if flags.prints_after(step, report.changed) {
                 self.dump(&format!("After {name}"), module);
             }
-            if let (Some(baseline), Some(before), true) = (&baseline, &before, report.changed) {
-                self.check_equivalence(baseline, step, before, module)?;
+            if let (Some(baseline), Some(before), true) = (&mut baseline, &before, report.changed) {
+                self.check_equivalence(baseline, (step, report.relation), before, module)?;
             }
         }
         Ok(comments)
     }
 
+    /// Finds the inputs to check the passes on, and says what they leave unchecked.
+    fn record(&mut self, module: &Module) -> Result<Baseline, Failure> {
+        let (seed, most) = (self.flags.seed, self.flags.error_limit());
+        let recorded =
+            self.figures.time("run", || Baseline::record(module, seed, Limits::default()));
+        let (baseline, mut gaps) = recorded.map_err(|error| self.fail([error]))?;
+        let has_error = gaps.iter().any(|gap| gap.severity == Severity::Error);
+        if gaps.len() > most {
+            let message = format!("{} more parts are unchecked", gaps.len() - most);
+            gaps.truncate(most);
+            gaps.push(
+                Diagnostic::new(Severity::Warning, message).with_help("`--error-limit` shows more"),
+            );
+        }
+        // A test of a pass may well have a dead branch, and should not have to expect this.
+        if has_error || self.expectations.as_ref().is_some_and(Expectations::expects_warnings) {
+            self.emit(gaps);
+        } else {
+            gaps.iter().for_each(|gap| self.terminal.show(self.input.source(), gap));
+        }
+        if has_error { Err(Failure::Input) } else { Ok(baseline) }
+    }
+
     fn check_equivalence(
         &mut self,
-        baseline: &Baseline,
-        step: &Step,
+        baseline: &mut Baseline,
+        (step, relation): (&Step, Relation),
         before: &Module,
         after: &Module,
     ) -> Result<(), Failure> {
-        let Err(difference) = self.figures.time("run", || baseline.compare(after)) else {
-            return Ok(());
-        };
+        let outcome = self.figures.time("run", || baseline.follow(before, after, relation));
+        let Err((_, difference)) = outcome else { return Ok(()) };
         let message =
             format!("`{}` changed the program's results: {}", step.pass().name, difference.message);
         let [file, passes] = [self.flags.file.display().to_string(), self.pipeline.to_string()]

@@ -64,9 +64,9 @@ impl<'a> Builtin<'a> {
         let seed = self.flags.miscompile.then_some(self.flags.seed);
         watch::within(limit, move || {
             let _running = running;
-            let record = |seed| Baseline::record_within(&case.module, seed, limits);
-            let baseline = seed.map(record).transpose()?;
-            let symptom = Symptom::of(case, baseline.as_ref());
+            let record = |seed| Baseline::record(&case.module, seed, limits);
+            let mut baseline = seed.map(record).transpose()?.map(|(baseline, _gaps)| baseline);
+            let symptom = Symptom::of(case, baseline.as_mut());
             let steps = baseline.as_ref().map_or(0, Baseline::most_steps);
             Ok(Observation { symptom, panic_site: PANIC_SITE.take(), steps })
         })

@@ -14,7 +14,7 @@ use super::input::{Input, InputFlags};
 use super::terminal::Terminal;
 use super::{Failure, arguments, exit_code};
 use crate::base::{Diagnostic, did_you_mean};
-use crate::interp::{self, Limits};
+use crate::interp::{Interpreter, Limit, Limits, Order};
 use crate::ir::{FuncId, Module};
 
 /// Runs a tensor graph (.gir or .onnx) and prints its results.
@@ -34,6 +34,9 @@ struct Flags {
     /// Seeds the inputs that are not given
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
+    /// Run stage by stage, and pipelined loops in cycle order
+    #[arg(long)]
+    overlap: bool,
     /// Also save each result there, as result0.npy and so on
     #[arg(long, value_name = "DIR")]
     output_dir: Option<PathBuf>,
@@ -67,7 +70,15 @@ fn execute(flags: &Flags, input: &Input, module: &Module) -> Result<(), Diagnost
     let entry = find_entry(module, flags.entry.trim_start_matches('@'))?;
     let limits = Limits { steps: flags.max_steps, memory: flags.max_memory };
     let feed = inputs::feed(module, entry, &flags.inputs, flags.seed, limits.memory)?;
-    let run = interp::run(module, entry, &feed, limits)?;
+    let order = if flags.overlap { Order::Overlapped } else { Order::Sequential };
+    let run =
+        Interpreter::new(module).run(entry, &feed, limits, order).map_err(|stop| {
+            match stop.limit {
+                Some(Limit::Steps) => stop.error.with_help("`--max-steps` allows more"),
+                Some(Limit::Memory) => stop.error.with_help("`--max-memory` allows more"),
+                None => stop.error,
+            }
+        })?;
     if let Some(folder) = &flags.output_dir {
         outputs::save(input, module, &run.outputs, folder)?;
     }

@@ -1,0 +1,200 @@
+//! Runs an entry on the inputs that the search proposes, within a budget.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use super::compare::{Observed, observe};
+use super::flow::{Flow, control_of};
+use super::trace::{Recorder, Trace, count_non_finite};
+use crate::interp::feed::Feed;
+use crate::interp::run::{Interpreter, Limit, Limits, Stop, Usage};
+use crate::ir::{FuncId, OpId, OpKind, ValueId};
+
+/// The work that a search may do on an entry, as [`work`] counts it.
+const SEARCH_WORK: u64 = 256 << 20;
+/// The part of that for what would get no warning if it were left out.
+const OPTIONAL_WORK: u64 = 16 << 20;
+/// The runs that a search may still make once the work is used up, so that a large model gets some.
+const SPARE_RUNS: usize = 64;
+
+/// Roughly in proportion to the time that a run took.
+fn work(usage: Usage) -> u64 {
+    usage.steps.saturating_mul(128).saturating_add(usage.bytes as u64)
+}
+
+/// A sequential run that finished, and its inputs.
+#[derive(Clone)]
+pub(super) struct Finished {
+    pub feed: Rc<Feed>,
+    pub steps: u64,
+    /// By replica.
+    pub outputs: Vec<Observed>,
+}
+
+pub(super) struct Attempt {
+    pub feed: Rc<Feed>,
+    pub trace: Trace,
+    pub outcome: Result<Finished, Box<Stop>>,
+    /// The origins of NaN, and those of infinity if an output is not finite, that inputs influence.
+    pub culprits: Vec<OpId>,
+}
+
+impl Attempt {
+    /// Lower is better. A failure is worse than any NaN, and the worse the earlier it comes.
+    pub fn harm(&self) -> f64 {
+        const FAILURE: f64 = 1e9;
+        match &self.outcome {
+            Err(stop) if stop.limit.is_some() => 2.0 * FAILURE,
+            Err(stop) => FAILURE + FAILURE / (2.0 + stop.usage.steps as f64),
+            Ok(_) if self.culprits.is_empty() => 0.0,
+            Ok(_) => self.trace.non_finite,
+        }
+    }
+
+    pub fn ran_out_of_steps(&self) -> bool {
+        self.outcome.as_ref().is_err_and(|stop| stop.limit == Some(Limit::Steps))
+    }
+}
+
+/// How much a goal of the search matters.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Priority {
+    Needed,
+    Optional,
+}
+
+pub(super) struct Runner<'a> {
+    interpreter: &'a Interpreter<'a>,
+    entry: FuncId,
+    flow: &'a Flow,
+    limits: Limits,
+    /// The controls of the loops whose trips depend on the inputs, and so may never end.
+    pub open_loops: Vec<ValueId>,
+    /// The steps that an attempt may take.
+    patience: u64,
+    long_runs: u32,
+    /// Of all runs, and of the one that took most.
+    work: u64,
+    most_work: u64,
+    optional_work: u64,
+    spare_runs: usize,
+}
+
+impl<'a> Runner<'a> {
+    pub fn new(
+        interpreter: &'a Interpreter<'a>,
+        entry: FuncId,
+        flow: &'a Flow,
+        limits: Limits,
+    ) -> Self {
+        let module = interpreter.module;
+        let loops = flow.ops.iter().filter(|&&op| module.kind(op) == OpKind::Loop);
+        let open_loops: Vec<_> = loops
+            .map(|&op| control_of(module, op))
+            .filter(|&control| flow.varies(control))
+            .collect();
+        let short = (5000 + 16 * flow.ops.len() as u64) * module.replicas() as u64;
+        let patience = if open_loops.is_empty() { limits.steps } else { short };
+        Self {
+            interpreter,
+            entry,
+            flow,
+            limits,
+            open_loops,
+            patience,
+            long_runs: 0,
+            work: 0,
+            most_work: 0,
+            optional_work: 0,
+            spare_runs: SPARE_RUNS,
+        }
+    }
+
+    /// Whether runs are so costly that a few must do.
+    pub fn is_large(&self) -> bool {
+        self.most_work > SEARCH_WORK / 8
+    }
+
+    /// The most runs that the next goal may take.
+    pub fn allowance(&self, priority: Priority) -> usize {
+        match priority {
+            Priority::Optional if self.optional_work > OPTIONAL_WORK || self.is_large() => 0,
+            Priority::Optional => 64,
+            Priority::Needed if self.work > SEARCH_WORK || self.is_large() => {
+                self.spare_runs.div_ceil(2)
+            }
+            Priority::Needed => 600,
+        }
+    }
+
+    /// As [`Self::run`], unless the budget is used up.
+    pub fn probe(&mut self, feed: Rc<Feed>, priority: Priority) -> Option<Attempt> {
+        if self.allowance(priority) == 0 {
+            return None;
+        }
+        let before = self.work;
+        let attempt = self.run(feed);
+        match priority {
+            Priority::Optional => self.optional_work += self.work - before,
+            Priority::Needed if before > SEARCH_WORK || self.is_large() => {
+                self.spare_runs -= 1;
+            }
+            Priority::Needed => {}
+        }
+        Some(attempt)
+    }
+
+    pub fn run(&mut self, feed: Rc<Feed>) -> Attempt {
+        self.run_for(feed, self.patience.min(self.limits.steps))
+    }
+
+    /// Gives an attempt that ran out of steps the full limit. It may well loop for ever, so only a
+    /// few get another chance, and each less of one.
+    pub fn persist(&mut self, attempt: Attempt) -> Attempt {
+        let steps = self.limits.steps >> (3 * self.long_runs).min(63);
+        if !attempt.ran_out_of_steps() || steps <= self.patience {
+            return attempt;
+        }
+        let longer = self.run_for(attempt.feed, steps);
+        match &longer.outcome {
+            Ok(finished) => self.patience = self.patience.max(2 * finished.steps),
+            Err(_) => self.long_runs += 1,
+        }
+        longer
+    }
+
+    fn run_for(&mut self, feed: Rc<Feed>, steps: u64) -> Attempt {
+        let module = self.interpreter.module;
+        let recorder = RefCell::new(Recorder::new(module));
+        let outcome =
+            self.interpreter.trace(self.entry, &feed, Limits { steps, ..self.limits }, &recorder);
+        let trace = recorder.into_inner().trace;
+        let done = work(outcome.as_ref().map_or_else(|stop| stop.usage, |run| run.usage));
+        self.work = self.work.saturating_add(done);
+        let outcome = outcome.map(|run| {
+            self.most_work = self.most_work.max(done);
+            Finished { feed: feed.clone(), steps: run.usage.steps, outputs: observe(run.outputs) }
+        });
+        let is_harmed =
+            std::cell::LazyCell::new(|| outcome.as_ref().is_ok_and(has_non_finite_output));
+        let origins = trace.origins.iter().filter(|origin| origin.made_nan || *is_harmed);
+        let culprits = origins
+            .map(|origin| origin.op)
+            .filter(|&op| self.flow.varies(module.result(op)))
+            .collect();
+        Attempt { feed, trace, outcome, culprits }
+    }
+}
+
+fn has_non_finite_output(run: &Finished) -> bool {
+    run.outputs.iter().any(|outputs| {
+        let written = outputs.variables.iter().filter_map(|variable| variable.written.as_ref());
+        let stored = outputs.events.iter().flat_map(|event| &event.operands);
+        outputs
+            .results
+            .iter()
+            .chain(written)
+            .chain(stored)
+            .any(|each| count_non_finite(each) != (0, 0))
+    })
+}
