@@ -1,6 +1,6 @@
 //! Finds tests that would pass without testing: no RUN line, or directives that nothing reads.
 //!
-//! A checker sees only its own prefixes, so it takes the whole file's RUN lines to tell.
+//! A checker sees only its own prefixes, so this looks at all of the file's RUN lines together.
 
 use std::collections::BTreeSet;
 
@@ -88,7 +88,7 @@ pub(crate) fn is_for_tools(comment: &str) -> bool {
 fn unverified_expectation(test: &Source, script: &Script) -> Option<Diagnostic> {
     let verifies = |command: &Command| command.code().contains("-verify-diagnostics");
     // A `DEFINE:` may hold the flag.
-    if script.beyond_us.is_some() || script.commands.iter().any(verifies) {
+    if script.needs_lit.is_some() || script.commands.iter().any(verifies) {
         return None;
     }
     let (text, reader) = (test.text(), ExpectationReader::new(test));

@@ -92,8 +92,8 @@ impl<'a> Reader<'a> {
             if let Some((is_literal, rest)) = word.colon()
                 && let Some(kind) = self.kind_of(word)
             {
-                let place = Place { line, offset, number };
-                return self.directive(kind, word, is_literal, rest, place).map(Some);
+                let line = Line { text: line, offset, number };
+                return self.directive(kind, word, is_literal, rest, line).map(Some);
             }
             if let Some(error) = self.typos.malformed(word) {
                 return Err(error.at(word.span(offset)));
@@ -116,13 +116,13 @@ impl<'a> Reader<'a> {
         word: Word<'a>,
         is_literal: bool,
         rest: &'a str,
-        place: Place<'a>,
+        line: Line<'a>,
     ) -> Result<Directive<'a>, Diagnostic> {
         let keyword = word.text;
         let keeps_margins = self.options.keeps_margins();
         let rest = if keeps_margins { rest } else { rest.trim_start_matches(BLANKS) };
         let text = if keeps_margins { rest } else { rest.trim_end_matches(BLANKS) };
-        let start = place.offset + place.line.len() - rest.len();
+        let start = line.offset + line.text.len() - rest.len();
         let span = Span::new(start..start + text.len());
         let refuse = |why: &str| Err(Diagnostic::error(format!("`{keyword}` {why}")).at(span));
 
@@ -139,13 +139,13 @@ impl<'a> Reader<'a> {
                 return refuse("has a pattern that is not UTF-8");
             }
             _ if is_literal => self.patterns.literal(text),
-            _ => self.patterns.parse(text, kind, start, Some(place.number))?,
+            _ => self.patterns.parse(text, kind, start, Some(line.number))?,
         };
         if kind == Kind::Label && pattern.has_variables() {
             return refuse("cannot define or use a variable");
         }
-        let written = place.line[word.before.len()..].trim_end();
-        let line_length = place.line.len();
+        let written = line.text[word.before.len()..].trim_end();
+        let line_length = line.text.len();
         Ok(Directive { kind, keyword, written, line_length, span: Some(span), pattern })
     }
 
@@ -181,8 +181,8 @@ impl<'a> Reader<'a> {
 
 /// A line of the check file.
 #[derive(Clone, Copy)]
-struct Place<'a> {
-    line: &'a str,
+struct Line<'a> {
+    text: &'a str,
     offset: usize,
     /// Counted from 1.
     number: usize,

@@ -9,6 +9,7 @@ use regex::{Captures, Regex};
 use super::typos::{has_suffix, pasted_in_keyword};
 use super::{DEFAULT_PREFIX, Script, keyword};
 use crate::base::{Diagnostic, Source, Span};
+use crate::text::{Comment, comments};
 
 const KINDS: [&str; 4] = ["error", "warning", "note", "remark"];
 
@@ -57,12 +58,11 @@ impl<'a> ExpectationReader<'a> {
     /// Each comment in a part of the file, with its line, counted from 0.
     pub(super) fn comments(&self, part: Range<usize>) -> impl Iterator<Item = (usize, InComment)> {
         let (source, text) = (self.source, self.source.text());
-        (source.line_index(part.start)..=source.line_index(part.end)).filter_map(move |line| {
-            let range = Some(source.line_range(line)).filter(|own| part.contains(&own.start))?;
-            let comment = comment_of(text, range.clone())?;
-            let is_quoted =
-                self.is_directive(&text[range]) || self.is_directive(&text[comment.clone()]);
-            (!is_quoted).then(|| (line, read_comment(text, comment)))
+        comments(text, part).into_iter().filter_map(move |Comment { range, .. }| {
+            let line = source.line_index(range.start);
+            let is_quoted = self.is_directive(&text[source.line_range(line)])
+                || self.is_directive(&text[range.clone()]);
+            (!is_quoted).then(|| (line, read_comment(text, range)))
         })
     }
 
@@ -75,18 +75,6 @@ impl<'a> ExpectationReader<'a> {
                 || self.labels.contains(word.text)
         })
     }
-}
-
-/// The comment on a line. An unclosed string does not hide it, since a test may be about just that.
-fn comment_of(text: &str, line: Range<usize>) -> Option<Range<usize>> {
-    let code = &text[line.clone()];
-    let ends_in_string =
-        |text: &str| text.replace("\\\\", "").replace("\\\"", "").matches('"').count() % 2 == 1;
-    let mut slashes = code.match_indices("//").take(100).map(|(at, _)| at);
-    let start = slashes
-        .find(|&at| !ends_in_string(&code[..at]))
-        .or_else(|| code.find("// expected-").filter(|_| ends_in_string(code)))?;
-    Some(line.start + start..line.end)
 }
 
 fn read_comment(text: &str, comment: Range<usize>) -> InComment {
@@ -151,7 +139,7 @@ fn intended_kind(
     if words == format!("expected-{kind}") {
         return Ok((has_syntax || starts_comment).then_some(kind));
     }
-    let is_slip = if has_syntax {
+    let is_typo = if has_syntax {
         // Three edits would take in `unexpected error`.
         distance <= 2 || distance == 3 && plain.starts_with('e') || words.starts_with("expected-")
     } else {
@@ -159,7 +147,7 @@ fn intended_kind(
         let is_label = starts_comment && candidate.name("colon").is_some() && !words.contains(' ');
         is_label && distance <= 1
     };
-    match is_slip {
+    match is_typo {
         true => Err(format!("`{words}` checks nothing; did you mean `expected-{kind}`?")),
         false => Ok(None),
     }

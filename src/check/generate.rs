@@ -13,8 +13,8 @@ pub(crate) const SEPARATOR: &str = "// -----";
 
 const ANY_NUMBER: &str = "[0-9]+";
 
-/// What the output may say of the place where it was made.
-pub(crate) struct Surroundings {
+/// The paths that a test's output may mention, and that differ from run to run.
+pub(crate) struct TestPaths {
     /// The test's file name.
     pub name: String,
     /// The test's folder and the scratch folder.
@@ -22,7 +22,7 @@ pub(crate) struct Surroundings {
 }
 
 pub(super) struct Generator<'a> {
-    pub surroundings: &'a Surroundings,
+    pub paths: &'a TestPaths,
     /// Every prefix that the test uses.
     pub prefixes: &'a [String],
 }
@@ -33,7 +33,7 @@ type Hole = (Range<usize>, &'static str);
 impl Generator<'_> {
     /// The directives for each part of the output. A separator starts the part that follows it.
     pub fn directives(&self, prefix: &str, output: &str, options: &Options) -> Vec<Vec<String>> {
-        let quotes_test = output.contains(&format!("{}:", self.surroundings.name));
+        let quotes_test = output.contains(&format!("{}:", self.paths.name));
         let (mut parts, mut part) = (Vec::new(), Vec::new());
         // Whether the line before has a directive, for `-NEXT` and `-EMPTY` to follow.
         let mut follows = false;
@@ -67,7 +67,7 @@ impl Generator<'_> {
             let found = line.match_indices(text);
             holes.extend(found.map(|(at, _)| (at + part.start..at + part.end, regex)));
         };
-        for folder in self.surroundings.folders.iter().filter(|folder| folder.len() > 1) {
+        for folder in self.paths.folders.iter().filter(|folder| folder.len() > 1) {
             each(&format!("{folder}/"), 0..folder.len() + 1, "/.*");
             each(folder, 0..folder.len(), "/.*");
         }
@@ -87,7 +87,7 @@ impl Generator<'_> {
             }
             let after_name = word.before.strip_suffix(':').unwrap_or_default();
             let in_gutter = word.after.starts_with(" │") && word.before.trim_start().is_empty();
-            let is_line_number = in_gutter || after_name.ends_with(&self.surroundings.name);
+            let is_line_number = in_gutter || after_name.ends_with(&self.paths.name);
             if quotes_test && is_line_number && word.text.bytes().all(|b| b.is_ascii_digit()) {
                 holes.push((word.before.len()..line.len() - word.after.len(), ANY_NUMBER));
             }

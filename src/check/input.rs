@@ -5,13 +5,13 @@ use std::ops::Range;
 
 use crate::base::{Source, Span};
 
-pub(super) struct Input<'a> {
+pub(super) struct CheckedText<'a> {
     pub source: &'a Source,
     pub text: Vec<u8>,
     keeps_blanks: bool,
 }
 
-impl<'a> Input<'a> {
+impl<'a> CheckedText<'a> {
     pub fn new(source: &'a Source, keeps_blanks: bool) -> Self {
         let text = canonical(source, keeps_blanks).map(|(_, byte)| byte).collect();
         Self { source, text, keeps_blanks }

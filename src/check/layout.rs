@@ -16,7 +16,7 @@ pub(super) struct Layout<'a> {
     /// What lies between separators. There is at least one.
     pub parts: Vec<Part>,
     /// Each directive outside the blocks: its prefix, and what to delete to be rid of it.
-    pub by_hand: Vec<(&'a str, Range<usize>)>,
+    pub hand_written: Vec<(&'a str, Range<usize>)>,
     /// The prefixes that have directives in a block.
     pub generated: BTreeSet<&'a str>,
     /// What comes before `RUN:`, such as `// `.
@@ -52,7 +52,7 @@ impl<'a> Layout<'a> {
                 (_, Some(_)) if !is_generated(line) => return Err(stray(span)),
                 (_, Some(_)) => layout.generated.extend(directive.map(|(prefix, _)| prefix)),
                 _ if line.trim() == SEPARATOR => layout.parts.push(std::mem::take(&mut part)),
-                _ => layout.by_hand.extend(directive.map(|(prefix, word)| {
+                _ => layout.hand_written.extend(directive.map(|(prefix, word)| {
                     let code = word.before.trim_end_matches(is_leader);
                     let end = if code.is_empty() { next } else { start + line.len() };
                     (prefix, start + code.len()..end)

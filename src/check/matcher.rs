@@ -10,16 +10,20 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::directive::{Directive, Directives};
-use super::input::Input;
+use super::input::CheckedText;
 use super::keyword::Kind;
 use super::pattern::Variables;
+use super::prefilter::{ANYWHERE, Prefilter};
 use super::report::{Fault, Mismatch, Problem};
 use super::search::{Match, TooCostly};
-use super::sightings::{Sightings, UNSIGHTED};
 use super::{MOST_ERRORS, Options};
 
 /// The first mismatch of each block.
-pub(super) fn run(directives: &Directives, input: &Input, options: &Options) -> Vec<Mismatch> {
+pub(super) fn run(
+    directives: &Directives,
+    input: &CheckedText,
+    options: &Options,
+) -> Vec<Mismatch> {
     let definitions = options.definitions.iter();
     let variables = definitions.map(|(name, value)| (name.as_str(), value.as_bytes())).collect();
     let mut matcher = Matcher { input, implicit: &directives.implicit, variables };
@@ -32,7 +36,7 @@ pub(super) fn run(directives: &Directives, input: &Input, options: &Options) -> 
     for (index, block) in blocks.into_iter().enumerate() {
         let rest = start..input.text.len();
         let label = block.last().filter(|last| is_label(last));
-        let end = match label.map(|label| matcher.expect(label, rest.clone(), UNSIGHTED)) {
+        let end = match label.map(|label| matcher.expect(label, rest.clone(), ANYWHERE)) {
             Some(Ok(found)) => found.end,
             Some(Err(fault)) => {
                 mismatches.push(fault.explain(input, &matcher.variables));
@@ -61,7 +65,7 @@ fn is_label(directive: &Directive) -> bool {
 type Outcome<'a, T> = Result<T, Fault<'a>>;
 
 struct Matcher<'a> {
-    input: &'a Input<'a>,
+    input: &'a CheckedText<'a>,
     implicit: &'a [Directive<'a>],
     variables: Variables<'a>,
 }
@@ -95,7 +99,7 @@ impl<'a> Matcher<'a> {
         directive: &'a Directive,
         rest: Range<usize>,
     ) -> Outcome<'a, Range<usize>> {
-        let mut found = self.expect(directive, rest.clone(), UNSIGHTED)?;
+        let mut found = self.expect(directive, rest.clone(), ANYWHERE)?;
         let wanted_breaks = match directive.kind {
             Kind::Times(times) => return self.repeat(directive, times, found, rest.end),
             Kind::Next | Kind::Empty => 1,
@@ -124,12 +128,12 @@ impl<'a> Matcher<'a> {
         end: usize,
     ) -> Outcome<'a, Range<usize>> {
         for done in 1..times {
-            let next = self.expect(directive, found.end..end, UNSIGHTED);
+            let next = self.expect(directive, found.end..end, ANYWHERE);
             let next = next.map_err(|fault| match fault.problem {
                 Problem::Missing => Fault { problem: Problem::TooFew(done, times), ..fault },
                 _ => fault,
             })?;
-            // A match of nothing would be found there for ever.
+            // An empty match would be found again at the same place.
             if next.end == found.end {
                 break;
             }
@@ -144,47 +148,49 @@ impl<'a> Matcher<'a> {
         group: &'a [Directive],
         rest: Range<usize>,
     ) -> Outcome<'a, Range<usize>> {
-        let sightings = Sightings::new(group.iter(), &self.input.text, rest.clone());
-        let mut claims = Claims::default();
+        let prefilter = Prefilter::new(group.iter(), &self.input.text, rest.clone());
+        let mut taken = DagMatches::default();
         for directive in group {
-            let sighting = sightings.of(directive);
-            let found = self.unclaimed(directive, rest.clone(), sighting, &mut claims)?;
-            claims.ranges.insert((found.end, found.start));
+            let earliest = prefilter.earliest(directive);
+            let found = self.first_free(directive, rest.clone(), earliest, &mut taken)?;
+            taken.ranges.insert((found.end, found.start));
         }
-        let start = claims.ranges.first().map_or(rest.start, |&(_, start)| start);
-        Ok(start..claims.ranges.last().map_or(start, |&(end, _)| end))
+        let start = taken.ranges.first().map_or(rest.start, |&(_, start)| start);
+        Ok(start..taken.ranges.last().map_or(start, |&(end, _)| end))
     }
 
-    /// The first match that overlaps no claim. After one that does, the search resumes past it.
-    fn unclaimed(
+    /// The first match that overlaps none of the group's. The search resumes after each overlap.
+    fn first_free(
         &mut self,
         directive: &'a Directive,
         rest: Range<usize>,
-        sighting: usize,
-        claims: &mut Claims<'a>,
+        earliest: usize,
+        taken: &mut DagMatches<'a>,
     ) -> Outcome<'a, Range<usize>> {
         let mut identity = directive.pattern.identity();
-        let mut overlap = identity.and_then(|pattern| claims.passed.get(&pattern).cloned());
-        let mut from = overlap.as_ref().map_or(rest.start, |passed| passed.end);
+        let mut overlap = identity.and_then(|pattern| taken.skipped.get(&pattern).cloned());
+        let mut from = overlap.as_ref().map_or(rest.start, |skipped| skipped.end);
         loop {
-            let found = match (self.expect(directive, from..rest.end, sighting), overlap) {
+            let found = match (self.expect(directive, from..rest.end, earliest), overlap) {
                 (Err(fault @ Fault { problem: Problem::Missing, .. }), Some(overlap)) => {
                     return Err(Fault { problem: Problem::Taken(overlap), ..fault });
                 }
                 (found, _) => found?,
             };
-            let Some(claim) = claims.overlapping(&found) else { return Ok(found) };
-            identity = identity.filter(|_| claim == found);
-            claims.passed.extend(identity.map(|pattern| (pattern, found.clone())));
-            (from, overlap) = (claim.end, Some(found));
+            let Some(earlier) = taken.overlapping(&found) else { return Ok(found) };
+            identity = identity.filter(|_| earlier == found);
+            taken.skipped.extend(identity.map(|pattern| (pattern, found.clone())));
+            (from, overlap) = (earlier.end, Some(found));
         }
     }
 
     fn exclude(&self, directives: &[&'a Directive], within: Range<usize>) -> Outcome<'a, ()> {
-        let sightings =
-            Sightings::new(directives.iter().copied(), &self.input.text, within.clone());
+        let prefilter =
+            Prefilter::new(directives.iter().copied(), &self.input.text, within.clone());
         for &directive in directives {
-            if let Some(found) = self.find(directive, within.clone(), sightings.of(directive))? {
+            if let Some(found) =
+                self.find(directive, within.clone(), prefilter.earliest(directive))?
+            {
                 return Err(Fault { directive, within, problem: Problem::Excluded(found.range()) });
             }
         }
@@ -196,18 +202,19 @@ impl<'a> Matcher<'a> {
         &mut self,
         directive: &'a Directive,
         within: Range<usize>,
-        sighting: usize,
+        earliest: usize,
     ) -> Outcome<'a, Range<usize>> {
         let fault = |problem| Fault { directive, within: within.clone(), problem };
-        let found = self.find(directive, within.clone(), sighting)?;
+        let found = self.find(directive, within.clone(), earliest)?;
         let found = found.ok_or_else(|| fault(Problem::Missing))?;
-        // A match in an echo stands, as in FileCheck, but only if there is a real one too.
+        // A diagnostic may quote the directive itself. A match there counts, as in FileCheck, but
+        // only if there is a real match too.
         let mut other = found.range();
         while let Some(echo_end) = self.end_of_echo(directive, &other) {
             // The match may lie beyond the quotation, and the search must still move on.
             let passed = echo_end.max(other.start);
             let next = match passed < within.end {
-                true => self.find(directive, passed + 1..within.end, sighting)?,
+                true => self.find(directive, passed + 1..within.end, earliest)?,
                 false => None,
             };
             other = next.ok_or_else(|| fault(Problem::Echo(found.range())))?.range();
@@ -218,17 +225,17 @@ impl<'a> Matcher<'a> {
         Ok(found.range())
     }
 
-    /// `sighting` is what [`Sightings`] knows of the directive, or [`UNSIGHTED`].
+    /// `earliest` is what [`Prefilter`] knows of the directive, or [`ANYWHERE`].
     fn find(
         &self,
         directive: &'a Directive,
         within: Range<usize>,
-        sighting: usize,
+        earliest: usize,
     ) -> Outcome<'a, Option<Match>> {
         let fault = |problem| Fault { directive, within: within.clone(), problem };
         let query = directive.pattern.query(&self.variables);
         let query = query.map_err(|name| fault(Problem::Undefined(name)))?;
-        let likely = query.narrow(&self.input.text, within.clone(), sighting);
+        let likely = query.narrow(&self.input.text, within.clone(), earliest);
         query.find(&self.input.text, likely).map_err(|TooCostly| fault(Problem::TooCostly))
     }
 
@@ -259,15 +266,15 @@ impl<'a> Matcher<'a> {
 
 /// What the directives of a `-DAG` group have matched so far.
 #[derive(Default)]
-struct Claims<'a> {
+struct DagMatches<'a> {
     /// As (end, start), so that the first that ends after a position can be looked up.
     ranges: BTreeSet<(usize, usize)>,
-    /// For a pattern, the last of its first matches that are all claimed exactly. A repeat of
-    /// the pattern would pass the same ones, so it can start after them.
-    passed: FxHashMap<(&'a str, bool), Range<usize>>,
+    /// For each pattern, the last match that it had to skip. The same pattern again would skip the
+    /// same matches, so it starts after this one.
+    skipped: FxHashMap<(&'a str, bool), Range<usize>>,
 }
 
-impl Claims<'_> {
+impl DagMatches<'_> {
     fn overlapping(&self, found: &Range<usize>) -> Option<Range<usize>> {
         let &(end, start) = self.ranges.range((found.start + 1, 0)..).next()?;
         (start < found.end).then_some(start..end)

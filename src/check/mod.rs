@@ -15,11 +15,11 @@ mod layout;
 mod matcher;
 mod pattern;
 mod posix;
+mod prefilter;
 mod report;
 mod script;
 mod search;
 mod shell;
-mod sightings;
 #[cfg(test)]
 mod tests;
 mod typos;
@@ -29,7 +29,7 @@ mod vacuous;
 pub(crate) use audit::{audit, is_for_tools, missing_run_line};
 pub(crate) use expectation::ExpectationReader;
 pub(crate) use expected::Expectations;
-pub(crate) use generate::{SEPARATOR, Surroundings};
+pub(crate) use generate::{SEPARATOR, TestPaths};
 pub(crate) use report::Mismatch;
 pub(crate) use script::{Command, Script, mentions_lit_keyword};
 pub(crate) use shell::quoted;
@@ -80,7 +80,7 @@ pub(crate) fn check(checks: &Source, input: &Source, options: &Options) -> Resul
     if !errors.is_empty() {
         return Err(Rejection::Malformed(errors));
     }
-    let input = input::Input::new(input, options.strict_whitespace);
+    let input = input::CheckedText::new(input, options.strict_whitespace);
     let mismatches = matcher::run(&directives, &input, options);
     if mismatches.is_empty() { Ok(()) } else { Err(Rejection::Mismatched(mismatches)) }
 }

@@ -131,7 +131,7 @@ impl Parser<'_> {
         digits.reduce(|number, digit| number.saturating_mul(10).saturating_add(digit))
     }
 
-    /// What follows `[`. A backslash is an ordinary character here, so `[\d]` is surely a slip.
+    /// What follows `[`. A backslash is an ordinary character here, so `[\d]` is surely a mistake.
     fn bracket(&mut self) -> Result<Hir, String> {
         let single = |byte| ClassBytesRange::new(byte, byte);
         let is_negated = self.eat("^");

@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::ops::Range;
 
 use super::directive::Directive;
-use super::input::Input;
+use super::input::CheckedText;
 use super::keyword::Kind;
 use super::pattern::Variables;
 use super::vacuous::pasted;
@@ -52,7 +52,7 @@ pub(super) enum Problem<'a> {
 }
 
 impl Fault<'_> {
-    pub fn explain(&self, input: &Input, variables: &Variables) -> Mismatch {
+    pub fn explain(&self, input: &CheckedText, variables: &Variables) -> Mismatch {
         let Directive { keyword, pattern, span, .. } = self.directive;
         let message = format!("{keyword}: {}", self.message(variables));
         let mut error = Diagnostic::error(message).at(*span);
@@ -126,7 +126,11 @@ impl Fault<'_> {
     }
 
     /// The part of the input to point at, and what to say of it.
-    fn place(&self, input: &Input, variables: &Variables) -> Option<(Range<usize>, &'static str)> {
+    fn place(
+        &self,
+        input: &CheckedText,
+        variables: &Variables,
+    ) -> Option<(Range<usize>, &'static str)> {
         let start = self.within.start;
         match &self.problem {
             Problem::Missing => self.likely_place(input, variables),
@@ -141,7 +145,7 @@ impl Fault<'_> {
 
     fn likely_place(
         &self,
-        input: &Input,
+        input: &CheckedText,
         variables: &Variables,
     ) -> Option<(Range<usize>, &'static str)> {
         let Range { start, end } = self.within;

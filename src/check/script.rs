@@ -36,7 +36,7 @@ pub(crate) struct Script {
     unsupported: Vec<Condition>,
     expected_failures: Vec<Condition>,
     /// The first thing that lit would understand and this runner does not.
-    pub beyond_us: Option<Diagnostic>,
+    pub needs_lit: Option<Diagnostic>,
 }
 
 /// A RUN line, with those that continue it.
@@ -93,7 +93,7 @@ impl Script {
             LIT_SUBSTITUTIONS.iter().find(|&name| text.replace("%%", "").contains(name))
         {
             let error = Diagnostic::error(format!("only lit understands `{}`", name.trim()));
-            self.beyond_us.get_or_insert(error.at(span).with_help("`%%` is a plain `%`"));
+            self.needs_lit.get_or_insert(error.at(span).with_help("`%%` is a plain `%`"));
         }
         match self.commands.last_mut() {
             Some(last) if last.text.ends_with('\\') => {
@@ -123,7 +123,7 @@ impl Script {
                 let error =
                     Diagnostic::error(format!("only lit understands this `{keyword}` line"));
                 let help = "conditions here are lists of `feature` and `!feature`";
-                self.beyond_us.get_or_insert(error.at(span).with_help(help));
+                self.needs_lit.get_or_insert(error.at(span).with_help(help));
             }
         }
     }

@@ -3,9 +3,9 @@
 //! that fits, and has no back-references.)
 //!
 //! The search goes depth first through the steps, longest first, and never enters a state of an
-//! automaton twice at one position: whoever came first was preferred, and has the same future.
-//! So it is linear in the text. Back-references make the future depend on the past, and get a
-//! budget instead, which grows with the text and so keeps the time linear too.
+//! automaton twice at one position: the first visit had the higher priority, and a second would
+//! find the same matches. So it is linear in the text. With back-references that no longer holds,
+//! so they get a budget, which grows with the text and keeps the time linear too.
 
 use std::ops::Range;
 
@@ -76,7 +76,7 @@ impl<'a> Query<'a> {
     }
 
     /// A text that starts on the line where any match starts. It may be empty.
-    fn landmark(&self) -> &'a [u8] {
+    fn required_text(&self) -> &'a [u8] {
         match self.steps[..] {
             _ if !self.spans_lines() => self.texts().max_by_key(|text| text.len()).unwrap_or(&[]),
             [Step::Text(first), ..] => first,
@@ -84,12 +84,12 @@ impl<'a> Query<'a> {
         }
     }
 
-    /// The part of a range that can hold a match, if one of the texts is absent before `sighting`.
-    pub fn narrow(&self, text: &[u8], within: Range<usize>, sighting: usize) -> Range<usize> {
+    /// The part of a range that can hold a match, if one of the texts is absent before `earliest`.
+    pub fn narrow(&self, text: &[u8], within: Range<usize>, earliest: usize) -> Range<usize> {
         let start = match self.steps[..] {
-            _ if sighting <= within.start || self.spans_lines() => within.start,
-            [Step::Text(_)] => sighting,
-            _ => memchr::memrchr(b'\n', &text[within.start..sighting])
+            _ if earliest <= within.start || self.spans_lines() => within.start,
+            [Step::Text(_)] => earliest,
+            _ => memchr::memrchr(b'\n', &text[within.start..earliest])
                 .map_or(within.start, |at| within.start + at + 1),
         };
         start..within.end
@@ -98,19 +98,19 @@ impl<'a> Query<'a> {
     /// The first match in `text[within]`. As in FileCheck, `^` and `$` match at its two ends.
     pub fn find(&self, text: &[u8], within: Range<usize>) -> Result<Option<Match>, TooCostly> {
         let (base, text) = (within.start, &text[within]);
-        let landmark = Finder::new(self.landmark());
+        let required_text = Finder::new(self.required_text());
         if let [Step::Text(only)] = self.steps[..] {
-            return Ok(landmark
+            return Ok(required_text
                 .find(text)
                 .map(|at| Match(vec![base + at, base + at + only.len()])));
         }
-        let mut search = Search::new(self, text);
+        let mut backtracker = Backtracker::new(self, text);
         let mut from = 0;
-        while let Some(distance) = text.get(from..).and_then(|rest| landmark.find(rest)) {
+        while let Some(distance) = text.get(from..).and_then(|rest| required_text.find(rest)) {
             let last = from + distance;
             let line_start = memchr::memrchr(b'\n', &text[from..last]).map_or(0, |at| at + 1);
             for start in from + line_start..=last {
-                if let Some(bounds) = search.longest_from(start)? {
+                if let Some(bounds) = backtracker.longest_from(start)? {
                     return Ok(Some(Match(bounds.into_iter().map(|at| base + at).collect())));
                 }
             }
@@ -125,16 +125,16 @@ impl<'a> Query<'a> {
 struct Attempt {
     step: usize,
     at: usize,
-    /// Attempts with one history agree on what back-references must match. 0 is no history.
-    history: usize,
+    /// Numbers what has been captured for back-references so far; 0 if nothing has.
+    captures: usize,
 }
 
-struct Search<'a> {
+struct Backtracker<'a> {
     steps: &'a [Step<'a>],
     text: &'a [u8],
     /// Whether a back-reference depends on where each step starts.
-    makes_history: Vec<bool>,
-    histories: usize,
+    sets_capture: Vec<bool>,
+    capture_sets: usize,
     spans_lines: bool,
     /// What has been spent of the budget, as of the position `paid_up_to`.
     spent: usize,
@@ -146,20 +146,20 @@ struct Search<'a> {
     visited: Visited,
 }
 
-impl<'a> Search<'a> {
+impl<'a> Backtracker<'a> {
     fn new(query: &'a Query<'a>, text: &'a [u8]) -> Self {
         let steps = &query.steps;
-        let mut makes_history = vec![false; steps.len() + 1];
+        let mut sets_capture = vec![false; steps.len() + 1];
         for step in steps {
             if let Step::Again(index) = *step {
-                makes_history[index..=index + 1].fill(true);
+                sets_capture[index..=index + 1].fill(true);
             }
         }
         Self {
             steps,
             text,
-            makes_history,
-            histories: 0,
+            sets_capture,
+            capture_sets: 0,
             spans_lines: query.spans_lines(),
             spent: 0,
             paid_up_to: 0,
@@ -177,18 +177,18 @@ impl<'a> Search<'a> {
         let passed = start - std::mem::replace(&mut self.paid_up_to, start);
         self.spent = self.spent.saturating_sub(passed.saturating_mul(REFUND_PER_BYTE));
         let mut longest: Option<Vec<usize>> = None;
-        self.attempts.push(Attempt { step: 0, at: start, history: 0 });
+        self.attempts.push(Attempt { step: 0, at: start, captures: 0 });
         while let Some(mut attempt) = self.attempts.pop() {
             let Attempt { step, at, .. } = attempt;
             self.bounds[step] = at;
-            if self.makes_history[step] {
-                self.histories += 1;
-                attempt.history = self.histories;
+            if self.sets_capture[step] {
+                self.capture_sets += 1;
+                attempt.captures = self.capture_sets;
             }
             match self.steps.get(step) {
                 Some(&Step::Text(text)) => self.try_text(attempt, text),
                 Some(&Step::Again(index)) => self.try_text(attempt, self.matched_by(index)),
-                Some(Step::Regex(_)) if attempt.history != 0 && self.is_hopeless(attempt) => {}
+                Some(Step::Regex(_)) if attempt.captures != 0 && self.is_hopeless(attempt) => {}
                 Some(Step::Regex(regex)) => self.try_regex(attempt, &regex.automaton),
                 None if longest.as_ref().is_some_and(|bounds| bounds[step] >= at) => {}
                 None => longest = Some(self.bounds.clone()),
@@ -205,7 +205,7 @@ impl<'a> Search<'a> {
     }
 
     fn spend(&mut self, attempt: Attempt, cost: usize) {
-        self.spent += if attempt.history == 0 { 0 } else { cost };
+        self.spent += if attempt.captures == 0 { 0 } else { cost };
     }
 
     /// Whether the rest of the line lacks the texts that later steps are already known to need.
@@ -272,8 +272,8 @@ impl<'a> Search<'a> {
 /// The states of automata that have been entered, and where.
 #[derive(Default)]
 struct Visited {
-    /// For a step, a state and a run of 64 positions: a history, and a bit for each position. The
-    /// search never returns to a step under an earlier history, so only the latest is kept.
+    /// For a step, a state and a run of 64 positions: the attempt's captures, and a bit for each
+    /// position. The search never returns to earlier captures, so only the latest are kept.
     bits: FxHashMap<(usize, StateID, u32), (usize, u64)>,
     furthest: usize,
 }
@@ -282,9 +282,10 @@ impl Visited {
     /// Whether this is the first visit.
     fn insert(&mut self, attempt: Attempt, state: StateID, at: usize) -> bool {
         self.furthest = self.furthest.max(at);
-        let (history, bits) = self.bits.entry((attempt.step, state, (at / 64) as u32)).or_default();
-        if *history != attempt.history {
-            (*history, *bits) = (attempt.history, 0);
+        let (captures, bits) =
+            self.bits.entry((attempt.step, state, (at / 64) as u32)).or_default();
+        if *captures != attempt.captures {
+            (*captures, *bits) = (attempt.captures, 0);
         }
         let bit = 1 << (at % 64);
         std::mem::replace(bits, *bits | bit) & bit == 0

@@ -57,7 +57,7 @@ fn every_complaint_points_at_real_text() {
 
 #[test]
 fn generated_directives_pass_are_settled_and_notice_more_output() {
-    let surroundings = Surroundings { name: "t.gir".to_owned(), folders: vec!["/tmp".to_owned()] };
+    let paths = TestPaths { name: "t.gir".to_owned(), folders: vec!["/tmp".to_owned()] };
     for seed in 0..CASES {
         let rng = &mut Rng::with_seed(seed);
         let output = Source::new("output", heap(rng));
@@ -65,7 +65,7 @@ fn generated_directives_pass_are_settled_and_notice_more_output() {
         let [Capture { options, output, .. }] = &captures;
         let updated = |text: &str| {
             let test = Source::new("t.gir", text);
-            let edits = regenerate(&test, &captures, &surroundings, false);
+            let edits = regenerate(&test, &captures, &paths, false);
             String::from_utf8(apply(&test, edits.unwrap())).unwrap()
         };
         let text = updated("// RUN: tool | graph-check %s\nfirst\n// -----\nsecond\n");

@@ -9,7 +9,7 @@ use super::keyword::{self, SUFFIXES, Word};
 use super::{DEFAULT_PREFIX, Options, Script};
 use crate::base::{Diagnostic, Lookalike, Source, Span};
 
-/// Words that go on a sentence about directives, and that no pattern is likely to start with.
+/// Words that show a comment to be prose, since no pattern is likely to start with one.
 const PROSE: &str = "a above all also alone an and are as be because below but by can cannot \
                      comes could directive directives does each every fails for from has have \
                      here how if in is it its line lines matches may means must needs of on only \
@@ -45,7 +45,7 @@ impl<'a> Typos<'a> {
             }
             let is_bad =
                 suffix.starts_with("COUNT-") || has_colon && (is_keyword || is_combined(suffix));
-            is_bad.then(|| bad_joints(prefix, word).or_else(|| bad_spelling(prefix, word)))?
+            is_bad.then(|| bad_separators(prefix, word).or_else(|| bad_spelling(prefix, word)))?
         })?;
         (!self.is_other_directive(word)).then(|| Diagnostic::error(message).with_help(HELP))
     }
@@ -80,7 +80,7 @@ impl<'a> Typos<'a> {
             return None;
         }
         let (stem, _) = keyword::split_suffix(word.text);
-        let broken = self.prefixes.iter().find_map(|prefix| bad_joints(prefix, word));
+        let broken = self.prefixes.iter().find_map(|prefix| bad_separators(prefix, word));
         let message = if let Some(message) = broken.filter(|_| !self.is_other_directive(word)) {
             message
         } else if self.prefixes.iter().any(|prefix| prefix == stem || prefix == word.text) {
@@ -103,7 +103,7 @@ impl<'a> Typos<'a> {
 }
 
 /// For a keyword whose parts are right but are not joined by single dashes, as in `CHECK- NEXT:`.
-fn bad_joints(prefix: &str, word: Word) -> Option<String> {
+fn bad_separators(prefix: &str, word: Word) -> Option<String> {
     let rest = word.text.strip_prefix(prefix)?;
     let more = word.after.split_once(':')?.0.trim_end_matches("{LITERAL}").trim_end();
     let tail = format!("{rest}{more}");
@@ -123,7 +123,7 @@ fn bad_punctuation(word: Word) -> Option<String> {
     if after.starts_with('{') {
         return Some(format!("`{text}` has a bad modifier; did you mean `{text}{{LITERAL}}:`?"));
     }
-    // A prefix such as `DCE` starts sentences too, so it takes a pattern to give it away.
+    // A prefix such as `DCE` may also start a sentence, so it counts only before a pattern.
     let is_unmistakable = text.starts_with(DEFAULT_PREFIX) || has_suffix(text);
     let has_pattern = ["%", "@", "{{", "[["].iter().any(|mark| after.trim().starts_with(mark));
     let ends_clause = after.starts_with([',', '.', ')', '\'', '/']);
@@ -142,21 +142,21 @@ fn bad_spelling(prefix: &str, word: Word) -> Option<String> {
             return Some(format!("`{text}` is not a directive: suffixes cannot be combined"));
         }
         let counted = suffix.trim_end_matches(|c: char| !c.is_ascii_alphabetic());
-        if suffix.starts_with("COUNT-") || is_one_slip_from(counted, "COUNT") {
+        if suffix.starts_with("COUNT-") || is_one_edit_from(counted, "COUNT") {
             return Some(suggest(format!("{prefix}-COUNT-n")) + " (n is 1 or more)");
         }
-        if let Some((name, _)) = SUFFIXES.iter().find(|(name, _)| is_one_slip_from(&suffix, name)) {
+        if let Some((name, _)) = SUFFIXES.iter().find(|(name, _)| is_one_edit_from(&suffix, name)) {
             return Some(suggest(format!("{prefix}-{name}")));
         }
     }
     let upper = text.to_ascii_uppercase();
     let (stem, suffix) = keyword::split_suffix(&upper);
-    let is_slip = if stem.eq_ignore_ascii_case(prefix) {
+    let is_typo = if stem.eq_ignore_ascii_case(prefix) {
         !suffix.is_empty() || prefix.starts_with(DEFAULT_PREFIX) && !is_prose(&word.after[1..])
     } else {
         upper == text && is_misspelt_prefix(stem, prefix)
     };
-    is_slip.then(|| suggest(format!("{prefix}{suffix}")))
+    is_typo.then(|| suggest(format!("{prefix}{suffix}")))
 }
 
 fn is_combined(suffix: &str) -> bool {
@@ -193,17 +193,17 @@ pub(super) fn pasted_error(effect: &str, lookalike: Lookalike, at: Option<usize>
     Diagnostic::error(message).at(at.map(|at| Span::new(at..at + lookalike.character().len_utf8())))
 }
 
-/// Prefixes come in families, as `CHECK1` or `CASEA` and `CASEB`, whose members are no slips.
+/// Prefixes come in families, as `CHECK1` or `CASEA` and `CASEB`, whose members are not typos.
 fn is_misspelt_prefix(stem: &str, prefix: &str) -> bool {
     let is_word = |text: &str| text.bytes().all(|byte| byte.is_ascii_alphabetic());
     let is_sibling = match prefix {
         DEFAULT_PREFIX => stem.strip_prefix(prefix).is_some_and(|extra| extra != "K"),
         _ => prefix.len() < 5 || stem.starts_with(&prefix[..prefix.len() - 1]),
     };
-    is_word(stem) && is_word(prefix) && !is_sibling && is_one_slip_from(stem, prefix)
+    is_word(stem) && is_word(prefix) && !is_sibling && is_one_edit_from(stem, prefix)
 }
 
-fn is_one_slip_from(word: &str, meant: &str) -> bool {
+fn is_one_edit_from(word: &str, meant: &str) -> bool {
     word.len().abs_diff(meant.len()) <= 1 && strsim::osa_distance(word, meant) <= 1
 }
 

@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use super::generate::{Generator, Surroundings};
+use super::generate::{Generator, TestPaths};
 use super::layout::{BLOCK_END, BLOCK_START, Layout};
 use super::{Command, DEFAULT_PREFIX, Options};
 use crate::base::{Diagnostic, Revision, Source, Span};
@@ -54,31 +54,31 @@ pub(crate) fn add_checkers(commands: &[&Command]) -> Vec<Edit> {
 pub(crate) fn regenerate(
     test: &Source,
     captures: &[Capture],
-    surroundings: &Surroundings,
+    paths: &TestPaths,
     overwrite: bool,
 ) -> Result<Vec<Edit>, Diagnostic> {
     let prefixes = prefixes_of(captures.iter());
     let layout = Layout::new(test.text(), &prefixes)?;
-    let is_by_hand = |prefix: &String| {
+    let is_hand_written = |prefix: &String| {
         !overwrite
             && !layout.generated.contains(prefix.as_str())
-            && layout.by_hand.iter().any(|(name, _)| name == prefix)
+            && layout.hand_written.iter().any(|(name, _)| name == prefix)
     };
     let is_ours = |capture: &Capture| {
         let prefixes = &capture.options.prefixes;
         let is_generated = |prefix: &String| layout.generated.contains(prefix.as_str());
-        prefixes.iter().any(is_generated) || !prefixes.iter().any(is_by_hand)
+        prefixes.iter().any(is_generated) || !prefixes.iter().any(is_hand_written)
     };
     let ours = prefixes_of(captures.iter().filter(|capture| is_ours(capture)));
-    let ours: Vec<String> = ours.into_iter().filter(|prefix| !is_by_hand(prefix)).collect();
+    let ours: Vec<String> = ours.into_iter().filter(|prefix| !is_hand_written(prefix)).collect();
 
-    let generator = Generator { surroundings, prefixes: &prefixes };
+    let generator = Generator { paths, prefixes: &prefixes };
     let bodies = bodies(&generator, &ours, captures, is_ours)?;
     let endings = ours.iter().map(|prefix| ending(prefix, captures)).collect();
-    let blocks = deal(&layout, bodies, endings);
+    let blocks = distribute(&layout, bodies, endings);
     let mut edits = place(&layout, test.text(), &blocks);
     if overwrite {
-        edits.extend(layout.by_hand.into_iter().map(|(_, range)| Edit(range, String::new())));
+        edits.extend(layout.hand_written.into_iter().map(|(_, range)| Edit(range, String::new())));
     }
     Ok(edits)
 }
@@ -139,9 +139,9 @@ fn ending(prefix: &str, captures: &[Capture]) -> String {
     }
 }
 
-/// The directives for each part of the test. An output with as many parts as the test is dealt
-/// out among them; any other stays in one piece.
-fn deal(layout: &Layout, bodies: Vec<Body>, endings: Vec<String>) -> Vec<Vec<String>> {
+/// The directives for each part of the test. An output with as many parts as the test is split
+/// among them; any other stays in one piece.
+fn distribute(layout: &Layout, bodies: Vec<Body>, endings: Vec<String>) -> Vec<Vec<String>> {
     let mut blocks = vec![Vec::new(); layout.parts.len()];
     let is_split = |body: &Body| body.len() == layout.parts.len();
     let last_block = layout.parts.iter().rposition(|part| !part.blocks.is_empty());

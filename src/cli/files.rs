@@ -1,7 +1,7 @@
 //! Reading inputs, and replacing outputs so that a failure never leaves half a file.
 
 use std::fs::{self, File, Metadata, OpenOptions};
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, Read, Write};
 #[cfg(unix)]
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
@@ -94,34 +94,10 @@ fn read_within_limit(path: &Path) -> io::Result<Option<Vec<u8>>> {
         if size > Source::MAX_BYTES {
             return Ok(None);
         }
-        // Running out of memory is an error here, and an abort in `vec!`.
-        Vec::<u8>::new().try_reserve_exact(size as usize + 1)?;
-        if let Some(whole) = read_in_halves(path, size as usize) {
-            return Ok(Some(whole));
-        }
         bytes.try_reserve_exact(size as usize + 1)?;
         file.take(Source::MAX_BYTES + 1).read_to_end(&mut bytes)?;
     }
     Ok((bytes.len() as u64 <= Source::MAX_BYTES).then_some(bytes))
-}
-
-/// Reads a large file on two threads, since most of the time goes on page faults. Gives `None` for
-/// a small one, or if anything is amiss, which a plain read will then report.
-fn read_in_halves(path: &Path, size: usize) -> Option<Vec<u8>> {
-    const WORTH_A_THREAD: usize = 1 << 22;
-    let read_part = |start: usize, part: &mut [u8]| {
-        let mut file = File::open(path)?;
-        file.seek(SeekFrom::Start(start as u64))?;
-        file.read_exact(part)
-    };
-    let mut bytes = (size >= WORTH_A_THREAD).then(|| vec![0; size])?;
-    let (front, back) = bytes.split_at_mut(size / 2);
-    std::thread::scope(|scope| {
-        let other =
-            std::thread::Builder::new().spawn_scoped(scope, || read_part(size / 2, back)).ok()?;
-        read_part(0, front).and(other.join().ok()?).ok()
-    })?;
-    Some(bytes)
 }
 
 /// Sends what `write` produces to a file, or to standard output for `-`.

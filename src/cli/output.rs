@@ -88,9 +88,9 @@ impl Output<'_> {
             .with_help(help))
     }
 
-    /// Sees to it that the modules' constants resolve from the output. If that is in another folder,
-    /// their bytes go into a file beside it. So do those of an ONNX model, which may well be
-    /// replaced or deleted.
+    /// Makes sure that the modules' constants resolve from the output. If that is in another
+    /// folder, their bytes go into a file beside it. So do those of an ONNX model, which may well
+    /// be replaced or deleted.
     fn keep_weights_reachable(
         &self,
         modules: &mut [&mut Module],

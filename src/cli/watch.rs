@@ -49,7 +49,7 @@ static IS_FATAL: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| {
     is_fatal
 });
 
-/// While this lives, Ctrl-C, `SIGTERM` and `SIGHUP` end the wait in hand, and not the process.
+/// While this lives, Ctrl-C, `SIGTERM` and `SIGHUP` end the current wait, and not the process.
 pub(super) struct Catching(());
 
 static CATCHERS: AtomicUsize = AtomicUsize::new(0);

@@ -11,7 +11,7 @@ use super::{
     After, Attrs, AttrsId, Def, FuncId, LoopForm, Module, NameId, NameTable, OpHeader, OpId, Owner,
     RegionId, Type, TypeId, ValueId,
 };
-use crate::base::{Id, Interner, Source};
+use crate::base::{Interner, Source};
 
 impl Module {
     pub(crate) fn from_source(source: Arc<Source>) -> Self {
@@ -89,17 +89,6 @@ impl Module {
 
     pub(crate) fn value_count(&self) -> usize {
         self.values.len()
-    }
-
-    /// For a sweep over ops in order: now and then brings the values that the next few use into the
-    /// cache together. After parsing, ops and their lists are in the order of the text.
-    #[inline]
-    pub(crate) fn warm_operands_near(&self, op: OpId) {
-        const OPS: usize = 64;
-        if op.index().is_multiple_of(OPS) {
-            let values = self.lists[self.ops[op].operand_slots().start..].iter().take(3 * OPS);
-            std::hint::black_box(values.fold(0, |sum, &value| sum ^ self.values[value].index()));
-        }
     }
 
     /// Where an op's operands are among those of all ops: a key for tables of uses.

@@ -1,7 +1,7 @@
 //! Puts the comments of a source back into the program that is printed from it.
 //!
-//! Comments never change their order, since that of CHECK lines matters. Each stays beside its op if
-//! the order allows. Otherwise, or if the op is gone, it stays where the op stood. The time is
+//! Comments never change their order, since that of CHECK lines matters. Each stays beside its op
+//! if the order allows. Otherwise, or if the op is gone, it stays where the op stood. The time is
 //! O(n log n) in the number of ops.
 
 use std::ops::Range;

@@ -127,7 +127,7 @@ impl<'s> Lexer<'s> {
             self.tokens.lexer.bump(inside.len() + 1);
             (brace.token, brace.key) = (Token::RepeatedAttrs, key);
             brace.span.end += inside.len() as u32 + 1;
-        } else if seen.len() < MOST_KEPT && is_surely_attrs(inside) {
+        } else if seen.len() < MOST_KEPT && can_fold(inside) {
             brace.key = seen.len() as u32 + 1;
             seen.insert(inside, brace.key);
         }
@@ -135,12 +135,14 @@ impl<'s> Lexer<'s> {
     }
 }
 
-/// Whether the text between two braces is no region, and the second is in no string or comment.
-fn is_surely_attrs(inside: &[u8]) -> bool {
+/// Whether the text between two braces is surely a list of attributes, and means the same on every
+/// op. A hex number does not, since each op decides whether it needs a type.
+fn can_fold(inside: &[u8]) -> bool {
     let starts_with_name =
         matches!(Token::lexer(inside.trim_ascii_start()).next(), Some(Ok(Token::Word)));
     let quotes = inside.iter().filter(|&&byte| byte == b'"').count();
     starts_with_name
+        && memchr::memmem::find(inside, b"0x").is_none()
         && quotes.is_multiple_of(2)
         && !inside.iter().any(|byte| b"({/\\".contains(byte))
 }

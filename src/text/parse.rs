@@ -11,7 +11,7 @@ use super::characters::stray_character;
 use super::gir::FileParser;
 use super::lexer::{Lexer, Tokens};
 use super::locate::Locator;
-use super::syntax_error::{Mender, SyntaxError};
+use super::syntax_error::{Recovery, SyntaxError};
 use super::token::{Lexeme, Token};
 use crate::base::{Diagnostic, Source, Table, count};
 use crate::ir::Module;
@@ -99,24 +99,6 @@ fn undecodable_strings(source: &Source, range: Range<usize>) -> Vec<Diagnostic> 
         .collect()
 }
 
-/// Whether a text has a function or an op that MLIR could not read.
-pub(crate) fn has_custom_form(text: &str) -> bool {
-    let next = Tokens::new(text, 0..text.len()).skip(1);
-    Tokens::new(text, 0..text.len()).zip(next).any(|(first, next)| match first.token {
-        Token::Word => next.token == Token::OpenParen,
-        Token::Func => first.text(text) == "func" && next.token != Token::Equals,
-        Token::Constant | Token::Loop | Token::If => {
-            !matches!(next.token, Token::Equals | Token::Comma | Token::CloseBrace)
-        }
-        _ => false,
-    })
-}
-
-/// Whether a text has any function. It need not parse.
-pub(crate) fn has_function(text: &str) -> bool {
-    Tokens::new(text, 0..text.len()).any(|lexeme| lexeme.token == Token::Func)
-}
-
 /// Batches of lexemes, as the parser takes them.
 struct Batches<'a> {
     current: std::vec::IntoIter<Lexeme>,
@@ -173,9 +155,7 @@ fn parse_beside_lexer(
     std::thread::scope(move |scope| {
         let lex = move || while lexer.batch().is_some_and(|batch| sender.send(batch).is_ok()) {};
         std::thread::Builder::new().spawn_scoped(scope, lex).ok()?;
-        let bindings = builder.bindings();
-        let next_batch = &mut move || receiver.recv().ok().inspect(|batch| bindings.warm(batch));
-        Some(Batches::new(next_batch).parse(builder))
+        Some(Batches::new(&mut move || receiver.recv().ok()).parse(builder))
     })
 }
 
@@ -186,7 +166,7 @@ enum Stop {
     OutOfBudget,
 }
 
-/// Reports each syntax error, mends the tokens, and parses again, until they parse.
+/// Reports each syntax error, repairs the tokens, and parses again, until they parse.
 ///
 /// Recovery inside the parser would slow down every correct file. This way costs one parse an
 /// error, so a budget on the tokens read keeps it quick on huge files.
@@ -199,22 +179,22 @@ fn build_with_repairs(
     const TOKEN_BUDGET: usize = 60_000_000;
     let mut lexer = Lexer::new(source.text(), range.clone(), false);
     let lexemes = std::iter::from_fn(|| lexer.batch()).flatten().collect();
-    let mut mender = Mender::new(source, lexemes, lexer.names, range.end);
+    let mut recovery = Recovery::new(source, lexemes, lexer.names, range.end);
     let mut tokens_read = 0;
     loop {
         let mut builder = Builder::new(source, error_limit);
-        let (mut chunks, mut handed_out) = (mender.lexemes().chunks(4096), 0);
+        let (mut chunks, mut handed_out) = (recovery.lexemes().chunks(4096), 0);
         let next_batch =
             &mut || chunks.next().inspect(|chunk| handed_out += chunk.len()).map(<[_]>::to_vec);
         let mut batches = Batches::new(next_batch);
         let Err(error) = batches.parse(&mut builder) else {
-            return Ok(builder.finish(mender.into_names()));
+            return Ok(builder.finish(recovery.into_names()));
         };
         let unread = batches.current.len();
         let read = handed_out - unread;
-        tokens_read += mender.lexemes().len();
-        let is_mended = mender.mend(error, read, errors);
-        if !is_mended || errors.len() > error_limit {
+        tokens_read += recovery.lexemes().len();
+        let is_repaired = recovery.repair(error, read, errors);
+        if !is_repaired || errors.len() > error_limit {
             return Err(Stop::Errors);
         } else if tokens_read > TOKEN_BUDGET {
             return Err(Stop::OutOfBudget);

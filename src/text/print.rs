@@ -3,7 +3,7 @@
 use std::fmt::{self, Write as _};
 use std::io::{self, Write};
 
-use super::output::{Output, Piece, print_functions};
+use super::writer::{Piece, Writer, print_functions};
 use crate::dialect::write_string;
 use crate::ir::{
     Attr, Attrs, ConstantValue, FuncId, Module, OpId, OpKind, Placement, RegionId, Storage, Trips,
@@ -64,7 +64,7 @@ fn in_order(
 
 struct Printer<'a, 'o> {
     module: &'a Module,
-    out: &'a mut Output<'o>,
+    out: &'a mut Writer<'o>,
 }
 
 impl Printer<'_, '_> {
@@ -157,7 +157,7 @@ impl Printer<'_, '_> {
     }
 
     /// Writes nothing for no items.
-    fn clause<T>(&mut self, opening: &str, items: &[T], write: impl FnMut(&mut Output<'_>, &T)) {
+    fn clause<T>(&mut self, opening: &str, items: &[T], write: impl FnMut(&mut Writer<'_>, &T)) {
         if !items.is_empty() {
             self.out.push(opening);
             self.out.list(items, write);
@@ -185,7 +185,7 @@ impl Printer<'_, '_> {
             Trips::Literal(count) => self.out.display(format_args!(" to {count}")),
             Trips::Value(count) => self.out.display(format_args!(" to %{}", module.name(count))),
         }
-        let bind = |out: &mut Output<'_>, argument, value| {
+        let bind = |out: &mut Writer<'_>, argument, value| {
             out.value(module, argument);
             out.push(" = ");
             out.value(module, value);

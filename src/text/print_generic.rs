@@ -3,8 +3,8 @@
 use std::fmt::Write as _;
 use std::io::{self, Write};
 
-use super::output::{Output, Piece, print_functions};
 use super::print::write_attr_name;
+use super::writer::{Piece, Writer, print_functions};
 use crate::ir::{
     Attr, Attrs, Dense, ElemType, FuncId, Module, OpId, OpKind, Placement, RegionId, Storage,
     Tensor, Trips, ValueId,
@@ -20,7 +20,7 @@ pub(crate) fn print_generic(module: &Module, sink: &mut dyn Write) -> io::Result
 
 struct Printer<'a, 'o> {
     module: &'a Module,
-    out: &'a mut Output<'o>,
+    out: &'a mut Writer<'o>,
 }
 
 impl Printer<'_, '_> {
@@ -119,7 +119,7 @@ impl Printer<'_, '_> {
 
 /// With an `after` or a loop's clauses in it, this is more than a function of the op's header.
 fn op_attrs_text(module: &Module, op: OpId) -> String {
-    // An opaque op's own `after` makes way for ours.
+    // An opaque op's own `after` attribute is renamed, so as not to clash with ours.
     let own = module
         .attrs(op)
         .iter()
@@ -165,7 +165,7 @@ fn array(name: &str, entries: impl IntoIterator<Item = usize>) -> String {
 }
 
 /// In MLIR a name that starts with a digit must be all digits.
-fn write_value(out: &mut Output<'_>, module: &Module, value: ValueId) {
+fn write_value(out: &mut Writer<'_>, module: &Module, value: ValueId) {
     let name = module.name(value);
     out.push("%");
     if name.starts_with(|c: char| c.is_ascii_digit())

@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use logos::{Lexer, Logos};
 
-use crate::base::Span;
+use crate::base::{Id, Span};
+use crate::ir::NameId;
 
 #[derive(Logos, Clone, Copy, PartialEq, Eq, Debug)]
 #[logos(utf8 = false)]
@@ -172,6 +173,12 @@ pub(super) struct Lexeme {
 impl Lexeme {
     pub fn range(self) -> Range<usize> {
         self.span.range()
+    }
+
+    /// The interned name of a value.
+    #[inline]
+    pub fn name(self) -> NameId {
+        NameId::from_index(self.key as usize)
     }
 
     #[inline]

@@ -21,7 +21,6 @@ impl Verifier<'_> {
                 return false;
             }
             next = self.module.next_op(op);
-            self.module.warm_operands_near(op);
             if tracks_visibility {
                 self.visible_operands(op);
             }

@@ -12,13 +12,13 @@ use crate::cli::terminal::Terminal;
 
 pub(super) fn lint(path: &Path, terminal: Terminal) -> Result<Verdict, Diagnostic> {
     let test = files::read_source(path)?;
-    Ok(if sound_script(&test, terminal).is_some() { Verdict::Passed } else { Verdict::Failed })
+    Ok(if audited_script(&test, terminal).is_some() { Verdict::Passed } else { Verdict::Failed })
 }
 
 pub(super) fn run(path: &Path, limit: Duration, terminal: Terminal) -> Result<Verdict, Diagnostic> {
     let test = files::read_source(path)?;
-    let Some(script) = sound_script(&test, terminal) else { return Ok(Verdict::Failed) };
-    if let Some(error) = &script.beyond_us {
+    let Some(script) = audited_script(&test, terminal) else { return Ok(Verdict::Failed) };
+    if let Some(error) = &script.needs_lit {
         terminal.show(&test, error);
         return Ok(Verdict::Failed);
     }
@@ -39,7 +39,7 @@ pub(super) fn run(path: &Path, limit: Duration, terminal: Terminal) -> Result<Ve
 }
 
 /// The test's script, unless something is wrong with the test as a whole, which is then shown.
-fn sound_script(test: &Source, terminal: Terminal) -> Option<Script> {
+fn audited_script(test: &Source, terminal: Terminal) -> Option<Script> {
     let script = Script::parse(test.text()).map_err(|error| terminal.show(test, &error)).ok()?;
     let errors = check::audit(test, &script);
     errors.iter().for_each(|error| terminal.show(test, error));

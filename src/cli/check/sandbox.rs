@@ -1,5 +1,5 @@
 //! Runs the commands of one test as `lit.cfg` has lit run them: in one shell, in a scratch folder,
-//! with `not` and this program's neighbours on `PATH`. Keep the two in step.
+//! with `not` and this program's folder on `PATH`. Keep the two in step.
 
 use std::ffi::OsString;
 use std::fmt::Write;
@@ -11,11 +11,11 @@ use std::{env, fs, io};
 use tempfile::TempDir;
 
 use crate::base::{Diagnostic, cannot};
-use crate::check::{Command, Surroundings, quoted};
+use crate::check::{Command, TestPaths, quoted};
 use crate::cli::files;
 use crate::cli::watch::{self, Unfinished};
 
-/// Succeeds if its command fails in good order. A panic (101), a command that could not be
+/// Succeeds if its command fails cleanly. A panic (101), a command that could not be
 /// started (126, 127) and a signal (from 128) are no such failure.
 const NOT: &str = r#""$@"
 status=$?
@@ -47,7 +47,7 @@ pub(super) struct Sandbox {
     search_path: OsString,
     /// How long the commands may take together.
     limit: Duration,
-    pub surroundings: Surroundings,
+    pub paths: TestPaths,
 }
 
 impl Sandbox {
@@ -77,9 +77,9 @@ impl Sandbox {
         let name = test.file_name().unwrap_or_default();
         let substitutions = substitutions(&this, &home.join(name), &work.join(name));
         let text = |path: &Path| path.to_string_lossy().into_owned();
-        let surroundings =
-            Surroundings { name: text(name.as_ref()), folders: vec![text(&work), text(&home)] };
-        Ok(Self { folder, substitutions, search_path, limit, surroundings })
+        let paths =
+            TestPaths { name: text(name.as_ref()), folders: vec![text(&work), text(&home)] };
+        Ok(Self { folder, substitutions, search_path, limit, paths })
     }
 
     /// A path in the scratch folder that the test does not know of.
@@ -88,7 +88,7 @@ impl Sandbox {
     }
 
     /// Runs commands until one fails, and gives an error that points at that one. The outer error
-    /// is for a run that did not end, which not even an `XFAIL` excuses.
+    /// is for a run that did not end, which fails a test even if it has an `XFAIL`.
     pub fn run(&self, commands: &[Command], echo: Echo) -> Result<Option<Diagnostic>, Diagnostic> {
         let script = self.script(commands, echo);
         fs::write(self.private(SCRIPT), script).map_err(|why| cannot("write the script", &why))?;

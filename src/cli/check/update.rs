@@ -26,16 +26,16 @@ pub(super) fn update(
     let bytes = files::read_bytes(path)?;
     let test = Source::from_bytes(&files::display_name(path), bytes.clone());
     let (name, old) = (test.name().to_owned(), test.text().to_owned());
-    let mut draft = Draft { path, limit: flags.timeout, bytes, test, terminal };
-    let verdict = draft.revise(flags.overwrite).unwrap_or_else(|error| {
-        terminal.show(&draft.test, &error);
+    let mut updater = Updater { path, limit: flags.timeout, bytes, test, terminal };
+    let verdict = updater.revise(flags.overwrite).unwrap_or_else(|error| {
+        terminal.show(&updater.test, &error);
         Verdict::Failed
     });
     match verdict {
-        Verdict::Passed if draft.test.text() == old => {}
+        Verdict::Passed if updater.test.text() == old => {}
         Verdict::Passed => {
-            files::write_output(path, |file| file.write_all(&draft.bytes))?;
-            terminal.show_diff(&unified_diff(&old, draft.test.text(), &name, &name));
+            files::write_output(path, |file| file.write_all(&updater.bytes))?;
+            terminal.show_diff(&unified_diff(&old, updater.test.text(), &name, &name));
             terminal.print(&format!("updated {name}\n"));
         }
         Verdict::Skipped => {}
@@ -45,7 +45,7 @@ pub(super) fn update(
 }
 
 /// A test as it is being revised, in memory.
-struct Draft<'a> {
+struct Updater<'a> {
     path: &'a Path,
     limit: Duration,
     bytes: Vec<u8>,
@@ -54,13 +54,13 @@ struct Draft<'a> {
     terminal: Terminal,
 }
 
-impl Draft<'_> {
+impl Updater<'_> {
     fn revise(&mut self, overwrite: bool) -> Result<Verdict, Diagnostic> {
         let name = self.test.name().to_owned();
         let script = Script::parse(self.test.text())?;
         let expects_failure = script.is_expected_to_fail(has_feature).then(|| "XFAIL".to_owned());
         if let Some(error) =
-            script.beyond_us.clone().or(check::missing_run_line(&self.test, &script))
+            script.needs_lit.clone().or(check::missing_run_line(&self.test, &script))
         {
             return Err(error);
         }
@@ -73,13 +73,13 @@ impl Draft<'_> {
         }
         let sandbox = Sandbox::new(self.path, self.limit)?;
         let captures = capture(&sandbox, &Script::parse(self.test.text())?.commands)?;
-        let edits = check::regenerate(&self.test, &captures, &sandbox.surroundings, overwrite)?;
-        let is_by_hand = edits.is_empty();
+        let edits = check::regenerate(&self.test, &captures, &sandbox.paths, overwrite)?;
+        let is_hand_written = edits.is_empty();
         let before = self.bytes.clone();
         self.apply(edits);
         let verdict = self.verify(&captures, overwrite)?;
         if verdict == Verdict::Passed && self.bytes == before {
-            let state = match is_by_hand {
+            let state = match is_hand_written {
                 _ if captures.is_empty() => "prints nothing to check; for its errors, add `2>&1`",
                 true => "passes its hand-written directives; `--overwrite` would replace them",
                 false => "is up to date",
@@ -109,7 +109,7 @@ impl Draft<'_> {
         Ok(())
     }
 
-    /// Checks the draft as running it would.
+    /// Checks the revised test as running it would.
     fn verify(&self, captures: &[Capture], overwrite: bool) -> Result<Verdict, Diagnostic> {
         let script = Script::parse(self.test.text())?;
         if let Some(error) = check::audit(&self.test, &script).into_iter().next() {

@@ -165,7 +165,7 @@ impl Flags {
     }
 
     /// Warns of flags that are valid, but will not do what they seem to ask for.
-    pub fn warn_of_slips(&self, pipeline: &Pipeline, terminal: Terminal) {
+    pub fn warn_of_mistakes(&self, pipeline: &Pipeline, terminal: Terminal) {
         for (when, names) in [("before", &self.print_ir_before), ("after", &self.print_ir_after)] {
             for name in names {
                 let is_it = |step: &Step| step.starts_any_of(std::slice::from_ref(name));

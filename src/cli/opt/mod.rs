@@ -41,7 +41,7 @@ fn run(flags: &Flags, known: &[&'static Pass]) -> Result<(), Failure> {
             .map_err(|error| terminal.fail(&error));
     }
     let pipeline = flags.pipeline(known).map_err(|error| terminal.refuse(&error))?;
-    flags.warn_of_slips(&pipeline, terminal);
+    flags.warn_of_mistakes(&pipeline, terminal);
     let mut figures = Figures::default();
     let input = figures.time("read", || Input::open(&flags.file, &flags.input, terminal))?;
     let mut job =
@@ -62,7 +62,7 @@ struct Job<'a> {
     pipeline: &'a Pipeline,
     input: &'a Input,
     figures: Figures,
-    /// Under `--verify-diagnostics`, those of the part in hand.
+    /// Under `--verify-diagnostics`, those of the current part.
     expectations: Option<Expectations>,
 }
 

@@ -26,7 +26,7 @@ pub(super) fn parts(text: &str, mut warn: impl FnMut(Diagnostic)) -> Vec<Range<u
     parts
 }
 
-/// A slip in the dashes or the spaces, or a separator that shares its line. A longer ruler is
+/// A typo in the dashes or the spaces, or a separator that shares its line. A longer ruler is
 /// neither, nor is a heading such as `// ----- Loops -----`.
 fn is_near_miss(line: &str) -> bool {
     let Some(comment) = line.strip_prefix("//") else { return line.ends_with(SEPARATOR) };

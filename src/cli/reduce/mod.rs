@@ -12,14 +12,16 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use self::builtin::Builtin;
 use self::flags::Flags;
-use self::script::Script;
+use self::script::ScriptTest;
 use super::document::{Document, Format};
 use super::input::Input;
 use super::output::write_documents;
 use super::terminal::Terminal;
 use super::watch::{self, Unfinished};
+use super::weights::{checksums, set_checksums};
 use super::{Failure, arguments, exit_code, files};
 use crate::base::{Diagnostic, Severity, count};
+use crate::ir::Module;
 use crate::passes::{ALL, Pass};
 use crate::reduce::{Case, Judge, Reducer, Stop};
 
@@ -76,7 +78,7 @@ fn run(flags: &Flags, known: &[&'static Pass]) -> Result<(), Failure> {
     session.progress.finish_and_clear();
 
     let (best, ending) = (reducer.best(), session.ending.take());
-    let written = write(best, session.test.header(best), &input, &flags.output)
+    let written = write(best, &original.module, session.test.header(best), &input, &flags.output)
         .map_err(|error| terminal.fail(&error.at(None)));
     if !flags.quiet {
         terminal.print(&session.summary(&original, best, ending.is_some()));
@@ -93,9 +95,18 @@ fn run(flags: &Flags, known: &[&'static Pass]) -> Result<(), Failure> {
 }
 
 /// The result may have taken hours, so if its file cannot be written it is printed.
-fn write(result: &Case, header: String, input: &Input, path: &Path) -> Result<(), Diagnostic> {
+fn write(
+    result: &Case,
+    original: &Module,
+    header: String,
+    input: &Input,
+    path: &Path,
+) -> Result<(), Diagnostic> {
+    // The reducer drops every attribute that it can, but the weights still need their checksums.
+    let mut module = result.module.clone();
+    set_checksums(&mut module, &checksums(original));
     let write = |format, path: &Path| {
-        let (part, module) = (0..input.source().text().len(), Some(result.module.clone()));
+        let (part, module) = (0..input.source().text().len(), Some(module.clone()));
         let document =
             Document { part, header: header.clone(), is_test: !header.is_empty(), module };
         write_documents(&mut [document], input, format, path)
@@ -125,7 +136,7 @@ impl<'a> Session<'a> {
     fn start(flags: &'a Flags, input: &'a Input, original: &Case) -> Result<Self, Unfinished> {
         let mut test: Box<dyn Test> = match &flags.test {
             Some(script) => {
-                Box::new(Script::new(script, &flags.test_arg, input.folders().clone())?)
+                Box::new(ScriptTest::new(script, &flags.test_arg, input.folders().clone())?)
             }
             None => Box::new(Builtin::new(flags, input)),
         };

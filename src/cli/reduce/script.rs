@@ -20,7 +20,7 @@ use crate::reduce::Case;
 const CANDIDATE: &str = "candidate.gir";
 const LOG: &str = "candidate.log";
 
-pub(super) struct Script {
+pub(super) struct ScriptTest {
     /// The arguments of `sh -c`, but for the candidate.
     words: Vec<OsString>,
     scratch: TempDir,
@@ -29,7 +29,7 @@ pub(super) struct Script {
     renamed: FxHashMap<String, String>,
 }
 
-impl Script {
+impl ScriptTest {
     /// `script` is a file to run, or else a command for the shell.
     pub fn new(
         script: &OsStr,
@@ -108,7 +108,7 @@ impl Script {
     }
 
     /// The end of what the last run printed.
-    fn last_words(&self) -> String {
+    fn log_tail(&self) -> String {
         const MOST_LINES: usize = 10;
         let log = fs::read(self.path(LOG)).unwrap_or_default();
         let log = String::from_utf8_lossy(&log);
@@ -117,7 +117,7 @@ impl Script {
     }
 }
 
-impl Test for Script {
+impl Test for ScriptTest {
     fn study(&mut self, original: &Case, limit: Duration) -> Result<(), Unfinished> {
         self.link_weights(original).map_err(|error| Unfinished::cannot("copy weights", &error))?;
         let status = self.run(original, limit)?;
@@ -132,7 +132,7 @@ impl Test for Script {
             }
         };
         let mut error = super::not_interesting(&format!("the test ends with {status}"));
-        let printed = self.last_words();
+        let printed = self.log_tail();
         if !printed.is_empty() {
             error = error.with_note(None, format!("it printed:\n{printed}"));
         }

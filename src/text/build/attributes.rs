@@ -31,8 +31,6 @@ pub(super) struct Pending {
     /// Where the last hex number with no type is, and those of the open list with their names.
     last_hex: Option<Span>,
     hex: Vec<(String, Span)>,
-    /// As `repeated`, for the lists with such numbers, which each op must answer for anew.
-    repeated_with_hex: FxHashMap<u32, (AttrsId, Vec<(String, Span)>)>,
     /// Each such number, with where its list starts.
     hex_uses: Vec<(BareHex, u32)>,
     of_ops: FxHashMap<(OpKind, AttrsId), OpAttrs>,
@@ -175,12 +173,11 @@ impl Builder<'_> {
         self.attrs.entries = entries;
         let hex = std::mem::take(&mut self.attrs.hex);
         let attrs = is_sound.then(|| self.module.intern_attrs(attrs))?;
-        if !hex.is_empty() {
-            self.note_bare_hex(hex.clone(), brace);
-            if brace.key > 0 {
-                self.attrs.repeated_with_hex.insert(brace.key, (attrs, hex));
-            }
-        } else if brace.key > 0 {
+        // An op's attributes come after its regions, so the op is the next one to be made.
+        let op = self.module.next_op_id();
+        let uses = hex.into_iter().map(|(name, number)| BareHex { op, name, number });
+        self.attrs.hex_uses.extend(uses.map(|hex| (hex, brace.span.start)));
+        if brace.key > 0 {
             self.attrs.repeated.insert(brace.key, attrs);
         }
         Some(attrs)
@@ -188,21 +185,7 @@ impl Builder<'_> {
 
     #[inline]
     pub fn repeated_attrs(&mut self, attrs: Lexeme) -> Option<AttrsId> {
-        self.attrs.repeated.get(&attrs.key).copied().or_else(|| self.repeated_with_hex(attrs))
-    }
-
-    #[cold]
-    fn repeated_with_hex(&mut self, list: Lexeme) -> Option<AttrsId> {
-        let (attrs, hex) = self.attrs.repeated_with_hex.get(&list.key)?.clone();
-        self.note_bare_hex(hex, list);
-        Some(attrs)
-    }
-
-    /// An op's attributes come after its regions, so a list that is an op's is the next op's.
-    fn note_bare_hex(&mut self, hex: Vec<(String, Span)>, list: Lexeme) {
-        let op = self.module.next_op_id();
-        let uses = hex.into_iter().map(|(name, number)| BareHex { op, name, number });
-        self.attrs.hex_uses.extend(uses.map(|hex| (hex, list.span.start)));
+        self.attrs.repeated.get(&attrs.key).copied()
     }
 
     /// Hands the verifier the hex numbers that turned out to be an op's. The attributes of a

@@ -81,7 +81,7 @@ impl Builder<'_> {
         };
         self.error(label.span, message);
         for argument in self.regions.arguments.split_off(first) {
-            argument.name.into_iter().for_each(|name| self.excuse(name));
+            argument.name.into_iter().for_each(|name| self.maybe_defined(name));
         }
     }
 

@@ -99,7 +99,7 @@ impl Builder<'_> {
             OpKind::Yield => {
                 structure.yielded = take_segments(&mut attrs, operands)?.unwrap_or([operands, 0, 0])
             }
-            // An opaque op's own `after` makes way for ours.
+            // The printer renamed an opaque op's own `after` attribute.
             OpKind::Opaque => {
                 attrs = attrs
                     .remove("graph.after")

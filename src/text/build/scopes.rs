@@ -1,8 +1,5 @@
 //! Which value each name stands for.
 
-use std::cell::RefCell;
-use std::rc::Rc;
-
 use rustc_hash::FxHashMap;
 
 use super::Builder;
@@ -21,34 +18,9 @@ pub(super) struct ResultName {
     pub size: u32,
 }
 
-/// The value of each visible name. It is shared with the code that feeds the parser, which calls
-/// [`Self::warm`] on each batch of lexemes.
-#[derive(Clone, Default)]
-pub(in crate::text) struct Bindings(Rc<RefCell<Table<NameId, Option<ValueId>>>>);
-
-impl Bindings {
-    /// Brings what these lexemes will look up into the cache, together.
-    pub fn warm(&self, lexemes: &[Lexeme]) {
-        let table = self.0.borrow();
-        std::hint::black_box(
-            lexemes.iter().filter(|&&lexeme| table[name_of(lexeme)].is_some()).count(),
-        );
-    }
-
-    #[inline]
-    fn get(&self, name: NameId) -> Option<ValueId> {
-        self.0.borrow()[name]
-    }
-
-    /// Gives what the name stood for.
-    #[inline]
-    fn set(&self, name: NameId, value: Option<ValueId>) -> Option<ValueId> {
-        std::mem::replace(&mut self.0.borrow_mut()[name], value)
-    }
-}
-
 pub(super) struct Scopes {
-    bindings: Bindings,
+    /// The value of each visible name.
+    bindings: Table<NameId, Option<ValueId>>,
     /// The bound names, innermost last.
     bound: Vec<NameId>,
     group_sizes: FxHashMap<ValueId, u32>,
@@ -58,14 +30,10 @@ pub(super) struct Scopes {
     pub needs_names: bool,
 }
 
-pub(super) fn name_of(lexeme: Lexeme) -> NameId {
-    NameId::from_index(lexeme.key as usize)
-}
-
 impl Scopes {
     pub fn new(poison: ValueId) -> Self {
         Self {
-            bindings: Bindings::default(),
+            bindings: Table::default(),
             bound: Vec::new(),
             group_sizes: FxHashMap::default(),
             poison,
@@ -80,15 +48,11 @@ impl Scopes {
     }
 
     pub fn leave(&mut self, mark: usize) {
-        self.bound.drain(mark..).for_each(|name| _ = self.bindings.set(name, None));
+        self.bound.drain(mark..).for_each(|name| self.bindings[name] = None);
     }
 }
 
 impl Builder<'_> {
-    pub fn bindings(&self) -> Bindings {
-        self.scopes.bindings.clone()
-    }
-
     /// Gives how many names there are: always one.
     #[inline]
     pub fn result_name(&mut self, name: Lexeme, size: Option<Lexeme>) -> u32 {
@@ -110,14 +74,14 @@ impl Builder<'_> {
     /// Makes the values that a name defines, and binds it to the first.
     #[inline]
     pub(super) fn define(&mut self, ResultName { name, size }: ResultName) -> ValueId {
-        let first = self.module.raw_value(Some(name_of(name)), None);
+        let first = self.module.raw_value(Some(name.name()), None);
         if size > 1 {
-            (1..size).for_each(|_| _ = self.module.raw_value(Some(name_of(name)), None));
+            (1..size).for_each(|_| _ = self.module.raw_value(Some(name.name()), None));
             self.scopes.group_sizes.insert(first, size);
             self.scopes.needs_names = true;
         }
-        match self.scopes.bindings.set(name_of(name), Some(first)) {
-            None => self.scopes.bound.push(name_of(name)),
+        match self.scopes.bindings[name.name()].replace(first) {
+            None => self.scopes.bound.push(name.name()),
             Some(earlier) => self.redefinition(name, earlier),
         }
         first
@@ -126,7 +90,7 @@ impl Builder<'_> {
     #[cold]
     fn redefinition(&mut self, name: Lexeme, earlier: ValueId) {
         // Later uses could mean either.
-        self.scopes.bindings.set(name_of(name), Some(self.scopes.poison));
+        self.scopes.bindings[name.name()] = Some(self.scopes.poison);
         let text = name.text(self.text);
         let mut error = Diagnostic::error(format!("`{text}` is defined twice")).at(name.span);
         if earlier != self.scopes.poison
@@ -152,7 +116,7 @@ impl Builder<'_> {
 
     #[inline]
     fn resolve(&mut self, name: Lexeme, index: Option<Lexeme>) -> ValueId {
-        match (self.scopes.bindings.get(name_of(name)), index) {
+        match (self.scopes.bindings[name.name()], index) {
             (Some(value), None) => value,
             (Some(first), Some(index)) => self.group_member(name, first, index),
             (None, _) => {

@@ -6,7 +6,6 @@ use std::ops::Range;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Builder;
-use super::scopes::name_of;
 use crate::base::{Diagnostic, Id, Suggester};
 use crate::ir::{NameId, ValueId};
 use crate::text::locate::definition_span;
@@ -16,7 +15,7 @@ use crate::text::token::Lexeme;
 pub(super) struct Unresolved {
     uses: Vec<Use>,
     /// The names that are not to be reported, or not again, in the current function.
-    excused: FxHashSet<NameId>,
+    suppressed: FxHashSet<NameId>,
     /// Where the current function starts in `uses`, and among the values.
     first_use: usize,
     first_value: usize,
@@ -34,21 +33,21 @@ impl Unresolved {
             unbound.function_values = self.first_value..value_count;
         }
         (self.first_use, self.first_value) = (self.uses.len(), value_count);
-        self.excused = FxHashSet::default();
+        self.suppressed = FxHashSet::default();
     }
 }
 
 impl Builder<'_> {
     /// Notes a name that broken text may have defined, so that its uses are not blamed.
-    pub fn excuse(&mut self, name: Lexeme) {
-        self.scopes.unresolved.excused.insert(name_of(name));
+    pub fn maybe_defined(&mut self, name: Lexeme) {
+        self.scopes.unresolved.suppressed.insert(name.name());
     }
 
     /// One misspelt definition makes many bad uses, so each name is reported once a function.
     #[cold]
     pub(super) fn note_unresolved(&mut self, name: Lexeme) {
-        let Unresolved { uses, excused, .. } = &mut self.scopes.unresolved;
-        if uses.len() <= self.error_limit && excused.insert(name_of(name)) {
+        let Unresolved { uses, suppressed, .. } = &mut self.scopes.unresolved;
+        if uses.len() <= self.error_limit && suppressed.insert(name.name()) {
             let values_before = self.module.value_count();
             uses.push(Use { name, values_before, function_values: 0..0 });
         }
@@ -59,12 +58,12 @@ impl Builder<'_> {
         if uses.is_empty() {
             return;
         }
-        let (module, namesakes) = (&self.module, self.namesakes(&uses));
+        let (module, values_named) = (&self.module, self.values_named(&uses));
         let mut suggester = Suggester::default();
         for Use { name, values_before, function_values } in uses {
-            let (text, namesakes) = (name.text(self.text), &namesakes[&name_of(name)]);
-            let (earlier, later) = namesakes
-                .split_at(namesakes.partition_point(|value| value.index() < values_before));
+            let (text, values_named) = (name.text(self.text), &values_named[&name.name()]);
+            let (earlier, later) = values_named
+                .split_at(values_named.partition_point(|value| value.index() < values_before));
             let is_local = |value: &&ValueId| function_values.contains(&value.index());
             let error = if let Some(&value) = earlier.last().filter(is_local) {
                 Diagnostic::error(format!("`{text}` is used outside the region that defines it"))
@@ -86,15 +85,16 @@ impl Builder<'_> {
     }
 
     /// For each name in `uses`, all the values that have it, in order.
-    fn namesakes(&self, uses: &[Use]) -> FxHashMap<NameId, Vec<ValueId>> {
-        let mut namesakes: FxHashMap<_, _> =
-            uses.iter().map(|unbound| (name_of(unbound.name), Vec::new())).collect();
+    fn values_named(&self, uses: &[Use]) -> FxHashMap<NameId, Vec<ValueId>> {
+        let mut values_named: FxHashMap<_, _> =
+            uses.iter().map(|unbound| (unbound.name.name(), Vec::new())).collect();
         for value in (0..self.module.value_count()).map(ValueId::from_index) {
-            if let Some(list) = self.module.name_id(value).and_then(|name| namesakes.get_mut(&name))
+            if let Some(list) =
+                self.module.name_id(value).and_then(|name| values_named.get_mut(&name))
             {
                 list.push(value);
             }
         }
-        namesakes
+        values_named
     }
 }

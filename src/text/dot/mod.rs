@@ -82,7 +82,7 @@ impl Drawing<'_> {
     /// `around` is the placement that the clusters around the region already show.
     fn region(&mut self, region: RegionId, around: Placement) -> io::Result<()> {
         let module = self.module;
-        let shown = module.arguments(region).iter().skip(self.has_idle_index(region).into());
+        let shown = module.arguments(region).iter().skip(self.has_unused_index(region).into());
         let arguments = shown.map(|&value| Node::Argument(value));
         let mut groups = BTreeMap::<_, Vec<Node>>::new();
         let ops = module.ops(region).flat_map(|op| {
@@ -119,7 +119,7 @@ impl Drawing<'_> {
     }
 
     /// Whether a region is the body of a loop whose index no edge touches.
-    fn has_idle_index(&self, region: RegionId) -> bool {
+    fn has_unused_index(&self, region: RegionId) -> bool {
         let module = self.module;
         module.parent(module.terminator(region)).is_some_and(|op| {
             module.kind(op) == OpKind::Loop

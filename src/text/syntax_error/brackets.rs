@@ -1,6 +1,6 @@
 //! Brackets that are missing, spare or of the wrong kind.
 
-use super::layout::Scene;
+use super::context::ErrorContext;
 use super::{Explanation, Repair};
 use crate::text::token::Token;
 
@@ -22,10 +22,10 @@ fn opener_of(closer: Token) -> Option<Token> {
     BRACKETS.iter().map(|&(token, _)| token).find(|token| token.closer() == Some(closer))
 }
 
-impl Scene<'_, '_> {
-    fn respell_bracket(&self, right: Token) -> Explanation {
+impl ErrorContext<'_, '_> {
+    fn replace_bracket(&self, right: Token) -> Explanation {
         let message = format!("expected `{}`, found `{}`", spelling(right), self.text(self.at));
-        (self.error(self.at, message), Repair::Respell(self.at, right))
+        (self.error(self.at, message), Repair::Replace(self.at, right))
     }
 
     /// `relu{%x)`: the closer shows which opener was meant.
@@ -34,7 +34,7 @@ impl Scene<'_, '_> {
         let closer = self.token(self.next_unmatched_closer(self.at + 1, own_closer)?)?;
         let meant = opener_of(closer)?;
         (closer != own_closer && self.expects(spelling(meant)) && self.surplus(closer) < 0)
-            .then(|| self.respell_bracket(meant))
+            .then(|| self.replace_bracket(meant))
     }
 
     pub fn doubled_opener(&self) -> Option<Explanation> {
@@ -60,12 +60,12 @@ impl Scene<'_, '_> {
             || self.starts_line(self.at)
             || self.line_end(opener) > self.at;
         if is_in_place && self.expects(spelling(due)) && self.surplus(due) > 0 {
-            let (error, repair) = self.respell_bracket(due);
+            let (error, repair) = self.replace_bracket(due);
             return Some((error.with_note(self.span_of(opener), "to close this"), repair));
         }
         // After anything else, as in `axes = 0]`, it may be the opener that is missing.
         let is_spare = self.starts_line(self.at) || self.behind(1)?.is_closer();
-        let repair = if is_spare { Repair::Remove(self.at..self.at + 1) } else { Repair::GiveUp };
+        let repair = if is_spare { Repair::Remove(self.at..self.at + 1) } else { Repair::Skip };
         Some((self.error(self.at, format!("this `{}` closes nothing", spelling(found))), repair))
     }
 
@@ -106,7 +106,7 @@ impl Scene<'_, '_> {
         }
         (self.token(name + 1)? == Token::Equals).then(|| {
             let message = format!("attributes go in braces: write `{{{text} = ...}}`");
-            (self.error(name, message), Repair::GiveUp)
+            (self.error(name, message), Repair::Skip)
         })
     }
 
@@ -161,7 +161,7 @@ impl Scene<'_, '_> {
     pub fn unclosed_bracket(&self) -> Option<Explanation> {
         let opener = self.open.last().copied().filter(|&opener| !self.opens_block(opener))?;
         let closer = self.token(opener)?.closer()?;
-        // If the rest of the text closes it in good order, the mistake is something else.
+        // If the rest of the text closes it properly, the mistake is something else.
         let first_closer = self.next_unmatched_closer(self.at, closer);
         // When a `}` is missing somewhere, one that starts a line is taken for a region's.
         let is_regions = |index| {
@@ -174,7 +174,7 @@ impl Scene<'_, '_> {
         let spelling = spelling(closer);
         let error = self.error(opener, format!("this `{}` is never closed", self.text(opener)));
         let repair =
-            if self.expects(spelling) { Repair::InsertAt(self.at, closer) } else { Repair::GiveUp };
+            if self.expects(spelling) { Repair::InsertAt(self.at, closer) } else { Repair::Skip };
         Some((error.with_note(self.span(), format!("expected `{spelling}` before this")), repair))
     }
 }

@@ -1,9 +1,9 @@
-//! Tries each known slip on a syntax error, the most particular first.
+//! Tries each known mistake on a syntax error, the most particular first.
 
-use super::layout::Scene;
+use super::context::ErrorContext;
 use super::{Explanation, Repair};
 
-impl Scene<'_, '_> {
+impl ErrorContext<'_, '_> {
     pub fn explain(&self) -> Explanation {
         self.location()
             .or_else(|| self.foreign_comment())
@@ -27,6 +27,6 @@ impl Scene<'_, '_> {
             .or_else(|| self.unclosed_bracket())
             .or_else(|| self.missing_comma())
             .or_else(|| self.missing_equals())
-            .unwrap_or_else(|| (self.unexpected(), Repair::GiveUp))
+            .unwrap_or_else(|| (self.unexpected(), Repair::Skip))
     }
 }

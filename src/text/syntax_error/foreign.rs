@@ -2,18 +2,18 @@
 
 use std::ops::Range;
 
-use super::layout::Scene;
+use super::context::ErrorContext;
 use super::{Explanation, Repair};
 use crate::text::characters::{is_invisible, stray_character};
 use crate::text::token::{Token, line_length};
 
-impl Scene<'_, '_> {
+impl ErrorContext<'_, '_> {
     /// A word that an invisible character has cut short, as each NUL does in unmarked UTF-16.
     pub fn split_word(&self) -> Option<Explanation> {
         let next = self.text(self.at + 1).chars().next().filter(|&c| is_invisible(c))?;
         let error = stray_character(next, self.span_of(self.at + 1).range().start);
         let is_split = self.token(self.at)? == Token::Word && self.touches_next(self.at);
-        is_split.then_some((error, Repair::GiveUp))
+        is_split.then_some((error, Repair::Skip))
     }
 
     pub fn invalid_token(&self) -> Option<Explanation> {
@@ -27,7 +27,7 @@ impl Scene<'_, '_> {
         };
         let is_harmless = is_invisible(first) || first == ';' && self.starts_line(self.at + 1);
         if !is_harmless {
-            return Some((error, Repair::GiveUp));
+            return Some((error, Repair::Skip));
         }
         let alike = self.indices().filter(|&index| self.text(index) == text);
         Some((error, Repair::RemoveEach(alike.map(|index| index..index + 1).collect())))
@@ -45,7 +45,7 @@ impl Scene<'_, '_> {
         } else {
             format!("no space may come before this `<`: write `{}<...>`", self.text(word))
         };
-        Some((self.error(word + 1, message), Repair::GiveUp))
+        Some((self.error(word + 1, message), Repair::Skip))
     }
 
     /// `/* ... */` or `# ...`, which is then skipped as its writer meant.
@@ -101,7 +101,7 @@ impl Scene<'_, '_> {
             let error = self
                 .error(self.at, "modules and functions must be in MLIR's usual form")
                 .with_help("pass the file through mlir-opt, without `--mlir-print-op-generic`");
-            (error, Repair::GiveUp)
+            (error, Repair::Skip)
         })
     }
 }

@@ -1,13 +1,13 @@
-//! Explains a syntax error, and mends the tokens so that parsing can find the next mistake.
+//! Explains a syntax error, and repairs the tokens so that parsing can find the next mistake.
 //!
-//! A slip that is recognised gets the smallest repair, such as a comma put in. Otherwise the whole
-//! statement or header gives way to a stand-in.
+//! A mistake that is recognised gets the smallest repair, such as a comma put in. Otherwise the
+//! whole statement or header is replaced by a placeholder.
 
 mod brackets;
+mod context;
 mod explain;
 mod foreign;
-mod layout;
-mod stand_in;
+mod placeholder;
 mod statements;
 mod unexpected;
 
@@ -27,23 +27,24 @@ type Explanation = (Diagnostic, Repair);
 enum Repair {
     InsertAt(usize, Token),
     Remove(Range<usize>),
-    Respell(usize, Token),
-    /// For a slip that is all over the text and is reported once. The ranges are in order.
+    Replace(usize, Token),
+    /// For a mistake that is all over the text and is reported once. The ranges are in order.
     RemoveEach(Vec<Range<usize>>),
-    /// Puts a stand-in for the statement or the header.
-    GiveUp,
+    /// Puts a placeholder in place of the statement or the header.
+    Skip,
 }
 
-pub(super) struct Mender<'s> {
+/// The tokens of a text, with the repairs so far.
+pub(super) struct Recovery<'s> {
     source: &'s Source,
     lexemes: Vec<Lexeme>,
     end: usize,
-    /// Where the last error was, and whether its statement was given up.
+    /// Where the last error was, and whether its statement was skipped.
     last: Option<(Span, bool)>,
     names: NameTable,
 }
 
-impl<'s> Mender<'s> {
+impl<'s> Recovery<'s> {
     pub fn new(source: &'s Source, lexemes: Vec<Lexeme>, names: NameTable, end: usize) -> Self {
         Self { source, lexemes, end, last: None, names }
     }
@@ -58,7 +59,12 @@ impl<'s> Mender<'s> {
 
     /// Reports an error that came after `read` tokens, and says whether another parse is worth
     /// trying.
-    pub fn mend(&mut self, error: SyntaxError, read: usize, errors: &mut Vec<Diagnostic>) -> bool {
+    pub fn repair(
+        &mut self,
+        error: SyntaxError,
+        read: usize,
+        errors: &mut Vec<Diagnostic>,
+    ) -> bool {
         let (at, expected) = match error {
             ParseError::User { error } => {
                 errors.push(*error);
@@ -70,35 +76,36 @@ impl<'s> Mender<'s> {
                 (read - 1, Vec::new())
             }
         };
-        let scene = layout::Scene::new(self.source, &self.lexemes, at, self.end, expected);
-        let (diagnostic, mut repair) = scene.explain();
-        let here = scene.span();
-        // An error right where the last was mended means that the guess was wrong.
-        let is_follow_on = self.last.is_some_and(|(last, _)| scene.is_close_after(last));
+        let context =
+            context::ErrorContext::new(self.source, &self.lexemes, at, self.end, expected);
+        let (diagnostic, mut repair) = context.explain();
+        let here = context.span();
+        // An error right where the last was repaired means that the guess was wrong.
+        let is_follow_on = self.last.is_some_and(|(last, _)| context.is_close_after(last));
         match self.last {
             Some((last, true)) if here <= last => return false,
-            _ if is_follow_on && scene.token(at).is_some() => repair = Repair::GiveUp,
+            _ if is_follow_on && context.token(at).is_some() => repair = Repair::Skip,
             _ => errors.push(diagnostic),
         }
-        self.last = Some((here, matches!(repair, Repair::GiveUp)));
+        self.last = Some((here, matches!(repair, Repair::Skip)));
         let (range, replacement) = match repair {
             Repair::InsertAt(index, token) => {
-                let end = scene.span_of(index.saturating_sub(1)).end;
+                let end = context.span_of(index.saturating_sub(1)).end;
                 (index..index, vec![Lexeme { token, span: Span { start: end, end }, key: 0 }])
             }
             Repair::Remove(range) => (range, Vec::new()),
-            Repair::Respell(index, token) => {
+            Repair::Replace(index, token) => {
                 (index..index + 1, vec![Lexeme { token, ..self.lexemes[index] }])
             }
-            Repair::GiveUp => {
-                let (range, mut stand_in) = scene.stand_in();
-                stand_in.iter_mut().for_each(|lexeme| self.name_bare_value(lexeme));
-                (range, stand_in)
+            Repair::Skip => {
+                let (range, mut placeholder) = context.placeholder();
+                placeholder.iter_mut().for_each(|lexeme| self.name_bare_value(lexeme));
+                (range, placeholder)
             }
             Repair::RemoveEach(ranges) => {
-                let (mut doomed, mut indices) = (ranges.into_iter().flatten().peekable(), 0..);
+                let (mut removed, mut indices) = (ranges.into_iter().flatten().peekable(), 0..);
                 self.lexemes.retain(|_| {
-                    indices.next().and_then(|index| doomed.next_if_eq(&index)).is_none()
+                    indices.next().and_then(|index| removed.next_if_eq(&index)).is_none()
                 });
                 return true;
             }

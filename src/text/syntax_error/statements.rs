@@ -1,12 +1,12 @@
 //! Statements that are misspelt, misplaced, or lack a piece of punctuation.
 
-use super::layout::Scene;
+use super::context::ErrorContext;
 use super::{Explanation, Repair};
 use crate::base::{Diagnostic, Span, closest, did_you_mean};
 use crate::text::op_names::{op_named, unknown_op};
 use crate::text::token::Token;
 
-/// The keyword that a word in the place of an op's name is a slip for.
+/// The keyword that a word in the place of an op's name is a typo for.
 pub(super) fn keyword_meant(word: &str) -> Option<&'static str> {
     match word {
         _ if op_named(word).is_some() => None,
@@ -15,7 +15,7 @@ pub(super) fn keyword_meant(word: &str) -> Option<&'static str> {
     }
 }
 
-impl Scene<'_, '_> {
+impl ErrorContext<'_, '_> {
     /// A word that parsed as the name of an op or stands where a type should, but meant a keyword.
     pub fn misspelt_keyword(&self) -> Option<Explanation> {
         if self.token(self.at)? == Token::Word
@@ -24,7 +24,7 @@ impl Scene<'_, '_> {
         {
             let message =
                 format!("unknown type `{}`; every type is a `tensor`", self.text(self.at));
-            return Some((self.error(self.at, message), Repair::GiveUp));
+            return Some((self.error(self.at, message), Repair::Skip));
         }
         let word = (self.behind(1)? == Token::Word && self.expects("("))
             .then(|| self.text(self.at - 1))?;
@@ -34,9 +34,9 @@ impl Scene<'_, '_> {
         Some((
             error,
             if keyword == "else" {
-                Repair::Respell(self.at - 1, Token::Else)
+                Repair::Replace(self.at - 1, Token::Else)
             } else {
-                Repair::GiveUp
+                Repair::Skip
             },
         ))
     }
@@ -68,7 +68,7 @@ impl Scene<'_, '_> {
             Diagnostic::error(format!("operands go in parentheses: write `{name}({operands})`"))
                 .at(span)
         };
-        Some((error, Repair::GiveUp))
+        Some((error, Repair::Skip))
     }
 
     /// `%y = replica_id`.
@@ -86,7 +86,7 @@ impl Scene<'_, '_> {
         (is_name && ends_operands && self.expects("(")).then(|| {
             let name = self.text(self.at - 1);
             let message = format!("`{name}` needs parentheses, even with no operands");
-            (self.error(self.at - 1, message), Repair::GiveUp)
+            (self.error(self.at - 1, message), Repair::Skip)
         })
     }
 
@@ -167,7 +167,7 @@ impl Scene<'_, '_> {
             }
             _ => return None,
         };
-        Some((self.error(self.at, message), Repair::GiveUp))
+        Some((self.error(self.at, message), Repair::Skip))
     }
 
     pub fn outside_function(&self) -> Option<Explanation> {
@@ -186,7 +186,7 @@ impl Scene<'_, '_> {
                 "a file holds either functions or one `module`; `// -----` and \
                  `--split-input-file` separate several"
                     .to_owned(),
-                Repair::GiveUp,
+                Repair::Skip,
             ),
             _ if has_spare_closer && self.behind(1) == Some(Token::CloseBrace) => {
                 return Some((
@@ -196,7 +196,7 @@ impl Scene<'_, '_> {
             }
             Token::Value | Token::Return => (
                 "ops belong inside a function, as in `func @main(...) { ... }`".to_owned(),
-                Repair::GiveUp,
+                Repair::Skip,
             ),
             _ => {
                 let text = self.text(self.at);
@@ -205,7 +205,7 @@ impl Scene<'_, '_> {
                         "expected `func`, found `{text}`{}",
                         did_you_mean("", text, ["func", "module"])
                     ),
-                    Repair::GiveUp,
+                    Repair::Skip,
                 )
             }
         };

@@ -1,11 +1,11 @@
-//! The message for an error that is no known slip: what was expected, and advice if any fits.
+//! The message for an error that is no known mistake: what was expected, and advice if any fits.
 
-use super::layout::Scene;
+use super::context::ErrorContext;
 use crate::base::{Diagnostic, closest};
 use crate::ir::ElemType;
 use crate::text::token::Token;
 
-impl Scene<'_, '_> {
+impl ErrorContext<'_, '_> {
     pub fn unexpected(&self) -> Diagnostic {
         let found = match self.token(self.at) {
             None => "the end of the text".to_owned(),

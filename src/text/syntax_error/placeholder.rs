@@ -1,11 +1,11 @@
-//! What takes the place of text that cannot be mended.
+//! What takes the place of text that cannot be repaired.
 //!
-//! A stand-in keeps the names that the text may have defined, so that their uses are not blamed.
+//! A placeholder keeps the names that the text may have defined, so that their uses are not blamed.
 //! One for the header of a function, a loop or an `if` leaves the body to be checked.
 
 use std::ops::Range;
 
-use super::layout::Scene;
+use super::context::ErrorContext;
 use super::statements::keyword_meant;
 use crate::base::Span;
 use crate::text::token::{Lexeme, Token};
@@ -13,10 +13,10 @@ use crate::text::token::{Lexeme, Token};
 /// Some tokens, and those that replace them.
 type Replacement = (Range<usize>, Vec<Lexeme>);
 
-impl Scene<'_, '_> {
+impl ErrorContext<'_, '_> {
     /// Replaces the statement or the header that the error is in. A word that may lack its `%`
     /// comes back as a value, with no key yet.
-    pub fn stand_in(&self) -> Replacement {
+    pub fn placeholder(&self) -> Replacement {
         match self.region() {
             Some(region) => self.broken_statement(self.statement_start(region)),
             None => self.broken_module_header().unwrap_or_else(|| self.broken_function()),
@@ -41,7 +41,8 @@ impl Scene<'_, '_> {
         (start..end, tokens)
     }
 
-    /// The `%a, %b =` that a statement starts with, in good order, and where the rest starts.
+    /// The `%a, %b =` that a statement starts with, if that is well formed, and where the rest
+    /// starts.
     fn whole_results(&self, statement: Range<usize>) -> Option<(Vec<Lexeme>, usize)> {
         let is_value = |&index: &usize| self.token(index) == Some(Token::Value);
         let is_listed = |index: &usize| is_value(index) || self.token(*index) == Some(Token::Comma);
@@ -139,8 +140,8 @@ impl Scene<'_, '_> {
         start..(start + 1..last).find(is_func).unwrap_or(last)
     }
 
-    /// The grammar's `StandIn`, with the names among `tokens` that `may_define` picks. A function's
-    /// arguments that are whole keep their types.
+    /// The grammar's `Placeholder`, with the names among `tokens` that `may_define` picks. A
+    /// function's arguments that are whole keep their types.
     fn salvage(
         &self,
         span: Span,

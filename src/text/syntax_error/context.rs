@@ -5,7 +5,8 @@ use std::ops::Range;
 use crate::base::{Diagnostic, Source, Span};
 use crate::text::token::{Lexeme, Token};
 
-pub(super) struct Scene<'s, 'a> {
+/// A syntax error and the tokens around it. Every `usize` here is an index into the tokens.
+pub(super) struct ErrorContext<'s, 'a> {
     source: &'s Source,
     lexemes: &'a [Lexeme],
     /// The index of the unexpected token; past the last at the end of the text.
@@ -19,7 +20,7 @@ pub(super) struct Scene<'s, 'a> {
     pub last_closed: Option<(usize, usize)>,
 }
 
-impl<'s, 'a> Scene<'s, 'a> {
+impl<'s, 'a> ErrorContext<'s, 'a> {
     pub fn new(
         source: &'s Source,
         lexemes: &'a [Lexeme],

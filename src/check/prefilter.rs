@@ -1,4 +1,4 @@
-//! A head start for many patterns that all search the same stretch of input.
+//! Keeps many patterns that search the same part of the input from taking quadratic time.
 //!
 //! A thousand `-DAG` or `-NOT` lines would each read it from the top. One pass finds where the
 //! text of each first occurs, and no match can start on an earlier line.
@@ -15,13 +15,13 @@ const FEWEST_PATTERNS: usize = 32;
 const FEWEST_BYTES: usize = 1024;
 
 /// A position that rules nothing out.
-pub(super) const UNSIGHTED: usize = 0;
+pub(super) const ANYWHERE: usize = 0;
 
-/// Where the longest fixed text of each pattern first occurs; the stretch's end if it never does.
+/// Where the longest fixed text of each pattern first occurs; the range's end if it never does.
 #[derive(Default)]
-pub(super) struct Sightings<'a>(FxHashMap<&'a str, usize>);
+pub(super) struct Prefilter<'a>(FxHashMap<&'a str, usize>);
 
-impl<'a> Sightings<'a> {
+impl<'a> Prefilter<'a> {
     pub fn new(
         directives: impl ExactSizeIterator<Item = &'a Directive<'a>>,
         text: &[u8],
@@ -46,11 +46,11 @@ impl<'a> Sightings<'a> {
     }
 
     /// A position before which some text of the directive's pattern does not occur.
-    pub fn of(&self, directive: &Directive) -> usize {
+    pub fn earliest(&self, directive: &Directive) -> usize {
         directive
             .pattern
             .longest_text()
             .and_then(|text| self.0.get(text))
-            .map_or(UNSIGHTED, |&at| at)
+            .map_or(ANYWHERE, |&at| at)
     }
 }

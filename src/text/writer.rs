@@ -2,7 +2,6 @@
 
 use std::fmt::{self, Write as _};
 use std::io::{self, Write};
-
 use std::sync::mpsc;
 
 use rustc_hash::FxHashMap;
@@ -19,7 +18,7 @@ pub(super) enum Piece {
     Closing,
 }
 
-type PrintPiece = fn(&Module, &mut Output<'_>, Piece) -> io::Result<()>;
+type PrintPiece = fn(&Module, &mut Writer<'_>, Piece) -> io::Result<()>;
 
 /// Every piece of the module in order, in runs of a few thousand.
 fn runs(module: &Module) -> impl Iterator<Item = Vec<Piece>> {
@@ -43,7 +42,7 @@ pub(super) fn print_functions(
     std::thread::scope(|scope| {
         let (sender, receiver) = mpsc::sync_channel(4);
         let print_odd_runs = move || {
-            let mut out = Output::new(None);
+            let mut out = Writer::new(None);
             for run in runs(module).skip(1).step_by(2) {
                 let spare = String::with_capacity(out.text.capacity());
                 if out.run(module, run, print).is_err()
@@ -55,7 +54,7 @@ pub(super) fn print_functions(
         };
         let has_help = module.value_count() >= WORTH_A_THREAD
             && std::thread::Builder::new().spawn_scoped(scope, print_odd_runs).is_ok();
-        let mut out = Output::new(Some(sink));
+        let mut out = Writer::new(Some(sink));
         for (index, run) in runs(module).enumerate() {
             if has_help && index % 2 == 1 {
                 out.text = receiver.recv().map_err(io::Error::other)?;
@@ -69,7 +68,7 @@ pub(super) fn print_functions(
 }
 
 /// A buffer in front of the sink, with the small pieces that both forms write.
-pub(super) struct Output<'a> {
+pub(super) struct Writer<'a> {
     pub text: String,
     sink: Option<&'a mut dyn Write>,
     type_texts: Table<TypeId, String>,
@@ -80,7 +79,7 @@ pub(super) struct Output<'a> {
     coming_operands: Vec<ValueId>,
 }
 
-impl<'a> Output<'a> {
+impl<'a> Writer<'a> {
     fn new(sink: Option<&'a mut dyn Write>) -> Self {
         let (text, type_texts, attr_texts, coming_ops, coming_operands) = Default::default();
         Self { text, sink, type_texts, attr_texts, coming_ops, ops_warmed: 0, coming_operands }

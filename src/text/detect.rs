@@ -1,0 +1,22 @@
+//! Questions about a text that its tokens answer, with no need to parse it.
+
+use super::lexer::Tokens;
+use super::token::Token;
+
+/// Whether a text has a function or an op that MLIR could not read.
+pub(crate) fn has_custom_form(text: &str) -> bool {
+    let next = Tokens::new(text, 0..text.len()).skip(1);
+    Tokens::new(text, 0..text.len()).zip(next).any(|(first, next)| match first.token {
+        Token::Word => next.token == Token::OpenParen,
+        Token::Func => first.text(text) == "func" && next.token != Token::Equals,
+        Token::Constant | Token::Loop | Token::If => {
+            !matches!(next.token, Token::Equals | Token::Comma | Token::CloseBrace)
+        }
+        _ => false,
+    })
+}
+
+/// Whether a text has any function.
+pub(crate) fn has_function(text: &str) -> bool {
+    Tokens::new(text, 0..text.len()).any(|lexeme| lexeme.token == Token::Func)
+}
