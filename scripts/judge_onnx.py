@@ -6,11 +6,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from judge import networks, operators, programs
+from judge import networks, operators, programs, variations
 from judge.tools import Report, Tools
 
 SUITES = {
     "operators": operators.judge,
+    "variations": variations.judge,
     "models": programs.judge_models,
     "programs": programs.judge_programs,
     "light": networks.judge_light_networks,
@@ -23,9 +24,10 @@ def main() -> int:
     parser.add_argument("binaries", type=Path, help="the folder of graph-opt and graph-run")
     parser.add_argument("--only", action="append", choices=SUITES, help="run just this suite")
     parser.add_argument("--verbose", action="store_true", help="list each refused operator test")
+    parser.add_argument("--seed", type=int, default=0, help="chooses among the variations")
     flags = parser.parse_args()
 
-    report = Report(verbose=flags.verbose)
+    report = Report(verbose=flags.verbose, seed=flags.seed)
     for name in flags.only or SUITES:
         with tempfile.TemporaryDirectory(prefix="judge-onnx-") as scratch:
             SUITES[name](Tools(flags.binaries.resolve(), Path(scratch)), report)

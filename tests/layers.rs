@@ -57,7 +57,6 @@ fn modules_import_only_from_the_rows_above() {
 }
 
 #[test]
-#[ignore = "some circles remain"]
 fn no_files_of_one_folder_import_each_other() {
     let mut imports = BTreeMap::<PathBuf, Vec<PathBuf>>::new();
     for path in sources(&root()).into_iter().filter(|path| !path.ends_with("mod.rs")) {

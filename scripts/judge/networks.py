@@ -6,12 +6,12 @@ import numpy as np
 import onnx
 
 from fetch_minilm import fetch_minilm
+from judge.fidelity import expect_faithful, expect_same_metadata
 from judge.tools import (
     Report,
     Tools,
     expect,
     expect_close,
-    expect_same_interface,
     random_feed,
     run_onnxruntime,
 )
@@ -44,12 +44,14 @@ def judge_minilm(tools: Tools, report: Report) -> None:
     with report.case("MiniLM as text"):
         expect(text.stat().st_size < 1_000_000, "the text has 1 MB or more")
         expect_close(tools.run(text, feed), wanted, rtol=0, atol=1e-4)
-    for passes in ["", *PIPELINES]:
-        with report.case(f"MiniLM exported after {passes or 'no pass'}"):
-            path = tools.convert(text, "minilm.onnx", *(["-p", passes] if passes else []))
+    with report.case("MiniLM to ONNX"):
+        expect(expect_faithful(tools, model, [feed], *DIMS) == 1, "nothing was compared")
+    for passes in PIPELINES:
+        with report.case(f"MiniLM exported after {passes}"):
+            path = tools.convert(text, "minilm.onnx", "-p", passes)
             expect_close(run_onnxruntime(path, feed), wanted, rtol=0, atol=1e-4)
             exported = onnx.load(path)
-            expect_same_interface(exported, onnx.load(model))
+            expect_same_metadata(exported, onnx.load(model), nodes=False)
             if passes == CLEAN_UP:
                 nodes = sum(node.op_type != "Constant" for node in exported.graph.node)
                 print(f"     {nodes:5} nodes, constants aside")
@@ -64,13 +66,10 @@ def judge_light_networks(tools: Tools, report: Report) -> None:
             model = with_probes(onnx.load(path))
             original, feed = tools.scratch / "network.onnx", random_feed(model, seed=0)
             onnx.save(model, original)
-            wanted = run_onnxruntime(original, feed)
-            text = tools.convert(original, "network.gir")
-            exported = tools.convert(text, "exported.onnx")
-            expect_same_interface(onnx.load(exported), model)
-            expect_close(run_onnxruntime(exported, feed), wanted)
-            tools.convert(exported, "again.gir")
+            expect(expect_faithful(tools, original, [feed]) == 1, "nothing was compared")
+            text = tools.convert(tools.convert(original, "exported.onnx"), "again.gir")
             if "opaque" not in text.read_text():
+                wanted = run_onnxruntime(original, feed)
                 # The first output is the softmax of huge and nearly equal numbers.
                 expect_close(tools.run(text, feed)[1:], wanted[1:], rtol=1e-3, atol=1e-4)
 

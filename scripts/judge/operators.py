@@ -9,6 +9,7 @@ import onnx
 from onnx.backend.test.case.node import collect_testcases
 from onnx.backend.test.case.test_case import TestCase
 
+from judge.fidelity import expect_faithful
 from judge.tools import (
     Array,
     Feed,
@@ -93,7 +94,13 @@ def judge_case(tools: Tools, case: TestCase, report: Report) -> list[str]:
     names = [value.name for value in case.model.graph.input]
     feed = {n: array for n, x in zip(names, inputs, strict=True) if (array := dense(x)) is not None}
     path = tools.scratch / "case.onnx"
-    onnx.save(bind_shape_like_inputs(case.model, feed), path)
+    model = bind_shape_like_inputs(case.model, feed)
+    defaults = tools.scratch / "defaults.onnx"
+    onnx.save(model, defaults)
+    bound = {tensor.name for tensor in model.graph.initializer}
+    for value in [value for value in model.graph.input if value.name in bound]:
+        model.graph.input.remove(value)
+    onnx.save(model, path)
     wanted = [array for output in outputs if (array := dense(output)) is not None]
     try:
         results = tools.run(path, feed)
@@ -105,9 +112,14 @@ def judge_case(tools: Tools, case: TestCase, report: Report) -> list[str]:
             raise
         if OPAQUE in str(refusal):
             expect_result_types(tools, path, wanted)
+            expect_faithful(tools, path, [] if is_random(case) else [feed])
         return [f"refused for {reasons[0]}"]
 
     expect_wanted(results, wanted, case)
+    expect_faithful(tools, path, [feed], tolerance=case.rtol)
+    if bound:
+        expect_wanted(tools.run(defaults, feed), wanted, case)
+        expect_faithful(tools, defaults, [feed], tolerance=case.rtol)
     exported = tools.convert(path, "exported.onnx")
     expect_wanted(tools.run(exported, feed), wanted, case)
     if not onnxruntime_passes(path, feed, wanted, case):
@@ -116,14 +128,13 @@ def judge_case(tools: Tools, case: TestCase, report: Report) -> list[str]:
     return ["passed", "passed in onnxruntime after export"]
 
 
+def is_random(case: TestCase) -> bool:
+    return any(word in case.name for word in ("bernoulli", "random", "training_dropout"))
+
+
 def expect_result_types(tools: Tools, model: Path, wanted: list[Array]) -> None:
     """Import works out the types of many opaque ops, and export declares them."""
-    exported = tools.scratch / "exported.onnx"
-    try:
-        tools.call("graph-opt", model, "-o", exported)
-    except Refused as refusal:
-        expect("its opset must be" in str(refusal), str(refusal))
-        return
+    exported = tools.convert(model, "exported.onnx", check=False)
     ours = [declared_type(value) for value in onnx.load(exported).graph.output]
     theirs = [(array.shape, array.dtype) for array in wanted]
     expect(ours == theirs, f"the results are {ours}, not {theirs}")
@@ -149,7 +160,7 @@ def dense(value: object) -> Array | None:
 
 
 def bind_shape_like_inputs(original: onnx.ModelProto, feed: dict[str, Array]) -> onnx.ModelProto:
-    """Moves them from the feed to the initializers of a copy."""
+    """Moves them from the feed to the initializers of a copy, which makes them defaults."""
     model = onnx.ModelProto()
     model.CopyFrom(original)
     for node in model.graph.node:

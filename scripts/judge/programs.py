@@ -4,18 +4,19 @@ from pathlib import Path
 
 import onnx
 
+from judge.fidelity import expect_faithful
 from judge.tools import (
     Report,
     Tools,
     expect,
     expect_close,
-    expect_same_interface,
     random_feed,
     run_onnxruntime,
 )
 
 FOLDER = Path(__file__).resolve().parents[2] / "test-files" / "onnx"
 SEEDS = range(4)
+DIMS = {"batch": 2, "length": 3}
 
 
 def judge_models(tools: Tools, report: Report) -> None:
@@ -25,14 +26,19 @@ def judge_models(tools: Tools, report: Report) -> None:
             path = source.with_suffix(".onnx")
             model = onnx.load(path)
             expect(model == onnx.parser.parse_model(source.read_text()), f"{path} is out of date")
-            text = tools.convert(path, "model.gir", "--dim=batch=2", "--dim=length=3")
-            exported = tools.convert(text, "exported.onnx")
-            expect_same_interface(onnx.load(exported), model)
-            for feed in (random_feed(onnx.load(exported), seed) for seed in SEEDS):
-                wanted = run_onnxruntime(path, feed)
-                expect_close(run_onnxruntime(exported, feed), wanted)
-                if "opaque" not in text.read_text():
-                    expect_close(tools.run(text, feed), wanted)
+            sizes = {
+                axis.dim_param for x in model.graph.input for axis in x.type.tensor_type.shape.dim
+            }
+            dims = [f"--dim={name}={size}" for name, size in DIMS.items() if name in sizes]
+            text = tools.convert(path, "model.gir", *dims)
+            exported = onnx.load(tools.convert(text, "exported.onnx", check=False))
+            feeds = [random_feed(exported, seed) for seed in SEEDS]
+            feeds += [random_feed(exported, seed, overrides=True) for seed in SEEDS]
+            expect(
+                expect_faithful(tools, path, feeds, *dims) >= len(SEEDS), "too little was compared"
+            )
+            for feed in feeds if "opaque" not in text.read_text() else []:
+                expect_close(tools.run(text, feed), run_onnxruntime(path, feed))
 
 
 def judge_programs(tools: Tools, report: Report) -> None:

@@ -23,6 +23,7 @@ class Refused(Exception):
 @dataclass
 class Report:
     verbose: bool
+    seed: int
     failures: int = 0
 
     @contextmanager
@@ -51,11 +52,11 @@ class Tools:
         expect(done.returncode == 0, f"{program} ended with {done.returncode}: {done.stderr}")
         return done.stdout
 
-    def convert(self, source: Path, name: str, *flags: str) -> Path:
-        """Writes a file of the scratch folder with graph-opt. A model must pass the checker."""
+    def convert(self, source: Path, name: str, *flags: str, check: bool = True) -> Path:
+        """Writes a file of the scratch folder with graph-opt, and has a model checked."""
         target = self.scratch / name
         self.call("graph-opt", source, *flags, "-o", target)
-        if target.suffix == ".onnx":
+        if check and target.suffix == ".onnx":
             onnx.checker.check_model(target, full_check=True)
         return target
 
@@ -98,11 +99,12 @@ def declared_type(value: onnx.ValueInfoProto) -> tuple[tuple[int, ...], np.dtype
     return shape, onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)
 
 
-def random_feed(model: onnx.ModelProto, seed: int) -> dict[str, Array]:
-    """Integers are small enough to index or count something; even seeds give true booleans."""
+def random_feed(model: onnx.ModelProto, seed: int, *, overrides: bool = False) -> dict[str, Array]:
+    """Integers are small enough to index or count something; even seeds give true booleans.
+    Inputs that have defaults get values only with `overrides`."""
     random = np.random.default_rng(seed)
     feed = {}
-    for value in host_inputs(model):
+    for value in model.graph.input if overrides else host_inputs(model):
         shape, dtype = declared_type(value)
         if dtype.kind == "b":
             feed[value.name] = np.full(shape, seed % 2 == 0)
@@ -127,11 +129,3 @@ def expect_close(
             np.testing.assert_allclose(ours, theirs, rtol=rtol, atol=atol, strict=True)
         else:
             np.testing.assert_array_equal(ours, theirs, strict=True)
-
-
-def expect_same_interface(exported: onnx.ModelProto, original: onnx.ModelProto) -> None:
-    ours, theirs = (
-        [value.name for value in (*host_inputs(model), *model.graph.output)]
-        for model in (exported, original)
-    )
-    expect(ours == theirs, f"the inputs and outputs are {ours}, not {theirs}")

@@ -323,30 +323,6 @@ pub(crate) fn resolve_axis(axis: i64, rank: usize) -> Result<usize, String> {
     resolved.ok_or_else(|| format!("axis {axis} is out of range for a tensor of rank {rank}"))
 }
 
-/// Readers by name, for the ONNX exporter.
-impl Attrs {
-    pub(crate) fn axis(&self, rank: usize, default: i64) -> Result<usize, OpError> {
-        AttrDef::axis("axis").or(default).try_read(self, Some(&of_rank(rank)?))
-    }
-
-    pub(crate) fn axes(&self, name: &'static str, rank: usize) -> Result<Axes, OpError> {
-        AttrDef::axes(name).try_read(self, Some(&of_rank(rank)?))
-    }
-
-    pub(crate) fn per_axis(
-        &self,
-        name: &'static str,
-        rank: usize,
-        default: i64,
-    ) -> Result<Vec<i64>, OpError> {
-        AttrDef::per_axis(name).or(default).try_read(self, Some(&of_rank(rank)?))
-    }
-
-    pub(crate) fn element(&self, name: &str, elem: ElemType) -> Result<u64, OpError> {
-        Ok(self.get(name).map_or(Ok(0), |value| to_element(value, elem)).map_err(str::to_owned)?)
-    }
-}
-
 pub(super) fn of_rank(rank: usize) -> Result<Type, String> {
     Type::new(ElemType::I1, &Axes::from_elem(1, rank))
 }

@@ -77,9 +77,8 @@ pub(crate) use definition::{
 };
 pub use definition::{Cost, OpDef};
 pub use dense::Dense;
-pub(crate) use normalizing::epsilon;
 pub(crate) use placed::{MAX_PLACEMENT, STREAM, copy_destination, copy_source, group_size};
-pub(crate) use rearranging::{permutation, slices};
+pub(crate) use rearranging::slices;
 pub use signature::{Axes, Elems, Inputs, OpError, Signature, TypedOp};
 pub(crate) use signature::{Part, VERIFIED};
 pub(crate) use structure::SIDE_EFFECT;

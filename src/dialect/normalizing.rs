@@ -1,6 +1,6 @@
 //! Ops that shift and scale a tensor to a mean of 0 and a variance of 1, and then to others.
 
-use super::{AttrDef, Attrs, Cost, Elems, OpDef, Part};
+use super::{AttrDef, Cost, Elems, OpDef, Part};
 use crate::tensor::kernels::broadcast_offsets;
 use crate::tensor::{ElemType, broadcast_shapes};
 
@@ -83,8 +83,3 @@ pub(super) const LAYER_NORM: OpDef =
         }
     })
     .cost(|op| Cost::per_element(op.result(), 8).heavy());
-
-/// The `epsilon` of a normalisation. It is held as an `f32`, as in ONNX.
-pub(crate) fn epsilon(attrs: &Attrs) -> f64 {
-    EPSILON.read(attrs, None)
-}

@@ -95,11 +95,6 @@ pub(super) const PAD: OpDef = OpDef::pure(
 .evaluate(evaluate_pad)
 .identity_if(|op| op.get(LOW).iter().all(|&amount| amount == 0));
 
-/// The `perm` of a transpose, with its default.
-pub(crate) fn permutation(attrs: &Attrs, rank: usize) -> Result<Axes, OpError> {
-    PERM.try_read(attrs, Some(&super::attr_def::of_rank(rank)?))
-}
-
 /// The bounds of a slice, resolved and clamped.
 pub(crate) fn slices(attrs: &Attrs, shape: &[usize]) -> Result<Vec<AxisSlice>, OpError> {
     let rank = shape.len();

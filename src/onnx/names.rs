@@ -1,6 +1,31 @@
-//! Names for new values that clash with no other in a model.
+//! ONNX's names and ours.
 
 use rustc_hash::FxHashMap;
+
+use crate::ir::{Module, ValueId};
+use crate::rewrite::legal_name;
+
+/// `/encoder/Add_output_0` becomes `encoder.Add`.
+pub(super) fn readable_name(name: &str) -> String {
+    let name = name.strip_suffix("_output_0").unwrap_or(name).trim_start_matches('/');
+    let name = name.replace("::", ".").replace('/', ".");
+    legal_name(&name).into_owned()
+}
+
+/// The path that PyTorch would give a node of this readable name: `layer.0.Add` gives
+/// `/layer.0/Add`.
+pub(super) fn node_path(readable: &str) -> String {
+    let separated = |part: &str| {
+        format!("{}{part}", if part.starts_with(|c: char| c.is_ascii_digit()) { '.' } else { '/' })
+    };
+    readable.split('.').map(separated).collect()
+}
+
+/// What an entry's argument is called outside the program.
+pub(super) fn input_name(module: &Module, argument: ValueId) -> &str {
+    let written = module.argument_attrs(argument).text("name").filter(|name| !name.is_empty());
+    written.unwrap_or(module.name(argument))
+}
 
 /// The names that are taken, each with the last suffix tried on it.
 #[derive(Default)]

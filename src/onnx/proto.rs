@@ -17,12 +17,20 @@ pub(super) struct Model {
     pub producer_name: String,
     #[prost(string, tag = "3")]
     pub producer_version: String,
+    #[prost(string, tag = "4")]
+    pub domain: String,
+    #[prost(int64, tag = "5")]
+    pub model_version: i64,
     #[prost(message, optional, tag = "7")]
     pub graph: Option<Graph>,
     #[prost(message, repeated, tag = "8")]
     pub opset_import: Vec<Opset>,
     #[prost(message, repeated, tag = "25")]
     pub functions: Vec<Function>,
+    #[prost(bytes = "vec", tag = "6")]
+    pub doc_string: Vec<u8>,
+    #[prost(message, repeated, tag = "14")]
+    pub metadata_props: Vec<Property>,
 }
 
 impl Model {
@@ -76,10 +84,31 @@ pub(super) struct Graph {
     pub value_info: Vec<ValueInfo>,
     #[prost(bytes = "bytes", repeated, tag = "15")]
     pub sparse_initializer: Vec<Bytes>,
+    #[prost(bytes = "vec", tag = "10")]
+    pub doc_string: Vec<u8>,
+    #[prost(message, repeated, tag = "16")]
+    pub metadata_props: Vec<Property>,
 }
 
 impl Graph {
     pub const INITIALIZER_TAG: u32 = 5;
+
+    /// It and all the graphs inside it.
+    pub fn with_subgraphs(&self) -> Vec<&Self> {
+        let (mut all, mut done) = (vec![self], 0);
+        while let Some(&graph) = all.get(done) {
+            all.extend(graph.node.iter().flat_map(Node::graphs));
+            done += 1;
+        }
+        all
+    }
+
+    /// The names that it defines itself, which hide those of the graphs around it.
+    pub fn defined_names(&self) -> impl Iterator<Item = &String> {
+        let inputs = self.input.iter().map(|input| &input.name);
+        let initializers = self.initializer.iter().map(|tensor| &tensor.name);
+        inputs.chain(initializers).chain(self.node.iter().flat_map(|node| &node.output))
+    }
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -98,12 +127,20 @@ pub(super) struct Node {
     pub domain: String,
     #[prost(string, tag = "8")]
     pub overload: String,
+    #[prost(bytes = "vec", tag = "6")]
+    pub doc_string: Vec<u8>,
+    #[prost(message, repeated, tag = "9")]
+    pub metadata_props: Vec<Property>,
 }
 
 impl Node {
     /// Its branches, or its body.
     pub fn graphs(&self) -> impl Iterator<Item = &Graph> {
         self.attribute.iter().filter_map(|attribute| attribute.g.as_deref())
+    }
+
+    pub fn graphs_mut(&mut self) -> impl Iterator<Item = &mut Graph> {
+        self.attribute.iter_mut().filter_map(|attribute| attribute.g.as_deref_mut())
     }
 }
 
@@ -182,6 +219,10 @@ impl Attribute {
         Self { i: Some(value), ..Self::new(name, Self::INT) }
     }
 
+    pub fn axis(axis: usize) -> Self {
+        Self::int("axis", axis as i64)
+    }
+
     pub fn ints(name: &str, values: impl IntoIterator<Item = i64>) -> Self {
         Self { ints: values.into_iter().collect(), ..Self::new(name, Self::INTS) }
     }
@@ -221,6 +262,10 @@ pub(super) struct Tensor {
     pub external_data: Vec<Entry>,
     #[prost(int32, tag = "14")]
     pub data_location: i32,
+    #[prost(bytes = "vec", tag = "12")]
+    pub doc_string: Vec<u8>,
+    #[prost(message, repeated, tag = "16")]
+    pub metadata_props: Vec<Property>,
 }
 
 impl Tensor {
@@ -236,12 +281,25 @@ pub(super) struct Entry {
     pub value: String,
 }
 
+/// An entry of `metadata_props`. Like a doc string, it need not be UTF-8.
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct Property {
+    #[prost(bytes = "vec", tag = "1")]
+    pub key: Vec<u8>,
+    #[prost(bytes = "vec", tag = "2")]
+    pub value: Vec<u8>,
+}
+
 #[derive(Clone, PartialEq, Message)]
 pub(super) struct ValueInfo {
     #[prost(string, tag = "1")]
     pub name: String,
     #[prost(message, optional, tag = "2")]
     pub ty: Option<Type>,
+    #[prost(bytes = "vec", tag = "3")]
+    pub doc_string: Vec<u8>,
+    #[prost(message, repeated, tag = "4")]
+    pub metadata_props: Vec<Property>,
 }
 
 impl ValueInfo {
@@ -249,12 +307,24 @@ impl ValueInfo {
     pub fn tensor_type(&self) -> Option<&TensorType> {
         self.ty.as_ref()?.tensor_type.as_ref()
     }
+
+    /// Empty for a value with no shape.
+    pub fn dimensions(&self) -> &[Dimension] {
+        self.tensor_type().and_then(|ty| ty.shape.as_ref()).map_or(&[], |shape| &shape.dim)
+    }
+
+    pub fn dimensions_mut(&mut self) -> &mut [Dimension] {
+        let tensor_type = self.ty.as_mut().and_then(|ty| ty.tensor_type.as_mut());
+        tensor_type.and_then(|ty| ty.shape.as_mut()).map_or(&mut [], |shape| &mut shape.dim)
+    }
 }
 
 #[derive(Clone, PartialEq, Message)]
 pub(super) struct Type {
     #[prost(message, optional, tag = "1")]
     pub tensor_type: Option<TensorType>,
+    #[prost(string, tag = "6")]
+    pub denotation: String,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -277,4 +347,6 @@ pub(super) struct Dimension {
     pub dim_value: Option<i64>,
     #[prost(string, tag = "2")]
     pub dim_param: String,
+    #[prost(string, tag = "3")]
+    pub denotation: String,
 }

@@ -100,11 +100,35 @@ impl proto::Tensor {
     }
 }
 
+/// Starts the denotation of a size that is left unknown, and is followed by the size that we assume.
+const ASSUMED: &str = "assumed:";
+
 impl proto::ValueInfo {
     pub fn new(name: &str, ty: &Type) -> Self {
-        let dimension = |size| proto::Dimension { dim_value: Some(size), dim_param: String::new() };
+        let dimension = |size| proto::Dimension { dim_value: Some(size), ..Default::default() };
         let shape = proto::Shape { dim: signed(ty.shape()).into_iter().map(dimension).collect() };
         let tensor_type = proto::TensorType { elem_type: data_type(ty.elem()), shape: Some(shape) };
-        Self { name: name.to_owned(), ty: Some(proto::Type { tensor_type: Some(tensor_type) }) }
+        let ty = proto::Type { tensor_type: Some(tensor_type), ..Default::default() };
+        Self { name: name.to_owned(), ty: Some(ty), ..Self::default() }
+    }
+
+    /// Leaves its sizes unknown to a runtime, and keeps them for import to assume.
+    pub fn hide_sizes(&mut self) {
+        for dimension in self.dimensions_mut() {
+            if let Some(size) = dimension.dim_value.take() {
+                dimension.denotation = format!("{ASSUMED}{size}");
+            }
+        }
+    }
+}
+
+impl proto::Dimension {
+    pub fn fixed_size(&self) -> Option<usize> {
+        self.dim_value?.try_into().ok()
+    }
+
+    /// The size that [`proto::ValueInfo::hide_sizes`] has left.
+    pub fn hidden_size(&self) -> Option<usize> {
+        self.denotation.strip_prefix(ASSUMED)?.parse().ok()
     }
 }

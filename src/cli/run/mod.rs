@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{ColorChoice, Parser};
+use rustc_hash::FxHashSet;
 
 use super::input::{Input, InputFlags};
 use super::terminal::Terminal;
@@ -16,6 +17,7 @@ use super::{Failure, arguments, exit_code};
 use crate::base::{Diagnostic, did_you_mean};
 use crate::interp::{Interpreter, Limit, Limits, Order};
 use crate::ir::{FuncId, Module};
+use crate::onnx;
 
 /// Runs a tensor graph (.gir or .onnx) and prints its results.
 #[derive(Parser)]
@@ -62,14 +64,16 @@ fn run(flags: &Flags) -> Result<(), Failure> {
     let terminal = Terminal::new(flags.color);
     let input = Input::open(&flags.file, &flags.input, terminal)?;
     let fail = |errors: &[Diagnostic]| terminal.fail_in(input.source(), errors);
-    let module = input.load().map_err(|errors| fail(&errors))?;
-    execute(flags, &input, &module).map_err(|error| fail(&[error]))
+    let mut module = input.load().map_err(|errors| fail(&errors))?;
+    execute(flags, &input, &mut module).map_err(|error| fail(&[error]))
 }
 
-fn execute(flags: &Flags, input: &Input, module: &Module) -> Result<(), Diagnostic> {
+fn execute(flags: &Flags, input: &Input, module: &mut Module) -> Result<(), Diagnostic> {
     let entry = find_entry(module, flags.entry.trim_start_matches('@'))?;
     let limits = Limits { steps: flags.max_steps, memory: flags.max_memory };
     let feed = inputs::feed(module, entry, &flags.inputs, flags.seed, limits.memory)?;
+    let given: FxHashSet<_> = feed.arguments.keys().map(|&(argument, _)| argument).collect();
+    onnx::prepare_to_run(module, entry, |argument| given.contains(&argument))?;
     let order = if flags.overlap { Order::Overlapped } else { Order::Sequential };
     let run =
         Interpreter::new(module).run(entry, &feed, limits, order).map_err(|stop| {

@@ -58,6 +58,17 @@ impl<'a> Targets<'a> {
                 Target::Stream(..) => None,
             }));
         }
+        // An argument's name outside the program wins over the `%` name of another.
+        let is_exact = |&target: &Target| match target {
+            Target::Argument(argument, replica) => {
+                let outside = self.module.argument_attrs(argument).text("name");
+                replica.is_none() && outside.unwrap_or(self.module.name(argument)) == name
+            }
+            Target::Stream(stream, _) => stream == name,
+        };
+        if found.iter().any(is_exact) {
+            found.retain(is_exact);
+        }
         let message = match found[..] {
             [target] => return Ok(target),
             [] => {

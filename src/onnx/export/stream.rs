@@ -8,34 +8,9 @@ use std::io::{self, BufWriter, Write};
 use prost::Message;
 use prost::encoding::{WireType, encode_key, encode_varint};
 
-use crate::base::Diagnostic;
-use crate::ir::{ConstantValue, Dense, ElemType, Module, OpId};
+use crate::ir::{ConstantValue, ElemType, Module, OpId};
+use crate::onnx::ops::{Initializer, Payload};
 use crate::onnx::proto;
-
-pub(super) struct Initializer {
-    /// All but the elements.
-    pub header: proto::Tensor,
-    pub payload: Payload,
-}
-
-pub(super) enum Payload {
-    Dense(Dense),
-    /// A `file` constant, which has been seen to be readable.
-    File(OpId),
-    /// The header says where the elements are.
-    External,
-}
-
-impl Payload {
-    pub fn of(module: &Module, constant: OpId) -> Result<Self, Diagnostic> {
-        if let Some(ConstantValue::Dense(dense)) = module.constant(constant) {
-            return Ok(Self::Dense(dense.clone()));
-        }
-        let size = module.ty(module.result(constant)).byte_count();
-        module.read_file_constant(constant, size as u64, &mut [])?;
-        Ok(Self::File(constant))
-    }
-}
 
 /// A model that is ready to be written.
 pub(crate) struct Exported<'m> {

@@ -1,21 +1,49 @@
 //! `If`, `Loop` and `Scan`. Their graphs become regions, which use outer values directly.
 
 use super::Importer;
-use super::builder::Site;
-use super::node::{Node, Outcome, Refusal, invalid, required, resolve_axis};
+use super::graph::check_opset;
 use crate::base::count;
-use crate::ir::{Attr, Dense, ElemType, OpId, OpKind, Placement, RegionId, Trips, Type, ValueId};
+use crate::ir::{Attr, Dense, ElemType, OpId, OpKind, RegionId, Trips, Type, ValueId};
+use crate::onnx::ops::{Node, Outcome, Refusal, Site, invalid, required, resolve_axis};
 use crate::onnx::proto;
 use crate::onnx::tensors::elem_type;
 
 impl<'a> Importer<'a, '_, '_> {
+    /// Gives the results of an `If`, a `Loop` or a `Scan`.
+    pub(super) fn control_flow(&mut self, node: &Node<'a>) -> Outcome<Vec<ValueId>> {
+        let (mark, was_resizing) = (self.build.mark(), self.is_resizing(node));
+        let results = match node.proto.op_type.as_str() {
+            "If" => self.branch(node)?,
+            "Loop" => self.loop_(node)?,
+            _ => self.scan(node)?,
+        };
+        if self.is_resizing(node) && !was_resizing {
+            // Its body took the types of the carried values as certain, so it is read once more.
+            self.build.undo(mark);
+            return self.control_flow(node);
+        }
+        Ok(results)
+    }
+
+    fn is_resizing(&self, node: &Node<'a>) -> bool {
+        self.resizing_loops.contains(&std::ptr::from_ref(node.proto))
+    }
+
+    /// Gives `value` an assumed type if any of its `sources` has one.
+    fn inherit_assumption(&mut self, value: ValueId, sources: &[ValueId]) {
+        if sources.iter().any(|&source| self.build.has_assumed_type(source)) {
+            self.build.assume_type(value);
+        }
+    }
+
     /// Has `fill` add ops to a region, where they inherit their placement.
     fn inside<T>(
         &mut self,
         region: RegionId,
         fill: impl FnOnce(&mut Self) -> Outcome<T>,
     ) -> Outcome<T> {
-        let site = Site { region, placement: Placement::NONE, stem: self.build.site.stem.clone() };
+        let site =
+            Site { stem: self.build.site.stem.clone(), ..Site::at_end(self.build.ir, region) };
         let outer = std::mem::replace(&mut self.build.site, site);
         let outcome = fill(self);
         self.build.site = outer;
@@ -33,7 +61,7 @@ impl<'a> Importer<'a, '_, '_> {
     }
 
     /// With a known condition only one branch is read: the other often does not fit the shapes.
-    pub(super) fn branch(&mut self, node: &Node<'a>) -> Outcome<Vec<ValueId>> {
+    fn branch(&mut self, node: &Node<'a>) -> Outcome<Vec<ValueId>> {
         let (condition, graphs) =
             (node.input(0)?, [node.graph("then_branch")?, node.graph("else_branch")?]);
         if let Some(truth) = self.truth(condition) {
@@ -41,6 +69,7 @@ impl<'a> Importer<'a, '_, '_> {
         }
         let op = self.build.ir.insert_if(self.build.point(), condition);
         self.build.ir.set_placement(op, self.build.site.placement);
+        self.sources.nodes.insert(op, node.proto);
         let mut read = |index: usize| {
             self.inside(self.build.ir.regions(op)[index], |this| this.subgraph(graphs[index], &[]))
         };
@@ -57,17 +86,21 @@ impl<'a> Importer<'a, '_, '_> {
             ));
         }
         self.build.ir.set_branch_results(op, &pairs);
-        Ok(self.build.ir.results(op).to_vec())
+        let results = self.build.ir.results(op).to_vec();
+        results
+            .iter()
+            .zip(&pairs)
+            .for_each(|(&result, pair)| self.inherit_assumption(result, pair));
+        Ok(results)
     }
 
     fn truth(&self, condition: ValueId) -> Option<bool> {
         self.build.known_number::<f64>(condition).map(|value| value != 0.0)
     }
 
-    pub(super) fn loop_(&mut self, node: &Node<'a>) -> Outcome<Vec<ValueId>> {
+    fn loop_(&mut self, node: &Node<'a>) -> Outcome<Vec<ValueId>> {
         let (graph, condition) = (node.graph("body")?, node.optional_input(1));
         let trips = match (node.optional_input(0), condition) {
-            (None, None) => return invalid("it has no count and no condition, so it never ends"),
             (_, Some(condition)) if self.truth(condition) == Some(false) => Trips::Literal(0),
             (None, _) => Trips::Unbounded,
             (Some(count), _) => match self.build.known_number::<i128>(count) {
@@ -75,7 +108,8 @@ impl<'a> Importer<'a, '_, '_> {
                 _ => Trips::Value(count),
             },
         };
-        let (op, body, index, carried) = self.open_loop(trips, &node.inputs_from(2)?);
+        let always = condition.is_none().then(|| self.build.scalar(ElemType::I1, 1)).transpose()?;
+        let (op, body, index, carried) = self.open_loop(node, trips, &node.inputs_from(2)?);
         let outputs = self.inside(body, |this| {
             let [index_type, condition_type] = [(0, ElemType::I64), (1, ElemType::I1)]
                 .map(|(at, elem)| declared_scalar(graph.input.get(at), elem));
@@ -87,46 +121,53 @@ impl<'a> Importer<'a, '_, '_> {
             this.subgraph(graph, &[&head[..], &carried].concat())
         })?;
         let (&next, outputs) = required("the body's condition", outputs.split_first())?;
-        let may_stop_early = match condition {
-            _ if trips == Trips::Literal(0) => false,
-            Some(first) => [first, next].iter().any(|&test| self.truth(test) != Some(true)),
-            None if self.truth(next) != Some(true) && reads(graph, &graph.input[1].name) => {
-                return invalid(
-                    "it has no condition, yet its body reads one and may make it false",
-                );
-            }
-            None => false,
-        };
-        if let Some(first) = condition.filter(|_| may_stop_early || trips == Trips::Unbounded) {
+        // The specification ignores the body's condition when the node has none, but ONNX Runtime
+        // does not.
+        let is_true = |test| self.truth(test) == Some(true);
+        let may_stop_early =
+            trips != Trips::Literal(0) && !(condition.is_none_or(is_true) && is_true(next));
+        if trips == Trips::Unbounded && condition.is_none() && !may_stop_early {
+            return invalid("it has no count and no condition, so it never ends");
+        } else if may_stop_early || trips == Trips::Unbounded {
+            let first = condition.or(always).expect("a loop with no condition has been given one");
             self.build.ir.edit_loop(op, |edit| edit.set_condition(first, next));
         }
         let rows = match trips {
             Trips::Literal(rows) if !may_stop_early => Some(rows as usize),
             _ => None,
         };
-        self.close_loop(op, outputs, rows)
+        self.close_loop(node, op, outputs, rows)
     }
 
     /// Gives the loop, its body, its index and its carried values.
     fn open_loop(
         &mut self,
+        node: &Node<'a>,
         trips: Trips,
         initial: &[ValueId],
     ) -> (OpId, RegionId, ValueId, Vec<ValueId>) {
         let op = self.build.ir.insert_loop(self.build.point(), trips);
         self.build.ir.set_placement(op, self.build.site.placement);
-        self.build.ir.edit_loop(op, |edit| {
+        self.sources.nodes.insert(op, node.proto);
+        let (body, index, carried) = self.build.ir.edit_loop(op, |edit| {
             let carried =
                 initial.iter().enumerate().map(|(at, &x)| edit.insert_carried(at, x).argument);
-            let carried = carried.collect();
-            (op, edit.parts().body, edit.parts().index, carried)
-        })
+            let carried: Vec<ValueId> = carried.collect();
+            (edit.parts().body, edit.parts().index, carried)
+        });
+        for (&argument, &first) in carried.iter().zip(initial) {
+            if self.is_resizing(node) || self.build.has_assumed_type(first) {
+                self.build.assume_type(argument);
+            }
+        }
+        (op, body, index, carried)
     }
 
     /// Yields the carried values and then the scans, and gives the loop's results. `rows` is the
     /// number of iterations, if that is certain.
     fn close_loop(
         &mut self,
+        node: &Node<'a>,
         op: OpId,
         outputs: &[ValueId],
         rows: Option<usize>,
@@ -145,6 +186,10 @@ impl<'a> Importer<'a, '_, '_> {
                 return invalid(format!(
                     "`{name}` changes from {before} to {after}, but types are static"
                 ));
+            } else if self.build.has_assumed_type(next)
+                && !self.build.has_assumed_type(carried.argument)
+            {
+                self.resizing_loops.insert(node.proto);
             }
         }
         self.build.ir.edit_loop(op, |edit| {
@@ -158,16 +203,28 @@ impl<'a> Importer<'a, '_, '_> {
             }
             Ok::<_, String>(())
         })?;
-        Ok(self.build.ir.results(op).to_vec())
+        let results = self.build.ir.results(op).to_vec();
+        let sources = carried.iter().map(|carried| &carried.argument).chain(scans);
+        results
+            .iter()
+            .zip(sources)
+            .for_each(|(&result, &source)| self.inherit_assumption(result, &[source]));
+        Ok(results)
     }
 
-    pub(super) fn scan(&mut self, node: &Node<'a>) -> Outcome<Vec<ValueId>> {
+    fn scan(&mut self, node: &Node<'a>) -> Outcome<Vec<ValueId>> {
+        check_opset(node, 9)?;
         let (graph, inputs) = (node.graph("body")?, node.inputs_from(0)?);
         let scanned = usize::try_from(required("num_scan_inputs", node.int("num_scan_inputs")?)?);
         let Some(scanned) = scanned.ok().filter(|count| (1..=inputs.len()).contains(count)) else {
             return invalid("`num_scan_inputs` does not fit its inputs");
         };
         let (initial, sequences) = inputs.split_at(inputs.len() - scanned);
+        if sequences.iter().any(|&sequence| self.build.has_assumed_type(sequence)) {
+            return invalid(
+                "the length of its scan inputs cannot be checked, but types are static",
+            );
+        }
         let mut sources = Vec::new();
         for (&sequence, (axis, backward)) in
             sequences.iter().zip(scan_layout(node, "input", scanned)?)
@@ -180,7 +237,8 @@ impl<'a> Importer<'a, '_, '_> {
         if sources.iter().any(|source| length(source) != rows) {
             return invalid("its scan inputs differ in length");
         }
-        let (op, body, index, mut arguments) = self.open_loop(Trips::Literal(rows as u64), initial);
+        let (op, body, index, mut arguments) =
+            self.open_loop(node, Trips::Literal(rows as u64), initial);
         let outputs = self.inside(body, |this| {
             for (sequence, axis) in sources {
                 let axis = [("axis", Attr::Int(axis as i64))];
@@ -188,7 +246,7 @@ impl<'a> Importer<'a, '_, '_> {
             }
             this.subgraph(graph, &arguments)
         })?;
-        let mut results = self.close_loop(op, &outputs, Some(rows))?;
+        let mut results = self.close_loop(node, op, &outputs, Some(rows))?;
         let layout = scan_layout(node, "output", results.len() - initial.len())?;
         for (result, (axis, backward)) in results[initial.len()..].iter_mut().zip(layout) {
             *result = self.reverse_if(backward, *result, 0)?;
@@ -231,13 +289,4 @@ fn declared_scalar(input: Option<&proto::ValueInfo>, default: ElemType) -> Resul
     let rank = ty.and_then(|ty| ty.shape.as_ref()).map_or(0, |shape| shape.dim.len());
     let elem = elem.filter(|elem| elem.is_integer() && default.is_integer()).unwrap_or(default);
     Type::new(elem, &vec![1; rank])
-}
-
-/// Whether a graph, or one inside it, uses a name.
-fn reads(graph: &proto::Graph, name: &str) -> bool {
-    graph.output.iter().any(|output| output.name == name)
-        || graph.node.iter().any(|node| {
-            node.input.iter().any(|input| input == name)
-                || node.graphs().any(|inner| reads(inner, name))
-        })
 }

@@ -6,7 +6,7 @@
 use std::mem::take;
 
 use prost::Message;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::base::{Diagnostic, count};
 use crate::onnx::names::Names;
@@ -21,32 +21,41 @@ const MAX_COPIED_BYTES: usize = 1 << 30;
 /// What a node takes in memory beyond its encoded size, roughly.
 const NODE_BYTES: usize = 1024;
 
-pub(super) fn expand_calls(graph: &mut Graph, functions: &[Function]) -> Result<(), Diagnostic> {
+/// Gives the names that it has made up for the values inside functions.
+pub(super) fn expand_calls(
+    graph: &mut Graph,
+    functions: &[Function],
+) -> Result<FxHashSet<String>, Diagnostic> {
     if functions.is_empty() {
-        return Ok(());
+        return Ok(FxHashSet::default());
     }
     let by_id = functions.iter().map(|function| {
         ((canonical_domain(&function.domain), &*function.name, &*function.overload), function)
     });
-    let mut expander =
-        Expander { functions: by_id.collect(), names: Names::default(), copied_bytes: 0 };
-    reserve_names(graph, &mut expander.names);
-    expander.append(take(&mut graph.node), graph, 0)
-}
-
-fn reserve_names(graph: &Graph, names: &mut Names) {
-    graph.input.iter().chain(&graph.value_info).for_each(|value| names.reserve(&value.name));
-    graph.initializer.iter().for_each(|tensor| names.reserve(&tensor.name));
-    for node in &graph.node {
-        node.output.iter().for_each(|name| names.reserve(name));
-        node.graphs().for_each(|inner| reserve_names(inner, names));
+    let mut expander = Expander {
+        functions: by_id.collect(),
+        names: Names::default(),
+        made_up: FxHashSet::default(),
+        copied_bytes: 0,
+    };
+    for graph in graph.with_subgraphs() {
+        let recorded = graph.value_info.iter().chain(&graph.output).map(|value| &value.name);
+        let read = graph.node.iter().flat_map(|node| &node.input);
+        graph
+            .defined_names()
+            .chain(recorded)
+            .chain(read)
+            .for_each(|name| expander.names.reserve(name));
     }
+    expander.append(take(&mut graph.node), graph, 0)?;
+    Ok(expander.made_up)
 }
 
 struct Expander<'f> {
     /// By domain, name and overload.
     functions: FxHashMap<(&'f str, &'f str, &'f str), &'f Function>,
     names: Names,
+    made_up: FxHashSet<String>,
     copied_bytes: usize,
 }
 
@@ -66,13 +75,14 @@ impl Expander<'_> {
                     function,
                     renamed: FxHashMap::default(),
                     names: &mut self.names,
+                    made_up: &mut self.made_up,
                     copied_bytes: &mut self.copied_bytes,
                 };
                 let mut body = expansion.body().map_err(refusal)?;
                 to.value_info.append(&mut body.value_info);
                 self.append(body.node, to, depth + 1)?;
             } else {
-                for inner in node.attribute.iter_mut().filter_map(|each| each.g.as_deref_mut()) {
+                for inner in node.graphs_mut() {
                     self.append(take(&mut inner.node), inner, depth + 1)?;
                 }
                 to.node.push(node);
@@ -86,9 +96,10 @@ impl Expander<'_> {
 struct Expansion<'a> {
     call: &'a Node,
     function: &'a Function,
-    /// What the caller's graph calls each value of the function.
+    /// What the caller's graph calls each value that is in scope.
     renamed: FxHashMap<String, String>,
     names: &'a mut Names,
+    made_up: &'a mut FxHashSet<String>,
     copied_bytes: &'a mut usize,
 }
 
@@ -102,6 +113,18 @@ impl Expansion<'_> {
         let copies = self.bind()?;
         self.adapt_graph(&mut body)?;
         body.node.extend(copies);
+        // The node that stands for the call takes its metadata, unless it has its own.
+        let is_result =
+            |node: &&mut Node| node.output.iter().any(|name| call.output.first() == Some(name));
+        if let Some(node) = body.node.iter_mut().find(is_result) {
+            if node.name.is_empty() {
+                node.name.clone_from(&call.name);
+            }
+            if node.doc_string.is_empty() && node.metadata_props.is_empty() {
+                (node.doc_string, node.metadata_props) =
+                    (call.doc_string.clone(), call.metadata_props.clone());
+            }
+        }
         for name in [IPU_ATTRIBUTE, STAGE_ATTRIBUTE] {
             for node in body.node.iter_mut().filter(|node| named(&node.attribute, name).is_none()) {
                 node.attribute.extend(named(&call.attribute, name).cloned());
@@ -137,6 +160,20 @@ impl Expansion<'_> {
         Ok(copies)
     }
 
+    /// The names that it defines hide those of the function, and stand for other values.
+    fn adapt_subgraph(&mut self, graph: &mut Graph) -> Result<(), String> {
+        let hidden: Vec<_> =
+            graph.defined_names().map(|name| (name.clone(), self.renamed.remove(name))).collect();
+        self.adapt_graph(graph)?;
+        for (name, outer) in hidden.into_iter().rev() {
+            match outer {
+                Some(outer) => self.renamed.insert(name, outer),
+                None => self.renamed.remove(&name),
+            };
+        }
+        Ok(())
+    }
+
     fn adapt_graph(&mut self, graph: &mut Graph) -> Result<(), String> {
         let values = graph.input.iter_mut().chain(&mut graph.output).chain(&mut graph.value_info);
         let weights = graph.initializer.iter_mut().map(|tensor| &mut tensor.name);
@@ -152,7 +189,7 @@ impl Expansion<'_> {
         node.input.iter_mut().chain(&mut node.output).try_for_each(|name| self.rename(name))?;
         for mut attribute in take(&mut node.attribute) {
             if attribute.ref_attr_name.is_empty() {
-                attribute.g.iter_mut().try_for_each(|inner| self.adapt_graph(inner))?;
+                attribute.g.iter_mut().try_for_each(|inner| self.adapt_subgraph(inner))?;
                 node.attribute.push(attribute);
             } else if let Some(value) = self.argument(&attribute.ref_attr_name)? {
                 node.attribute.push(Attribute { name: attribute.name, ..value });
@@ -180,6 +217,7 @@ impl Expansion<'_> {
             name.clone_from(new);
         } else if !name.is_empty() {
             let new = self.names.fresh(&self.qualified(name));
+            self.made_up.insert(new.clone());
             self.renamed.insert(std::mem::replace(name, new.clone()), new);
         }
         self.spend(name.len())

@@ -1,40 +1,36 @@
 //! The sweep over a graph: names and their scopes, and the choice of a rule for each node.
 
-use rustc_hash::FxHashMap;
+use std::mem::take;
 
-use super::builder::Site;
-use super::node::{Node, Outcome, Refusal, invalid, no_equivalent};
-use super::{Importer, constants, elementwise, network, rearranging, unknown_opset};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::sources::ValueSource;
+use super::{Importer, unknown_opset};
 use crate::base::{Diagnostic, count};
-use crate::ir::{OpKind, ValueId};
-use crate::onnx::{canonical_domain, proto};
-use crate::rewrite::legal_name;
+use crate::ir::{Attrs, OpKind, Type, ValueId};
+use crate::onnx::names::readable_name;
+use crate::onnx::ops::{Node, Outcome, Refusal, Site, entry_named, invalid, no_equivalent};
+use crate::onnx::{RENAME_ATTRIBUTE, canonical_domain, opaque, proto};
+use crate::rewrite::NewOp;
+
+const ADD_TYPES: &str = "add types with `onnx.shape_inference.infer_shapes_path(path, \
+                         data_prop=True)`, or by hand to the graph's `value_info`";
+
+/// It gives no example of `--dim`: such a size follows from the inputs, and 1 would be wrong.
+const FIX_SIZES: &str = "write the sizes of the inputs into the model and infer its types again, \
+                         or give the true size of each with `--dim NAME=SIZE`";
 
 /// What the names of one graph stand for.
 pub(super) struct Scope<'a> {
     graph: &'a proto::Graph,
     values: FxHashMap<&'a str, ValueId>,
-    /// Those whose types the graph gives.
-    declared: FxHashMap<&'a str, &'a proto::ValueInfo>,
+    /// What the graph records of each value. A record that has a shape wins.
+    records: FxHashMap<&'a str, &'a proto::ValueInfo>,
 }
 
-/// `/encoder/Add_output_0` becomes `encoder.Add`.
-pub(super) fn readable_name(name: &str) -> String {
-    let name = name.strip_suffix("_output_0").unwrap_or(name).trim_start_matches('/');
-    let name = name.replace("::", ".").replace('/', ".");
-    legal_name(&name).into_owned()
-}
-
-/// The oldest opset in which an op has rules that we know. A model that needs nothing newer than
-/// opset 8 may say so, and most ops were the same then.
-fn oldest_opset(op_type: &str) -> i64 {
-    match op_type {
-        "Scan" => 9,
-        "Add" | "Sub" | "Mul" | "Div" | "Pow" | "And" | "Or" | "Xor" | "Equal" | "Less"
-        | "Greater" | "Gemm" | "Dropout" | "BatchNormalization" => 7,
-        "Cast" | "Reshape" | "Concat" | "Pad" | "Split" => 6,
-        _ => 1,
-    }
+/// Whether a record gives a shape, or else says that the value is no tensor.
+fn is_complete(record: &proto::ValueInfo) -> bool {
+    record.ty.as_ref().is_some_and(|ty| ty.tensor_type.iter().all(|tensor| tensor.shape.is_some()))
 }
 
 impl<'a> Importer<'a, '_, '_> {
@@ -47,17 +43,16 @@ impl<'a> Importer<'a, '_, '_> {
         if !graph.sparse_initializer.is_empty() {
             return Err(Diagnostic::error("sparse initializers are not supported"));
         }
-        let declared = graph.output.iter().chain(&graph.value_info);
-        let declared = declared.filter(|value| {
-            value.ty.as_ref().is_some_and(|ty| ty.tensor_type.iter().all(|t| t.shape.is_some()))
-        });
-        let declared = declared.map(|value| (value.name.as_str(), value)).collect();
-        self.scopes.push(Scope { graph, values: FxHashMap::default(), declared });
+        let mut records: Vec<_> =
+            graph.output.iter().chain(&graph.value_info).chain(&graph.input).collect();
+        records.sort_by_key(|record| is_complete(record));
+        let records = records.into_iter().map(|record| (record.name.as_str(), record)).collect();
+        self.scopes.push(Scope { graph, values: FxHashMap::default(), records });
         inputs.iter().try_for_each(|&(name, value)| self.define(name, value))?;
-        for tensor in &graph.initializer {
-            let value = self.weights.constant(&mut self.build, tensor);
-            let value =
-                value.map_err(|why| why.about(format!("the initializer `{}`", tensor.name)))?;
+        // The initializer of an input is its default.
+        let inputs: FxHashSet<&str> = inputs.iter().map(|&(name, _)| name).collect();
+        for tensor in graph.initializer.iter().filter(|tensor| !inputs.contains(&*tensor.name)) {
+            let value = self.initializer(tensor)?;
             self.define(&tensor.name, value)?;
         }
         let outer = self.build.site.clone();
@@ -74,13 +69,23 @@ impl<'a> Importer<'a, '_, '_> {
         outputs
     }
 
-    /// The type that the innermost graph gives a name, if any.
-    pub(super) fn declaration(&self, name: &str) -> Option<&'a proto::ValueInfo> {
-        self.scopes.last()?.declared.get(name).copied()
+    pub(super) fn initializer(&mut self, tensor: &'a proto::Tensor) -> Result<ValueId, Diagnostic> {
+        let value = self.weights.constant(&mut self.build, tensor);
+        let value = value.map_err(|why| why.about(format!("the initializer `{}`", tensor.name)))?;
+        self.sources.initializers.insert(value, tensor);
+        Ok(value)
     }
 
+    fn record(&self, name: &str) -> Option<&'a proto::ValueInfo> {
+        self.scopes.last()?.records.get(name).copied()
+    }
+
+    /// A value that has several names keeps the first.
     fn define(&mut self, name: &'a str, value: ValueId) -> Result<(), Diagnostic> {
-        self.build.name(value, &readable_name(name));
+        if !self.sources.values.contains_key(&value) {
+            self.sources.values.insert(value, ValueSource { name, record: self.record(name) });
+            self.build.ir.set_name(value, &readable_name(name));
+        }
         match self.scopes.last_mut().and_then(|scope| scope.values.insert(name, value)) {
             Some(_) => Err(Diagnostic::error(format!("`{name}` is defined twice"))),
             None => Ok(()),
@@ -97,9 +102,7 @@ impl<'a> Importer<'a, '_, '_> {
             _ if name.is_empty() => Ok(None),
             found @ Some(_) => Ok(found),
             None if nodes.any(|node| node.output.iter().any(|output| output == name)) => {
-                invalid(format!(
-                    "`{name}` is used before it is made: the graph has a cycle, or is not sorted"
-                ))
+                invalid(format!("`{name}` is used before it is made: the graph has a cycle"))
             }
             None => invalid(format!("nothing defines its input `{name}`")),
         }
@@ -111,85 +114,148 @@ impl<'a> Importer<'a, '_, '_> {
             return invalid(format!("the model names no opset for the domain `{domain}`"));
         };
         let inputs = proto.input.iter().map(|name| self.input(name)).collect::<Outcome<_>>()?;
-        let node = Node { proto, opset, inputs };
+        let read_tensor = self.read_tensor;
+        let node = Node { proto, opset, inputs, read_tensor, lowered_type: None };
         self.build.site = Site {
-            region: outer.region,
+            end: outer.end,
             placement: node.placement()?.or(outer.placement),
             stem: readable_name(proto.output.first().unwrap_or(&proto.op_type)),
         };
-        let translation = match domain {
-            "" => self.standard_node(&node),
-            _ => no_equivalent(format!("it is of the domain `{domain}`")),
+        let results = match (domain, proto.op_type.as_str()) {
+            ("", "If" | "Loop" | "Scan") => self.control_flow(&node)?,
+            ("", "Identity") if node.flag(RENAME_ATTRIBUTE)? => vec![node.input(0)?],
+            _ => return self.plain_node(&node),
         };
-        let outputs: Vec<_> = match translation {
-            Err(Refusal::NoEquivalent(reason)) => {
-                let named = proto.output.iter().filter(|name| !name.is_empty());
-                named.zip(self.opaque(&node, &reason)?).collect()
-            }
-            results => {
-                let results = results?;
-                if proto.output.iter().skip(results.len()).any(|name| !name.is_empty()) {
-                    return invalid(format!("it can have only {}", count(results.len(), "output")));
-                }
-                proto.output.iter().zip(results).filter(|(name, _)| !name.is_empty()).collect()
-            }
-        };
-        Ok(outputs.into_iter().try_for_each(|(name, value)| self.define(name, value))?)
+        named_results(proto, results)?
+            .into_iter()
+            .try_for_each(|(name, value)| Ok(self.define(name, value)?))
     }
 
-    fn standard_node(&mut self, node: &Node<'a>) -> Outcome<Vec<ValueId>> {
-        let (op_type, build) = (node.proto.op_type.as_str(), &mut self.build);
-        if node.opset < oldest_opset(op_type) {
-            return Err(unknown_opset(format!("opset {} is too old for it", node.opset)).into());
-        }
-        let result = match op_type {
-            "If" => return self.branch(node),
-            "Loop" => return self.loop_(node),
-            "Scan" => return self.scan(node),
-            "Split" => return rearranging::split(build, node),
-            "Dropout" => return network::dropout(build, node),
-            "LayerNormalization" => return network::layer_norm(build, node),
-            "Constant" => self.weights.constant_node(build, node),
-            "ConstantOfShape" => self.weights.constant_of_shape(build, node),
-            "Shape" => constants::shape(build, node),
-            "Size" => constants::size(build, node),
-            "Range" => constants::range(build, node),
-            "Floor" | "Ceil" | "Mod" | "ReduceProd" | "ReduceMin" => {
-                constants::fold_only(build, node)
+    /// Translates a node. If it has no equivalent, or its rule has relied on an assumption, the node
+    /// becomes one `opaque` op instead.
+    fn plain_node(&mut self, node: &Node<'a>) -> Outcome<()> {
+        let mark = self.build.mark();
+        let translation =
+            self.translate(node).and_then(|results| named_results(node.proto, results));
+        let (mut is_assumed, keeps_node) =
+            (self.build.take_assumption(), take(&mut self.build.keeps_node));
+        let results = match translation {
+            Ok(results) if !is_assumed && !keeps_node => results,
+            Ok(translated) => {
+                let types = translated.iter().map(|&(_, value)| self.build.ty(value)).collect();
+                self.build.undo(mark);
+                let results =
+                    self.opaque(node, opaque_attrs(node, "it must be exported as it is")?, types)?;
+                for (&(_, result), (_, model)) in results.iter().zip(translated) {
+                    self.build.assume_contents(result, model);
+                }
+                results
             }
-            "Reshape" => rearranging::reshape(build, node),
-            "Flatten" => rearranging::flatten(build, node),
-            "Squeeze" => rearranging::squeeze(build, node),
-            "Unsqueeze" => rearranging::unsqueeze(build, node),
-            "Transpose" => rearranging::transpose(build, node),
-            "Expand" => rearranging::expand(build, node),
-            "Concat" => rearranging::concat(build, node),
-            "Gather" => rearranging::gather(build, node),
-            "Slice" => rearranging::slice(build, node),
-            "Pad" => rearranging::pad(build, node),
-            "Gemm" => network::gemm(build, node),
-            "Softmax" => network::softmax(build, node),
-            "ReduceSum" => network::reduce(build, node, OpKind::ReduceSum, 13),
-            "ReduceMean" => network::reduce(build, node, OpKind::ReduceMean, 18),
-            "ReduceMax" => network::reduce(build, node, OpKind::ReduceMax, 18),
-            "Conv" => network::conv(build, node),
-            "MaxPool" => network::pool(build, node, OpKind::MaxPool),
-            "AveragePool" => network::pool(build, node, OpKind::AveragePool),
-            "BatchNormalization" => network::batch_norm(build, node),
-            _ => elementwise::translate(build, node),
+            Err(Refusal::NoEquivalent(reason)) => {
+                self.build.undo(mark);
+                let attrs = opaque_attrs(node, &reason)?;
+                let inferred = self.inferred_types(node)?;
+                let has_assumed_input =
+                    node.inputs.iter().flatten().any(|&x| self.build.has_assumed_type(x));
+                is_assumed =
+                    self.build.take_assumption() || has_assumed_input || inferred.is_none();
+                let types = inferred.map_or_else(|| self.recorded_types(node, &reason), Ok)?;
+                self.opaque(node, attrs, types)?
+            }
+            Err(refusal) => return Err(refusal),
         };
-        Ok(vec![result?])
+        let producer = results.first().and_then(|&(_, first)| self.build.ir.producer(first));
+        if let Some(op) = self.build.ops_since(mark).find(|&op| producer.is_none_or(|it| it == op))
+        {
+            self.sources.nodes.insert(op, node.proto);
+        }
+        for (name, value) in results {
+            if is_assumed {
+                self.build.assume_type(value);
+                self.assumes_types = true;
+            }
+            self.define(name, value)?;
+        }
+        Ok(())
+    }
+
+    fn translate(&mut self, node: &Node<'a>) -> Outcome<Vec<ValueId>> {
+        let (domain, op_type) = (canonical_domain(&node.proto.domain), &node.proto.op_type);
+        match entry_named(op_type) {
+            _ if !domain.is_empty() => no_equivalent(format!("it is of the domain `{domain}`")),
+            _ if op_type == "Constant" => {
+                Ok(vec![self.weights.constant_node(&mut self.build, node)?])
+            }
+            Some(entry) => {
+                check_opset(node, entry.schema.since)?;
+                entry.import(&mut self.build, node)
+            }
+            None => no_equivalent("we have no such op"),
+        }
+    }
+
+    /// Gives the outputs that have a name.
+    fn opaque(
+        &mut self,
+        node: &Node<'a>,
+        attrs: Attrs,
+        types: Vec<Type>,
+    ) -> Outcome<Vec<(&'a str, ValueId)>> {
+        let operands: Vec<ValueId> = node.inputs.iter().flatten().copied().collect();
+        let new = NewOp::new(OpKind::Opaque, &operands).attrs(attrs).types(types);
+        let op = self.build.insert(OpKind::Opaque, new)?;
+        let names = node.proto.output.iter().map(String::as_str).filter(|name| !name.is_empty());
+        Ok(names.zip(self.build.ir.results(op).iter().copied()).collect())
+    }
+
+    fn inferred_types(&self, node: &Node<'a>) -> Outcome<Option<Vec<Type>>> {
+        let entry = entry_named(&node.proto.op_type)
+            .filter(|_| canonical_domain(&node.proto.domain).is_empty());
+        let types = match entry.map(|entry| entry.result_types(&self.build, node)) {
+            None | Some(Err(Refusal::NoEquivalent(_))) => Vec::new(),
+            Some(types) => types?,
+        };
+        let named = node.proto.output.iter().enumerate().filter(|(_, name)| !name.is_empty());
+        Ok(named.map(|(index, _)| types.get(index).cloned()).collect())
+    }
+
+    fn recorded_types(&self, node: &Node<'a>, reason: &str) -> Result<Vec<Type>, Diagnostic> {
+        let cause = format!("{reason}, so it must stay opaque");
+        let record = |name: &String| {
+            let message =
+                format!("{cause}, but the type of its result `{name}` is not in the file");
+            self.record(name)
+                .filter(|record| is_complete(record))
+                .ok_or_else(|| Diagnostic::error(message).with_help(ADD_TYPES))
+        };
+        let names = node.proto.output.iter().filter(|name| !name.is_empty());
+        let records = names.map(record).collect::<Result<Vec<_>, _>>()?;
+        self.sizes.types(&records).map_err(|mut error| {
+            error.help = error.help.map(|_| FIX_SIZES.to_owned());
+            error.with_note(None, cause)
+        })
     }
 }
 
-impl Refusal {
-    /// The error for the user, which names the culprit.
-    fn about(self, culprit: impl std::fmt::Display) -> Diagnostic {
-        let error = match self {
-            Self::Inner(error) => return error.with_note(None, format!("inside {culprit}")),
-            Self::Error(error) => error,
-            Self::NoEquivalent(reason) => Diagnostic::error(reason),
-        };
-        Diagnostic { message: format!("cannot import {culprit}: {}", error.message), ..error }
+/// `reason` is why the node is opaque.
+fn opaque_attrs(node: &Node<'_>, reason: &str) -> Result<Attrs, String> {
+    opaque::attrs_of(node.proto, node.opset, node.read_tensor)
+        .map_err(|why| format!("{reason}, and it cannot stay opaque: {why}"))
+}
+
+/// Refuses a node that is older than the form which we know.
+pub(super) fn check_opset(node: &Node<'_>, since: i64) -> Result<(), Diagnostic> {
+    if node.opset < since {
+        return Err(unknown_opset(format!("opset {} is too old for it", node.opset)));
     }
+    Ok(())
+}
+
+/// Pairs a node's outputs with the results of its rule, but for those that are left out.
+fn named_results(node: &proto::Node, results: Vec<ValueId>) -> Outcome<Vec<(&str, ValueId)>> {
+    if node.output.iter().skip(results.len()).any(|name| !name.is_empty()) {
+        return invalid(format!("it can have only {}", count(results.len(), "output")));
+    }
+    let names = node.output.iter().map(String::as_str);
+    Ok(names.zip(results).filter(|(name, _)| !name.is_empty()).collect())
 }

@@ -3,18 +3,13 @@
 //! Every value gets a static type as it is made. Each node is read by the rules of the model's
 //! opset and becomes a few of our ops, or else one `opaque`.
 
-mod builder;
-mod constants;
 mod control;
-mod elementwise;
 mod functions;
 mod graph;
-mod network;
-mod node;
-mod opaque;
-mod rearranging;
-mod result_types;
+mod interface;
+mod order;
 mod sizes;
+mod sources;
 mod weights;
 
 use std::sync::Arc;
@@ -25,13 +20,14 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(crate) use self::weights::is_large;
 
-use self::builder::Builder;
-use self::graph::{Scope, readable_name};
+use self::graph::Scope;
 use self::sizes::Sizes;
+use self::sources::Sources;
 use self::weights::Weights;
+use super::ops::{Builder, TensorReader};
 use super::{NEWEST_OPSET, canonical_domain, proto};
 use crate::base::Diagnostic;
-use crate::ir::{Attr, Attrs, FuncId, Module, WeightFiles};
+use crate::ir::{Module, WeightFiles};
 
 /// What an import needs besides the model's bytes. The default suits a model that is in no file.
 #[derive(Default)]
@@ -51,21 +47,28 @@ pub(crate) fn import(bytes: Bytes, options: &ImportOptions<'_>) -> Result<Module
     let mut graph =
         graph.ok_or_else(|| Diagnostic::error("this is no ONNX model: it has no graph"))?;
     let opsets = opsets(&model)?;
-    functions::expand_calls(&mut graph, &model.functions)?;
+    let made_up_names = functions::expand_calls(&mut graph, &model.functions)?;
+    order::sort_nodes(&mut graph);
     let weights = Arc::new(Weights::new(bytes, options));
+    let read_tensor = |tensor: &proto::Tensor| weights.elements(tensor);
     let mut module = Module::default();
     module.set_weight_files(weights.clone());
-    module.rewrite(|rewriter| {
+    let (main, sources) = module.rewrite(|rewriter| {
         let main = rewriter.add_function("main", false);
         let mut importer = Importer {
             build: Builder::new(rewriter, main),
             opsets,
             sizes: Sizes::new(options.dims),
             weights: &weights,
+            read_tensor: &read_tensor,
             scopes: Vec::new(),
+            sources: Sources { made_up_names, ..Sources::default() },
+            assumes_types: false,
+            resizing_loops: FxHashSet::default(),
         };
-        importer.entry(main, &graph)
+        importer.entry(main, &graph, model.ir_version).map(|()| (main, importer.sources))
     })?;
+    module.rewrite(|rewriter| sources.annotate(rewriter, main, &model, &graph));
     module.verify().map_err(|mut errors| errors.swap_remove(0))?;
     Ok(module)
 }
@@ -111,30 +114,12 @@ struct Importer<'a, 'r, 'm> {
     opsets: FxHashMap<&'a str, i64>,
     sizes: Sizes<'a>,
     weights: &'a Weights,
+    read_tensor: TensorReader<'a>,
     /// One for each graph that is being read, the outermost first.
     scopes: Vec<Scope<'a>>,
-}
-
-impl<'a> Importer<'a, '_, '_> {
-    fn entry(&mut self, main: FuncId, graph: &'a proto::Graph) -> Result<(), Diagnostic> {
-        // Old models list their weights among the inputs too.
-        let weights: FxHashSet<&str> = graph.initializer.iter().map(|t| t.name.as_str()).collect();
-        let inputs: Vec<_> = graph.input.iter().filter(|i| !weights.contains(&*i.name)).collect();
-        let outside_name = |name| Attrs::new().with("name", Attr::string(name));
-        let (mut arguments, mut taken) = (Vec::new(), FxHashSet::default());
-        for (input, ty) in inputs.iter().zip(self.sizes.types(&inputs)?) {
-            let name = readable_name(&input.name);
-            let argument = self.build.ir.add_argument(main, &name, ty);
-            if !taken.insert(name) || self.build.ir.name(argument) != input.name {
-                self.build.ir.set_argument_attrs(argument, outside_name(&input.name));
-            }
-            arguments.push((input.name.as_str(), argument));
-        }
-        let results = self.graph(graph, &arguments)?;
-        let end = self.build.ir.terminator(self.build.ir.body(main));
-        self.build.ir.set_operands(end, &results);
-        self.build.ir.set_result_attrs(main, graph.output.iter().map(|o| outside_name(&o.name)));
-        self.build.erase_unused_constants();
-        Ok(())
-    }
+    sources: Sources<'a>,
+    /// Whether the type of any value is only assumed.
+    assumes_types: bool,
+    /// The loops that have been seen to yield an assumed type for a carried value.
+    resizing_loops: FxHashSet<*const proto::Node>,
 }

@@ -6,11 +6,10 @@ use std::sync::Arc;
 use prost::bytes::Bytes;
 
 use super::ImportOptions;
-use super::builder::{Builder, MAX_KNOWN_ELEMENTS};
-use super::node::{Node, Outcome, invalid, no_equivalent, required};
-use crate::ir::{Dense, ElemType, Tensor, Type, ValueId, WeightFiles};
+use crate::ir::{ElemType, Tensor, Type, ValueId, WeightFiles};
+use crate::onnx::ops::{Builder, MAX_KNOWN_ELEMENTS, Node, Outcome, no_equivalent};
 use crate::onnx::proto::{self, Attribute};
-use crate::onnx::tensors::{shape_of, vector};
+use crate::onnx::tensors::vector;
 
 /// Whether a constant belongs in a file rather than in the text. Integers may be shapes or indices,
 /// which import needs to know and people want to see.
@@ -106,7 +105,7 @@ impl Weights {
     }
 
     pub fn constant_node(&self, build: &mut Builder<'_, '_>, node: &Node<'_>) -> Outcome<ValueId> {
-        if let Some(tensor) = tensor_attribute(node)? {
+        if let Some(tensor) = node.tensor("value")? {
             self.constant(build, tensor)
         } else if let Some(value) = node.int("value_int")? {
             build.scalar(ElemType::I64, i128::from(value))
@@ -121,22 +120,4 @@ impl Weights {
             no_equivalent("it holds no dense tensor of numbers")
         }
     }
-
-    pub fn constant_of_shape(
-        &self,
-        build: &mut Builder<'_, '_>,
-        node: &Node<'_>,
-    ) -> Outcome<ValueId> {
-        let shape = shape_of(&required("shape", node.list(build, "shape", (0, 0))?)?)?;
-        let value = match tensor_attribute(node)? {
-            Some(tensor) if tensor.ty()?.element_count() == 1 => self.elements(tensor)?,
-            Some(_) => return invalid("`value` must have one element"),
-            None => Tensor::scalar(ElemType::F32, 0.0),
-        };
-        build.dense(Dense::splat(Type::new(value.elem(), &shape)?, value.bits(0)))
-    }
-}
-
-fn tensor_attribute<'a>(node: &Node<'a>) -> Outcome<Option<&'a proto::Tensor>> {
-    Ok(node.attribute("value", Attribute::TENSOR)?.and_then(|attribute| attribute.t.as_deref()))
 }

@@ -11,7 +11,7 @@ const SAMPLES: [&[u8]; 6] = [
     include_bytes!("../../../test-files/onnx/Inputs/opset9.onnx"),
     include_bytes!("../../../test-files/onnx/Inputs/scan.onnx"),
     include_bytes!("../../../test-files/onnx/Inputs/functions.onnx"),
-    include_bytes!("../../../test-files/onnx/Inputs/untyped.onnx"),
+    include_bytes!("../../../test-files/onnx/Inputs/defaults.onnx"),
 ];
 
 /// Its body has the inputs `i`, `go` and `a`.
@@ -169,16 +169,10 @@ fn an_unknown_size_of_an_opaque_result_is_not_guessed() {
 
 #[test]
 fn shape_arithmetic_folds_even_where_we_have_no_op() {
-    let folded = |op_type, inputs, attributes| {
-        let lists = [("a", [7, -7]), ("b", [-3, 4]), ("zero", [1, 0])];
-        let constants = lists.map(|(name, list)| constant(name, vector(&list)));
-        model([&constants[..], &[node(op_type, inputs, "y", attributes)]].concat())
-    };
-    assert_prints(&folded("Mod", "a,b", vec![]), "%y = constant dense<[-2, 1]>");
-    assert_prints(&folded("Mod", "a,b", vec![Attribute::int("fmod", 1)]), "dense<[1, -3]>");
-    assert_prints(&folded("Mod", "a,zero", vec![]), "%y = opaque(%a, %zero)");
-    assert_prints(&folded("ReduceMin", "a", vec![]), "%y = constant dense<-7>");
-    assert_prints(&folded("ReduceProd", "a", vec![]), "%y = constant dense<-49>");
+    let folded =
+        |op_type| model(vec![constant("a", vector(&[7, -7])), node(op_type, "a", "y", vec![])]);
+    assert_prints(&folded("ReduceMin"), "%y = constant dense<-7>");
+    assert_prints(&folded("ReduceProd"), "%y = constant dense<-49>");
 }
 
 #[test]
@@ -242,7 +236,7 @@ fn an_opaque_op_exports_unchanged_by_way_of_the_text() {
 }
 
 #[test]
-fn a_pool_whose_size_runtimes_disagree_on_is_not_read() {
+fn a_pool_whose_size_runtimes_disagree_on_stays_opaque() {
     let pooled = |size| {
         let attributes = vec![
             Attribute::ints("kernel_shape", [2]),
@@ -258,5 +252,5 @@ fn a_pool_whose_size_runtimes_disagree_on_is_not_read() {
         model
     };
     assert_prints(&pooled(4), "max_pool(%x) {window = [2], strides = [2]} : tensor<1x1x2xf32>");
-    assert_refused(&pooled(5), "runtimes disagree");
+    assert_prints(&pooled(5), "%y = opaque(%x) {op = \"MaxPool\"");
 }

@@ -2,6 +2,7 @@
 
 mod functions;
 mod importing;
+mod metadata;
 mod round_trip;
 
 use prost::Message;
@@ -27,7 +28,9 @@ fn node(op_type: &str, inputs: &str, outputs: &str, attribute: Vec<Attribute>) -
 
 /// With no types.
 fn graph(inputs: &str, outputs: &str, node: Vec<proto::Node>) -> proto::Graph {
-    let values = |list| names(list).into_iter().map(|name| ValueInfo { name, ty: None }).collect();
+    let values = |list| {
+        names(list).into_iter().map(|name| ValueInfo { name, ..ValueInfo::default() }).collect()
+    };
     proto::Graph { input: values(inputs), output: values(outputs), node, ..proto::Graph::default() }
 }
 
@@ -51,8 +54,7 @@ fn main_graph(model: &mut proto::Model) -> &mut proto::Graph {
 }
 
 fn import_bytes(bytes: Vec<u8>) -> Result<Module, Diagnostic> {
-    let dims = &[("batch".to_owned(), 2)];
-    import(bytes.into(), &ImportOptions { dims, file_name: Some("model.onnx"), files: None })
+    import(bytes.into(), &ImportOptions { file_name: Some("model.onnx"), ..Default::default() })
 }
 
 fn imported(model: &proto::Model) -> Module {

@@ -1,48 +1,22 @@
 //! A node as a rule sees it: its operands looked up, its attributes typed, and its opset.
 
 use super::builder::Builder;
-use crate::base::Diagnostic;
-use crate::ir::{Placement, ValueId};
+use super::refusal::{Outcome, invalid, no_equivalent, required};
+use crate::ir::{Placement, Tensor, Type, ValueId};
 use crate::onnx::proto::{self, Attribute};
 use crate::onnx::{IPU_ATTRIBUTE, STAGE_ATTRIBUTE};
 
-/// Why a rule made nothing of a node.
-pub(super) enum Refusal {
-    /// The node is wrong, or has a meaning that we cannot keep.
-    Error(Diagnostic),
-    /// Our ops cannot say this, for the reason given, but an `opaque` can stand for it.
-    NoEquivalent(String),
-    /// A node of a graph inside it failed, and the error names that one.
-    Inner(Diagnostic),
-}
+/// Gives the elements of a tensor in an attribute, which may be external data.
+pub(crate) type TensorReader<'a> = &'a dyn Fn(&proto::Tensor) -> Result<Tensor, String>;
 
-pub(super) type Outcome<T> = Result<T, Refusal>;
-
-impl From<Diagnostic> for Refusal {
-    fn from(error: Diagnostic) -> Self {
-        Self::Error(error)
-    }
-}
-
-impl From<String> for Refusal {
-    fn from(message: String) -> Self {
-        Self::Error(Diagnostic::error(message))
-    }
-}
-
-pub(super) fn invalid<T>(message: impl Into<String>) -> Outcome<T> {
-    Err(message.into().into())
-}
-
-pub(super) fn no_equivalent<T>(reason: impl Into<String>) -> Outcome<T> {
-    Err(Refusal::NoEquivalent(reason.into()))
-}
-
-pub(super) struct Node<'a> {
+pub(crate) struct Node<'a> {
     pub proto: &'a proto::Node,
     /// The version of its domain.
     pub opset: i64,
     pub inputs: Vec<Option<ValueId>>,
+    pub read_tensor: TensorReader<'a>,
+    /// The type of its first result, if it was an `opaque` op that is now lowered to be run.
+    pub lowered_type: Option<Type>,
 }
 
 impl<'a> Node<'a> {
@@ -93,6 +67,10 @@ impl<'a> Node<'a> {
         Ok(self.attribute(name, Attribute::STRING)?.map(Attribute::s))
     }
 
+    pub fn tensor(&self, name: &str) -> Outcome<Option<&'a proto::Tensor>> {
+        Ok(self.attribute(name, Attribute::TENSOR)?.and_then(|attribute| attribute.t.as_deref()))
+    }
+
     pub fn graph(&self, name: &str) -> Outcome<&'a proto::Graph> {
         required(name, self.attribute(name, Attribute::GRAPH)?.and_then(|a| a.g.as_deref()))
     }
@@ -100,6 +78,14 @@ impl<'a> Node<'a> {
     /// The attribute `axis`, counted from the start.
     pub fn axis(&self, rank: usize, default: i64) -> Outcome<usize> {
         resolve_axis(self.int("axis")?.unwrap_or(default), rank)
+    }
+
+    /// Notes that the rule counts an axis from the end, and so builds in the rank of the first input.
+    pub fn require_rank_if(&self, build: &Builder<'_, '_>, counts_from_end: bool) -> Outcome<()> {
+        if counts_from_end {
+            build.require_sizes(self.input(0)?);
+        }
+        Ok(())
     }
 
     /// A list that is the attribute `name` before opset `since`, and input `index` from then on.
@@ -112,7 +98,7 @@ impl<'a> Node<'a> {
         let (as_attribute, as_input) = (self.ints(name)?, self.optional_input(index));
         match (as_attribute, as_input) {
             (list, None) if self.opset < since || list.is_none() => Ok(list),
-            (None, Some(value)) if self.opset >= since => match build.known(value) {
+            (None, Some(value)) if self.opset >= since => match build.require(value) {
                 Some(list) if list.elem().is_integer() => {
                     Ok(Some(list.numbers::<i128>().map(|entry| entry as i64).collect()))
                 }
@@ -132,11 +118,7 @@ impl<'a> Node<'a> {
     }
 }
 
-pub(super) fn required<T>(name: &str, value: Option<T>) -> Outcome<T> {
-    value.map_or_else(|| invalid(format!("`{name}` is missing")), Ok)
-}
-
-pub(super) fn resolve_axis(axis: i64, rank: usize) -> Outcome<usize> {
+pub(crate) fn resolve_axis(axis: i64, rank: usize) -> Outcome<usize> {
     Ok(crate::dialect::resolve_axis(axis, rank)?)
 }
 

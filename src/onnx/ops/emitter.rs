@@ -1,11 +1,13 @@
 //! Appends nodes and initializers, under names that are unique in the whole model.
 
+use std::fmt::Display;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::stream::{Initializer, Payload};
-use crate::ir::{Dense, ElemType, Placement, Tensor, Type};
+use super::schema::Schema;
+use crate::dialect::AttrDef;
+use crate::ir::{Attrs, Dense, ElemType, OpId, OpKind, Placement, Tensor, Type};
 use crate::onnx::names::Names;
 use crate::onnx::proto::{self, Attribute};
 use crate::onnx::tensors::{data_type, signed, vector};
@@ -15,9 +17,12 @@ use crate::tensor::Number;
 /// A uniform tensor with more elements than this is made by a node, and not spelled out.
 const MAX_REPEATS: usize = 1024;
 
+/// The most indices that are spelled out where the opset has no `Range`.
+const MAX_LISTED_INDICES: usize = 1 << 20;
+
 /// A value of the model.
 #[derive(Clone)]
-pub(super) struct Wire {
+pub(crate) struct Wire {
     pub name: Rc<str>,
     pub elem: ElemType,
 }
@@ -31,8 +36,53 @@ impl Wire {
 /// The error says why ONNX cannot express the op in hand.
 pub(super) type Emitted = Result<Wire, String>;
 
-pub(super) struct Emitter {
+/// A verified op with one result, and its operands as the model has them.
+pub(crate) struct Op<'a> {
+    pub kind: OpKind,
+    /// The ONNX op of its entry.
+    pub op_type: &'static str,
+    pub attrs: &'a Attrs,
+    pub inputs: &'a [&'a Wire],
+    pub types: &'a [&'a Type],
+    pub result: &'a Type,
+}
+
+impl Op<'_> {
+    /// Its first operand.
+    pub fn x(&self) -> &Wire {
+        self.inputs[0]
+    }
+
+    /// One of its attributes, or the default of that.
+    pub fn get<T>(&self, attr: AttrDef<T>) -> T {
+        attr.read(self.attrs, self.types.first().copied())
+    }
+}
+
+pub(crate) struct Initializer {
+    /// All but the elements.
+    pub header: proto::Tensor,
+    pub payload: Payload,
+}
+
+pub(crate) enum Payload {
+    Dense(Dense),
+    /// A `file` constant, which has been seen to be readable.
+    File(OpId),
+    /// The header says where the elements are.
+    External,
+}
+
+pub(crate) struct Emitter {
     pub opset: i64,
+    /// Whether an opaque op holds the model to that opset.
+    pub is_opset_pinned: bool,
+    /// The newest opset that a node has needed beyond `opset`, and what for.
+    pub shortfall: Option<(i64, String)>,
+    /// Whether the program came from ONNX, so that its casts are ONNX's own.
+    pub is_imported: bool,
+    /// Whether nodes are named after their outputs, or else have no name.
+    pub names_nodes: bool,
     /// Of the nodes to come.
     pub placement: Placement,
     /// What their outputs are named after.
@@ -40,31 +90,35 @@ pub(super) struct Emitter {
     /// The innermost graph that is being written.
     pub graph: proto::Graph,
     /// All belong to the outermost graph.
-    initializers: Vec<Initializer>,
+    pub initializers: Vec<Initializer>,
     literals: FxHashMap<Tensor, Wire>,
     pub names: Names,
+    schema_of: fn(&str) -> Schema,
 }
 
 impl Emitter {
-    pub fn new(opset: i64) -> Self {
-        let (placement, stem, graph, initializers, literals, names) = Default::default();
-        Self { opset, placement, stem, graph, initializers, literals, names }
-    }
-
-    pub fn take_graph(&mut self) -> proto::Graph {
-        std::mem::take(&mut self.graph)
-    }
-
-    pub fn into_initializers(self) -> Vec<Initializer> {
-        self.initializers
-    }
-
-    /// Fails unless the model's opset is `version` or newer.
-    pub fn need(&self, version: i64, what: &str) -> Result<(), String> {
-        if self.opset >= version {
-            return Ok(());
+    pub fn new(opset: i64, schema_of: fn(&str) -> Schema) -> Self {
+        Self {
+            opset,
+            is_opset_pinned: false,
+            shortfall: None,
+            is_imported: false,
+            names_nodes: true,
+            placement: Placement::NONE,
+            stem: String::new(),
+            graph: proto::Graph::default(),
+            initializers: Vec::new(),
+            literals: FxHashMap::default(),
+            names: Names::default(),
+            schema_of,
         }
-        Err(format!("{what} needs opset {version}, but an opaque op needs opset {}", self.opset))
+    }
+
+    /// Notes that the nodes to come are valid only from opset `version` on.
+    pub fn need(&mut self, version: i64, what: impl Display) {
+        if version > self.shortfall.as_ref().map_or(self.opset, |&(needed, _)| needed) {
+            self.shortfall = Some((version, what.to_string()));
+        }
     }
 
     pub fn node_of(
@@ -82,13 +136,13 @@ impl Emitter {
         }
     }
 
-    /// Places a node, and names it after its first output.
+    /// Places a node and names it.
     pub fn push(&mut self, mut node: proto::Node) {
         let Placement { ipu, stage } = self.placement;
         for (name, number) in [(IPU_ATTRIBUTE, ipu), (STAGE_ATTRIBUTE, stage)] {
             node.attribute.extend(number.map(|number| Attribute::int(name, number.into())));
         }
-        node.name = node.output.first().cloned().unwrap_or_default();
+        node.name = node.output.first().filter(|_| self.names_nodes).cloned().unwrap_or_default();
         self.graph.node.push(node);
     }
 
@@ -99,10 +153,35 @@ impl Emitter {
         inputs: &[&Wire],
         attributes: impl IntoIterator<Item = Attribute>,
     ) -> Wire {
+        self.need((self.schema_of)(op_type).since, op_type);
         let name = self.names.fresh(&format!("{}/{op_type}", self.stem));
         let wire = Wire::new(&name, inputs.first().map_or(ElemType::F32, |first| first.elem));
         self.push(Self::node_of(op_type, inputs, vec![name], attributes));
         wire
+    }
+
+    /// As [`Self::node`], with casts around the node if it cannot take the inputs as they are.
+    pub fn compute(
+        &mut self,
+        op_type: &str,
+        inputs: &[&Wire],
+        attributes: impl IntoIterator<Item = Attribute>,
+    ) -> Emitted {
+        let schema = (self.schema_of)(op_type);
+        let elem = inputs[usize::from(schema.fixed_input == Some(0))].elem;
+        let since = if elem.is_float() { schema.floats_since } else { schema.integers_since };
+        self.need(since, format_args!("{op_type} on {elem}"));
+        let wide = schema.working_type(elem, self.opset);
+        let wide = wide.ok_or_else(|| format!("it has no {op_type} on {elem}"))?;
+        let widened = inputs.iter().enumerate().map(|(index, &input)| {
+            self.cast(input, if schema.fixed_input == Some(index) { input.elem } else { wide })
+        });
+        let widened: Vec<Wire> = widened.collect();
+        let result = self.node(op_type, &widened.iter().collect::<Vec<_>>(), attributes);
+        Ok(match schema.is_comparison {
+            true => Wire { elem: ElemType::I1, ..result },
+            false => self.cast(&Wire { elem: wide, ..result }, elem),
+        })
     }
 
     /// Gives a wire that no node uses yet another name, which is reserved. A wire that is not the
@@ -111,17 +190,14 @@ impl Emitter {
         let renamed = Wire::new(&name, wire.elem);
         match self.graph.node[first_new..].last_mut() {
             Some(node) if *node.output[0] == *wire.name => {
-                (node.name, node.output) = (name.clone(), vec![name]);
+                if self.names_nodes {
+                    node.name.clone_from(&name);
+                }
+                node.output = vec![name];
             }
             _ => self.push(Self::node_of("Identity", &[wire], vec![name], [])),
         }
         renamed
-    }
-
-    pub fn initializer(&mut self, base: &str, ty: &Type, payload: Payload) -> Wire {
-        let name = self.names.fresh(base);
-        self.initializers.push(Initializer { header: proto::Tensor::header(&name, ty), payload });
-        Wire::new(&name, ty.elem())
     }
 
     /// A small tensor that a node needs as an input. Equal ones share an initializer.
@@ -129,9 +205,15 @@ impl Emitter {
         if let Some(wire) = self.literals.get(&tensor) {
             return wire.clone();
         }
-        let wire =
-            self.initializer("literal", tensor.ty(), Payload::Dense(Dense::new(tensor.clone())));
+        let wire = self.store(Dense::new(tensor.clone()));
         self.literals.insert(tensor, wire.clone());
+        wire
+    }
+
+    fn store(&mut self, dense: Dense) -> Wire {
+        let header = proto::Tensor::header(&self.names.fresh("literal"), dense.ty());
+        let wire = Wire::new(&header.name, dense.ty().elem());
+        self.initializers.push(Initializer { header, payload: Payload::Dense(dense) });
         wire
     }
 
@@ -144,14 +226,16 @@ impl Emitter {
     }
 
     /// Whether a constant is better made by [`Self::filled`] than stored.
-    pub fn is_large_splat(dense: &Dense) -> bool {
-        dense.is_splat() && dense.ty().element_count() > MAX_REPEATS
+    pub fn is_large_splat(&self, dense: &Dense) -> bool {
+        self.opset >= 9 && dense.is_splat() && dense.ty().element_count() > MAX_REPEATS
     }
 
     /// A tensor whose elements all have these bits.
     pub fn filled(&mut self, ty: &Type, bits: u64) -> Wire {
         if ty.element_count() <= MAX_REPEATS {
             return self.literal(Dense::splat(ty.clone(), bits).to_tensor());
+        } else if self.opset < 9 {
+            return self.store(Dense::splat(ty.clone(), bits));
         }
         // `ConstantOfShape` learned of `bf16` only in opset 20.
         let elem = if ty.elem() == ElemType::BF16 { ElemType::F32 } else { ty.elem() };
@@ -164,13 +248,12 @@ impl Emitter {
     }
 
     /// The `i64` numbers from 0 up to `length`.
-    pub fn iota(&mut self, length: usize) -> Emitted {
-        if length <= MAX_REPEATS {
-            return Ok(self.ints(&(0..length as i64).collect::<Vec<_>>()));
+    pub fn iota(&mut self, length: usize) -> Wire {
+        if length <= if self.opset < 11 { MAX_LISTED_INDICES } else { MAX_REPEATS } {
+            return self.ints(&(0..length as i64).collect::<Vec<_>>());
         }
-        self.need(11, "indexing a long axis")?;
         let bounds = [0, length as i128, 1].map(|bound| self.scalar(ElemType::I64, bound));
-        Ok(self.node("Range", &bounds.each_ref(), []))
+        self.node("Range", &bounds.each_ref(), [])
     }
 
     /// Adds no node where nothing changes.
