@@ -5,6 +5,9 @@ use super::{Attr, Attrs, AttrsId, FuncId, Module, OpId, OpKind, RegionId, ValueI
 use crate::base::Span;
 
 impl Module {
+    /// The flag of a function that [holds defaults](Self::holds_defaults).
+    pub(crate) const DEFAULTS: &str = "onnx.model.defaults";
+
     /// Its functions, in the order of the text.
     pub fn functions(&self) -> impl DoubleEndedIterator<Item = FuncId> {
         self.functions.ids().filter(|&function| !self.functions[function].is_erased)
@@ -13,6 +16,13 @@ impl Module {
     /// The function with a name, which has no `@`.
     pub fn function_named(&self, name: &str) -> Option<FuncId> {
         self.function_names.get(name).copied()
+    }
+
+    /// `wanted`, or if a function has that name, the first of `wanted_1`, `wanted_2`... that none has.
+    pub(crate) fn unused_function_name(&self, wanted: &str) -> String {
+        let mut names =
+            std::iter::once(wanted.to_owned()).chain((1..).map(|n| format!("{wanted}_{n}")));
+        names.find(|name| self.function_named(name).is_none()).expect("the names never end")
     }
 
     /// Its name, without the `@`.
@@ -44,6 +54,11 @@ impl Module {
     /// The attributes after its signature, which all belong to the user.
     pub(crate) fn function_attrs(&self, function: FuncId) -> &Attrs {
         &self.attr_sets[self.functions[function].attrs]
+    }
+
+    /// Whether a function is no program, and only returns the default values of an import's inputs.
+    pub(crate) fn holds_defaults(&self, function: FuncId) -> bool {
+        self.function_attrs(function).has(Self::DEFAULTS)
     }
 
     /// The flags of a function's argument, such as `variable`; none for any other value.

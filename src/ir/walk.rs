@@ -2,7 +2,8 @@
 
 use std::iter::successors;
 
-use super::{FuncId, Module, OpId, Owner, RegionId, Storage, ValueId};
+use super::{FuncId, MAX_NESTING, Module, OpId, Owner, RegionId, Storage, ValueId};
+use crate::base::Diagnostic;
 
 impl Module {
     #[inline]
@@ -73,6 +74,16 @@ impl Module {
     /// The op itself, and then the loops and branches around it, from the inside out.
     pub fn ancestors(&self, op: OpId) -> impl Iterator<Item = OpId> {
         successors(Some(op), |&op| self.parent(op))
+    }
+
+    /// Fails if a pass has put a loop or a branch, at or inside `op`, past the limit on nesting.
+    pub(crate) fn check_nesting(&self, op: OpId) -> Result<(), Diagnostic> {
+        let mut holders = self.walk_from(op).filter(|&op| !self.regions(op).is_empty());
+        let Some(deep) = holders.find(|&op| self.ancestors(op).count() > MAX_NESTING) else {
+            return Ok(());
+        };
+        let message = format!("regions would nest too deeply: the limit is {MAX_NESTING} levels");
+        Err(self.error(deep, message))
     }
 
     /// The op of `region` that is `op` or holds it.

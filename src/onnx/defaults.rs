@@ -9,17 +9,10 @@ use super::names::input_name;
 use crate::base::Diagnostic;
 use crate::ir::{FuncId, Module, OpId, ValueId};
 
-/// The flag that marks the function.
-pub(super) const DEFAULTS: &str = "onnx.model.defaults";
-
-pub(super) fn holds_defaults(module: &Module, function: FuncId) -> bool {
-    module.function_attrs(function).has(DEFAULTS)
-}
-
 /// The arguments of `entry` that have a default, in order, each with its `constant`.
-pub(super) fn defaults(module: &Module, entry: FuncId) -> Result<Vec<(ValueId, OpId)>, Diagnostic> {
+pub(crate) fn defaults(module: &Module, entry: FuncId) -> Result<Vec<(ValueId, OpId)>, Diagnostic> {
     let mut by_name = FxHashMap::default();
-    for function in module.functions().filter(|&function| holds_defaults(module, function)) {
+    for function in module.functions().filter(|&function| module.holds_defaults(function)) {
         for (index, &value) in module.yielded(module.body(function)).iter().enumerate() {
             by_name.extend(
                 module.result_attrs(function, index).text("name").map(|name| (name, value)),

@@ -16,6 +16,7 @@ mod tensors;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use defaults::defaults;
 pub(crate) use export::export;
 pub(crate) use import::{ImportOptions, import, is_large};
 pub(crate) use lower::prepare_to_run;

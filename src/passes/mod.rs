@@ -40,6 +40,7 @@ pub const ALL: &[&Pass] = &[
     &pipelining::insert_ipucopy::PASS,
     &loops::lower_scan_outputs::PASS,
     &pipelining::merge_ipucopy::PASS,
+    &pipelining::micro_batch::PASS,
     &functions::outline::PASS,
     &pipelining::sequence::PASS,
     &reports::print_alias::PASS,

@@ -9,7 +9,7 @@ use super::{Mix, program, seeds};
 use crate::base::{Diagnostic, Severity};
 use crate::interp::Baseline;
 use crate::ir::Module;
-use crate::passes::{ALL, Crash, OptionKind, Pass, PassManager, Pipeline};
+use crate::passes::{ALL, Crash, OptionKind, Pass, PassManager, Pipeline, Relation};
 
 /// The passes that are meant to refuse some valid programs, with a part of each error that they may
 /// give. Any other error is a fault.
@@ -63,9 +63,10 @@ fn check_pipeline(
 ) {
     let fail = |why: String| -> ! { panic!("seed {seed}, -p '{passes}': {why}\n{original}") };
     let (mut module, mut manager) = (original.clone(), PassManager::new(true));
+    let mut baseline = baseline.clone();
     let mut is_ordered = check("verify-alias", &mut module).is_ok();
     for step in Pipeline::parse(passes, ALL).unwrap().steps() {
-        let name = step.pass().name();
+        let (name, before) = (step.pass().name(), module.clone());
         let report = match manager.run_guarded(step, &mut module) {
             Ok(report) => report,
             Err(Crash::Panicked(message)) => fail(format!("{step} panicked: {message}")),
@@ -83,7 +84,13 @@ fn check_pipeline(
         } else if !report.changed {
             continue;
         }
-        if let Err(difference) = baseline.compare(&module) {
+        if let Err((_, difference)) = baseline.follow(&before, &module, report.relation) {
+            // One of many micro-batches may well have inputs that the program fails on.
+            if report.relation != Relation::Same
+                && difference.message.contains("nothing to compare")
+            {
+                return;
+            }
             fail(format!("after {step}, {}", difference.message));
         }
         match check("verify-alias", &mut module) {

@@ -6,8 +6,8 @@ use super::Rewriter;
 use crate::base::Diagnostic;
 use crate::dialect::{Results, Signature};
 use crate::ir::{
-    Attr, Attrs, AttrsId, Dense, OpHeader, OpId, OpKind, Placement, Point, RegionId, Storage, Type,
-    ValueId,
+    Attr, Attrs, AttrsId, Dense, ElemType, Module, OpHeader, OpId, OpKind, Placement, Point,
+    RegionId, Storage, Type, ValueId,
 };
 use crate::verify;
 
@@ -53,9 +53,20 @@ impl NewOp {
         Self::constant(Dense::splat(ty.clone(), 0))
     }
 
+    /// A `constant` of the type of a loop's index.
+    pub(crate) fn index(number: i64) -> Self {
+        Self::constant(Dense::splat(Type::scalar(ElemType::I64), number as u64))
+    }
+
     /// A `reshape` of `value`.
     pub fn reshape(value: ValueId, shape: &[usize]) -> Self {
         Self::new(OpKind::Reshape, &[value]).attr("shape", Attr::sizes(shape))
+    }
+
+    /// A `reshape` of `row` with a new first axis of size 1.
+    pub(crate) fn one_row(module: &Module, row: ValueId) -> Self {
+        Self::reshape(row, &[&[1], module.ty(row).shape()].concat())
+            .named(format!("{}.row", module.name(row)))
     }
 
     /// Adds an attribute.
@@ -192,6 +203,11 @@ impl Rewriter<'_> {
         OpHeader { kind, attrs: AttrsId::none(), storage: Storage::Fresh, placement, offset }
     }
 
+    /// The header of a plain, unplaced op with the location of the op that follows a point.
+    pub(super) fn header_at(&self, kind: OpKind, at: Point) -> OpHeader {
+        OpHeader { placement: Placement::NONE, ..self.header_like(kind, Some(self.resolve(at).1)) }
+    }
+
     pub(super) fn link_new(
         &mut self,
         at: Point,
@@ -219,9 +235,9 @@ impl Rewriter<'_> {
     /// Inserts an `if` whose two regions yield nothing. Fill them, then call
     /// [`Self::set_branch_results`].
     pub fn insert_if(&mut self, at: Point, condition: ValueId) -> OpId {
-        let op = self.link_new(at, self.header_like(OpKind::If, None), &[condition], &[]);
+        let op = self.link_new(at, self.header_at(OpKind::If, at), &[condition], &[]);
         for _ in ["then", "else"] {
-            let region = self.new_region(OpKind::Yield, None);
+            let region = self.new_region(OpKind::Yield, Some(op));
             self.module.raw_attach_region(op, region);
         }
         op

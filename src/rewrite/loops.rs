@@ -17,8 +17,8 @@ pub struct LoopEdit<'r, 'm> {
 impl<'m> Rewriter<'m> {
     /// Inserts a loop with an empty body and no other clause.
     pub fn insert_loop(&mut self, at: Point, trips: Trips) -> OpId {
-        let op = self.link_new(at, self.header_like(OpKind::Loop, None), &[], &[]);
-        let body = self.new_region(OpKind::Yield, None);
+        let op = self.link_new(at, self.header_at(OpKind::Loop, at), &[], &[]);
+        let body = self.new_region(OpKind::Yield, Some(op));
         self.module.raw_attach_region(op, body);
         let index = self.new_value("i", Type::scalar(ElemType::I64));
         self.module.raw_push_argument(body, index, None);

@@ -1,4 +1,4 @@
-//! Edits that change what a program takes and gives, which no pass may make but the reducer must.
+//! Edits that change what a program takes and gives, as the reducer and `micro-batch` must.
 
 use super::Rewriter;
 use crate::base::Diagnostic;
@@ -6,7 +6,7 @@ use crate::dialect::Results;
 use crate::ir::{FuncId, Module, OpId, OpKind, Type, ValueId};
 
 impl Rewriter<'_> {
-    /// Follow the rewrite with [`Module::infer_types_again`].
+    /// If types depend on it, follow the rewrite with [`Module::infer_types_again`].
     pub(crate) fn set_type(&mut self, value: ValueId, ty: Type) {
         let ty = self.edited().intern_type(ty);
         self.module.raw_set_type(value, Some(ty));

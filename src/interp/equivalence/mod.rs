@@ -137,6 +137,7 @@ impl Baseline {
             let gone = || Diagnostic::error(format!("the entry `@{name}` is gone"));
             let entry = after.function_named(name).filter(|&entry| !after.is_private(entry));
             let entry = entry.ok_or_else(|| (Aspect::Interface, gone()))?;
+            let relation = if after.holds_defaults(entry) { Relation::Same } else { relation };
             for trial in trials {
                 let comparison = Comparison { module: after, entry, feed: &trial.feed };
                 let expected = match (relation, &trial.overlapped) {

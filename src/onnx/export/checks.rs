@@ -5,7 +5,6 @@ use rustc_hash::FxHashSet;
 use crate::analysis::{Analyses, During, Overwritten, Writes};
 use crate::base::{Diagnostic, Table};
 use crate::ir::{FuncId, Module};
-use crate::onnx::defaults::holds_defaults;
 
 /// The most ops that expanding calls may add.
 const MAX_EXPANSION: usize = 4_000_000;
@@ -13,7 +12,7 @@ const MAX_EXPANSION: usize = 4_000_000;
 pub(super) fn only_entry(module: &Module) -> Result<FuncId, Diagnostic> {
     let mut entries = module
         .functions()
-        .filter(|&function| !module.is_private(function) && !holds_defaults(module, function));
+        .filter(|&function| !module.is_private(function) && !module.holds_defaults(function));
     let entry = entries.next().ok_or_else(|| Diagnostic::error("there is no entry to export"))?;
     let at = |function, message| Diagnostic::error(message).at(module.function_span(function));
     if let Some(second) = entries.next() {

@@ -4,8 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Importer;
 use crate::base::Diagnostic;
-use crate::ir::{Attr, Attrs, FuncId, ValueId};
-use crate::onnx::defaults::DEFAULTS;
+use crate::ir::{Attr, Attrs, FuncId, Module, ValueId};
 use crate::onnx::names::readable_name;
 use crate::onnx::ops::Site;
 use crate::onnx::proto::{self, ValueInfo};
@@ -105,7 +104,7 @@ impl<'a> Importer<'a, '_, '_> {
         }
         self.build.ir.set_operands(self.build.site.end, &constants);
         self.build.ir.set_result_attrs(function, attrs);
-        self.build.ir.set_function_attrs(function, Attrs::new().with(DEFAULTS, Attr::Flag));
+        self.build.ir.set_function_attrs(function, Attrs::new().with(Module::DEFAULTS, Attr::Flag));
         self.build.site = outer;
         Ok(())
     }

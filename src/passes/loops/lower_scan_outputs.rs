@@ -1,6 +1,6 @@
 //! Turns each scan into a carried buffer that the body updates.
 
-use super::stand_ins::{StandIns, as_one_row};
+use super::stand_ins::StandIns;
 use crate::analysis::{During, Writes};
 use crate::base::Diagnostic;
 use crate::ir::{Attr, Loop, OpKind, Point, Scan, ValueId};
@@ -80,7 +80,7 @@ fn lower(module: &mut Rewriter<'_>, stand_ins: &StandIns, parts: &Loop, index: V
         }
         let row = module.insert_value(
             Point::End(parts.body),
-            stand_ins.place(module, as_one_row(module, scan.yielded), parts.op, scan.result),
+            stand_ins.place(module, NewOp::one_row(module, scan.yielded), parts.op, scan.result),
         );
         let update = NewOp::new(OpKind::DynamicUpdate, &[buffer.argument, index, row])
             .attr("axis", Attr::Int(0));

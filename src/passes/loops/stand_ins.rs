@@ -42,9 +42,3 @@ impl StandIns {
         self.placements.as_ref().map_or(Placement::NONE, |all| all.stand_in(self.original(value)))
     }
 }
-
-/// A reshape of `row` with a new first axis of size 1.
-pub(super) fn as_one_row(module: &Module, row: ValueId) -> NewOp {
-    NewOp::reshape(row, &[&[1], module.ty(row).shape()].concat())
-        .named(format!("{}.row", module.name(row)))
-}

@@ -1,6 +1,6 @@
 //! Replaces loops by their iterations, for `unroll-loops` and `canonicalize`.
 
-use super::stand_ins::{StandIns, as_one_row};
+use super::stand_ins::StandIns;
 use crate::analysis::Replacer;
 use crate::ir::{
     Attr, Condition, Def, Dense, ElemType, Loop, Module, OpId, OpKind, Placement, Point, Tensor,
@@ -45,7 +45,7 @@ impl Unroller {
             let now = module.as_loop(parts.op).expect("the op is a loop");
             carried = now.carried.iter().map(|each| map.get(each.yielded)).collect();
             for (rows, scan) in rows.iter_mut().zip(&now.scans) {
-                let row = as_one_row(module, map.get(scan.yielded));
+                let row = NewOp::one_row(module, map.get(scan.yielded));
                 rows.push(self.stand_in(module, parts.op, scan.result, row));
             }
         }

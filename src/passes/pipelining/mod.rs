@@ -7,5 +7,6 @@ pub(super) mod fuse_stages;
 pub(super) mod infer_stages;
 pub(super) mod insert_ipucopy;
 pub(super) mod merge_ipucopy;
+pub(super) mod micro_batch;
 pub(super) mod sequence;
 pub(super) mod verify_pipeline;
