@@ -322,7 +322,3 @@ pub(crate) fn resolve_axis(axis: i64, rank: usize) -> Result<usize, String> {
     let resolved = usize::try_from(from_start).ok().filter(|&axis| axis < rank);
     resolved.ok_or_else(|| format!("axis {axis} is out of range for a tensor of rank {rank}"))
 }
-
-pub(super) fn of_rank(rank: usize) -> Result<Type, String> {
-    Type::new(ElemType::I1, &Axes::from_elem(1, rank))
-}

@@ -54,10 +54,10 @@ pub(super) const SLICE: OpDef = OpDef::pure(
 .attrs(&[STARTS.spec, ENDS.spec, STEPS.spec])
 .infer(|op| {
     let x = op.operands[0];
-    let shape: Shape = slices(op.attrs, x.shape())?.iter().map(|slice| slice.count).collect();
+    let shape: Shape = slices(op.attrs, x)?.iter().map(|slice| slice.count).collect();
     Ok(Type::new(x.elem(), &shape)?)
 })
-.view(|op| View::Slice(slices(op.attrs, op.operands[0].shape()).expect(VERIFIED)))
+.view(|op| View::Slice(slices(op.attrs, op.operands[0]).expect(VERIFIED)))
 .resizes(resize_slice);
 
 pub(super) const REVERSE: OpDef =
@@ -96,13 +96,11 @@ pub(super) const PAD: OpDef = OpDef::pure(
 .identity_if(|op| op.get(LOW).iter().all(|&amount| amount == 0));
 
 /// The bounds of a slice, resolved and clamped.
-pub(crate) fn slices(attrs: &Attrs, shape: &[usize]) -> Result<Vec<AxisSlice>, OpError> {
-    let rank = shape.len();
-    let x = super::attr_def::of_rank(rank)?;
-    let list = |attr: AttrDef<Vec<i64>>| attr.try_read(attrs, Some(&x));
+pub(crate) fn slices(attrs: &Attrs, x: &Type) -> Result<Vec<AxisSlice>, OpError> {
+    let list = |attr: AttrDef<Vec<i64>>| attr.try_read(attrs, Some(x));
     let (starts, ends, steps) = (list(STARTS)?, list(ENDS)?, list(STEPS)?);
     let slice_of = |axis: usize| {
-        let size = shape[axis] as i64;
+        let size = x.shape()[axis] as i64;
         let clamp =
             |bound: i64| if bound < 0 { bound + size } else { bound }.clamp(0, size) as usize;
         let Ok(step @ 1..) = usize::try_from(steps[axis]) else {
@@ -113,7 +111,7 @@ pub(crate) fn slices(attrs: &Attrs, shape: &[usize]) -> Result<Vec<AxisSlice>, O
         let count = clamp(ends[axis]).saturating_sub(start).div_ceil(step);
         Ok(AxisSlice { start, count, step: if count > 1 { step } else { 1 } })
     };
-    (0..rank).map(slice_of).collect()
+    (0..x.rank()).map(slice_of).collect()
 }
 
 /// Keeps a slice inside its resized operand.
@@ -124,7 +122,7 @@ fn resize_slice(op: &TypedOp<'_>, resize: &dyn Fn(usize) -> usize) -> Attrs {
         let start = start.min(resize(size).saturating_sub(length));
         (start, start + length)
     };
-    let slices = slices(op.attrs, shape).expect(VERIFIED);
+    let slices = slices(op.attrs, op.operands[0]).expect(VERIFIED);
     let (starts, ends): (Shape, Shape) = slices.into_iter().zip(shape).map(bounds).unzip();
     op.attrs_with(STARTS, Attr::sizes(&starts)).with(ENDS.name(), Attr::sizes(&ends))
 }

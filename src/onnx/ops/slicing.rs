@@ -291,7 +291,7 @@ fn checked_slice(
 
 pub(super) fn export_slice(out: &mut Emitter, op: &Op<'_>) -> Emitted {
     let shape = op.types[0].shape();
-    let parts = slices(op.attrs, shape).expect(VERIFIED).into_iter().enumerate();
+    let parts = slices(op.attrs, op.types[0]).expect(VERIFIED).into_iter().enumerate();
     let cuts = parts.filter(|&(axis, part)| part.count != shape[axis]).map(|(axis, part)| {
         let end = part.start + (part.count - 1) * part.step + 1;
         [part.start, end, axis, part.step].map(|number| number as i64)
