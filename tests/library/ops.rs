@@ -84,8 +84,23 @@ fn several_results_fold() {
                 %q, %exact = divmod(%c) {by = 3}
                 return %q, %exact";
     let folded =
-        ["%q = constant dense<2>", "%exact = constant dense<[true, false]>", "return %q, %exact"];
+        ["%exact = constant dense<[true, false]>", "%q = constant dense<2>", "return %q, %exact"];
     assert_eq!(after("canonicalize", body), folded);
+}
+
+#[test]
+fn a_constraint_on_a_later_result_survives_folding() {
+    let body = "%c = constant dense<[6, 7]> : tensor<2xi32>
+                %q, %exact = divmod(%c)
+                %y = neg(%x) after(%exact)
+                return %q, %exact, %y";
+    let statements = after("canonicalize", body);
+    assert!(statements[2].starts_with("%y = neg(%x) after("), "{statements:?}");
+    try_parse(&format!(
+        "func @main(%x: tensor<2xi32>) {{ {} : tensor<2xi1> {} : tensor<2xi32> {} return }}",
+        statements[0], statements[1], statements[2]
+    ))
+    .unwrap();
 }
 
 #[test]
