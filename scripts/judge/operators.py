@@ -24,8 +24,8 @@ from judge.tools import (
 )
 
 # Raise these when more pass, and keep docs/onnx.md in step.
-LEAST_PASSED = 893
-LEAST_EXPORTED = 791
+LEAST_PASSED = 910
+LEAST_EXPORTED = 803
 
 # The inputs that decide the shape of a result, or which op a node is.
 SHAPE_LIKE = {

@@ -4,6 +4,8 @@
 //! that the text stays readable, a name is written only if [`NodeNames`] does not give it, and a
 //! long text on an op is an index into the entry's `onnx.model.texts`.
 
+use std::borrow::Cow;
+
 use rustc_hash::FxHashMap;
 
 use super::names::node_path;
@@ -38,8 +40,8 @@ const DENOTATIONS: &str = "onnx.value.denotations";
 const MAX_INLINE_BYTES: usize = 60;
 
 /// The holder for an op's second value is `onnx.value1`, and so on.
-pub(super) fn nth(holder: &str, index: usize) -> String {
-    if index == 0 { holder.to_owned() } else { format!("{holder}{index}") }
+pub(super) fn nth(holder: &str, index: usize) -> Cow<'_, str> {
+    if index == 0 { holder.into() } else { format!("{holder}{index}").into() }
 }
 
 /// The values that an op's `onnx.value` attributes describe, in order.
@@ -119,6 +121,9 @@ pub(super) struct Writer {
 
 impl Writer {
     pub fn description(&mut self, holder: &str, doc: &[u8], props: &[Property]) -> Notes {
+        if doc.is_empty() && props.is_empty() {
+            return Notes::new();
+        }
         let text = |bytes: &[u8]| Attr::Str(bytes.into());
         let list = props.iter().map(|each| pair(text(&each.key), text(&each.value)));
         let list_bytes = props.iter().map(|each| each.key.len() + each.value.len() + 1).sum();
@@ -203,10 +208,10 @@ impl<'m> Reader<'m> {
     }
 
     fn field(self, attrs: &'m Attrs, holder: &str, field: &str) -> Option<&'m Attr> {
-        if attrs.is_empty() {
-            return None;
-        }
-        match attrs.get(&format!("{holder}.{field}"))? {
+        let is_wanted = |name: &str| {
+            name.strip_prefix(holder).and_then(|rest| rest.strip_prefix('.')) == Some(field)
+        };
+        match attrs.iter().find(|(name, _)| is_wanted(name))?.1 {
             &Attr::Int(index) => {
                 self.entry.get(TEXTS)?.as_list()?.get(usize::try_from(index).ok()?)
             }
@@ -221,6 +226,9 @@ impl<'m> Reader<'m> {
 
     /// A doc string and `metadata_props`.
     pub fn description(self, attrs: &'m Attrs, holder: &str) -> (Vec<u8>, Vec<Property>) {
+        if attrs.is_empty() {
+            return Default::default();
+        }
         let property = |[key, value]: &[Attr; 2]| {
             Some(Property { key: bytes_of(key)?, value: bytes_of(value)? })
         };

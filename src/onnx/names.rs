@@ -3,22 +3,22 @@
 use rustc_hash::FxHashMap;
 
 use crate::ir::{Module, ValueId};
-use crate::rewrite::legal_name;
 
-/// `/encoder/Add_output_0` becomes `encoder.Add`.
+/// `/encoder/Add_output_0` becomes `encoder.Add`. The rewriter replaces other illegal characters.
 pub(super) fn readable_name(name: &str) -> String {
     let name = name.strip_suffix("_output_0").unwrap_or(name).trim_start_matches('/');
-    let name = name.replace("::", ".").replace('/', ".");
-    legal_name(&name).into_owned()
+    name.replace("::", ".").replace('/', ".")
 }
 
 /// The path that PyTorch would give a node of this readable name: `layer.0.Add` gives
 /// `/layer.0/Add`.
 pub(super) fn node_path(readable: &str) -> String {
-    let separated = |part: &str| {
-        format!("{}{part}", if part.starts_with(|c: char| c.is_ascii_digit()) { '.' } else { '/' })
-    };
-    readable.split('.').map(separated).collect()
+    let mut path = String::with_capacity(readable.len() + 1);
+    for part in readable.split('.') {
+        path.push(if part.as_bytes().first().is_some_and(u8::is_ascii_digit) { '.' } else { '/' });
+        path.push_str(part);
+    }
+    path
 }
 
 /// What an entry's argument is called outside the program.

@@ -21,7 +21,7 @@ use std::ops::Deref;
 pub(crate) use clone::ValueMap;
 pub use insert::NewOp;
 pub use loops::LoopEdit;
-pub(crate) use naming::{legal_name, settle_names};
+pub(crate) use naming::settle_names;
 pub use uses::Use;
 
 use crate::base::Table;

@@ -139,6 +139,8 @@ impl<'a> Importer<'a, '_, '_> {
             self.translate(node).and_then(|results| named_results(node.proto, results));
         let (mut is_assumed, keeps_node) =
             (self.build.take_assumption(), take(&mut self.build.keeps_node));
+        let has_assumed_input =
+            node.inputs.iter().flatten().any(|&x| self.build.has_assumed_type(x));
         let results = match translation {
             Ok(results) if !is_assumed && !keeps_node => results,
             Ok(translated) => {
@@ -155,12 +157,15 @@ impl<'a> Importer<'a, '_, '_> {
                 self.build.undo(mark);
                 let attrs = opaque_attrs(node, &reason)?;
                 let inferred = self.inferred_types(node)?;
-                let has_assumed_input =
-                    node.inputs.iter().flatten().any(|&x| self.build.has_assumed_type(x));
                 is_assumed =
                     self.build.take_assumption() || has_assumed_input || inferred.is_none();
                 let types = inferred.map_or_else(|| self.recorded_types(node, &reason), Ok)?;
                 self.opaque(node, attrs, types)?
+            }
+            Err(Refusal::Error(error)) if has_assumed_input => {
+                let note =
+                    "the type of an input is only assumed; a record of it in the file may be stale";
+                return Err(error.with_note(None, note).into());
             }
             Err(refusal) => return Err(refusal),
         };

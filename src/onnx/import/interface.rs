@@ -78,7 +78,9 @@ impl<'a> Importer<'a, '_, '_> {
             let name = readable_name(&input.name);
             let argument = self.build.ir.add_argument(main, &name, ty);
             let mut notes = self.sources.writer.interface(input);
-            if !taken.insert(name) || self.build.ir.name(argument) != input.name {
+            if !taken.insert(self.build.ir.name(argument).to_owned())
+                || self.build.ir.name(argument) != input.name
+            {
                 notes.push(outside_name(&input.name));
             }
             self.build.ir.set_argument_attrs(argument, notes.into_iter().collect());

@@ -46,10 +46,24 @@ pub(crate) fn import(bytes: Bytes, options: &ImportOptions<'_>) -> Result<Module
     let graph = model.graph.take();
     let mut graph =
         graph.ok_or_else(|| Diagnostic::error("this is no ONNX model: it has no graph"))?;
-    let opsets = opsets(&model)?;
     let made_up_names = functions::expand_calls(&mut graph, &model.functions)?;
-    order::sort_nodes(&mut graph);
     let weights = Arc::new(Weights::new(bytes, options));
+    let translate = |graph: &_| translate(&model, graph, &made_up_names, &weights, options.dims);
+    // Nearly all models are sorted, and need not pay for a sort.
+    translate(&graph).or_else(|error| match order::sort_nodes(&mut graph) {
+        true => translate(&graph),
+        false => Err(error),
+    })
+}
+
+fn translate(
+    model: &proto::Model,
+    graph: &proto::Graph,
+    made_up_names: &FxHashSet<String>,
+    weights: &Arc<Weights>,
+    dims: &[(String, usize)],
+) -> Result<Module, Diagnostic> {
+    let opsets = opsets(model)?;
     let read_tensor = |tensor: &proto::Tensor| weights.elements(tensor);
     let mut module = Module::default();
     module.set_weight_files(weights.clone());
@@ -58,17 +72,17 @@ pub(crate) fn import(bytes: Bytes, options: &ImportOptions<'_>) -> Result<Module
         let mut importer = Importer {
             build: Builder::new(rewriter, main),
             opsets,
-            sizes: Sizes::new(options.dims),
-            weights: &weights,
+            sizes: Sizes::new(dims),
+            weights,
             read_tensor: &read_tensor,
             scopes: Vec::new(),
-            sources: Sources { made_up_names, ..Sources::default() },
+            sources: Sources::default(),
             assumes_types: false,
             resizing_loops: FxHashSet::default(),
         };
-        importer.entry(main, &graph, model.ir_version).map(|()| (main, importer.sources))
+        importer.entry(main, graph, model.ir_version).map(|()| (main, importer.sources))
     })?;
-    module.rewrite(|rewriter| sources.annotate(rewriter, main, &model, &graph));
+    module.rewrite(|rewriter| sources.annotate(rewriter, main, model, graph, made_up_names));
     module.verify().map_err(|mut errors| errors.swap_remove(0))?;
     Ok(module)
 }

@@ -5,13 +5,20 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::onnx::proto::Graph;
 
-/// Sorts a graph and those inside it, and gives the outer names that it uses. Sorted nodes stay as
-/// they are. Nodes on a cycle come out in some order, for the sweep to refuse.
-pub(super) fn sort_nodes(graph: &mut Graph) -> Vec<String> {
+/// Sorts a graph and those inside it, and says whether any node moved. Nodes on a cycle come out in
+/// some order, for the sweep to refuse.
+pub(super) fn sort_nodes(graph: &mut Graph) -> bool {
+    let mut has_moved = false;
+    sort(graph, &mut has_moved);
+    has_moved
+}
+
+/// Gives the outer names that the graph uses.
+fn sort(graph: &mut Graph, has_moved: &mut bool) -> Vec<String> {
     let captured: Vec<Vec<String>> = graph
         .node
         .iter_mut()
-        .map(|node| node.graphs_mut().flat_map(sort_nodes).collect())
+        .map(|node| node.graphs_mut().flat_map(|inner| sort(inner, has_moved)).collect())
         .collect();
     let reads = |index: usize| {
         graph.node[index].input.iter().chain(&captured[index]).filter(|name| !name.is_empty())
@@ -44,6 +51,7 @@ pub(super) fn sort_nodes(graph: &mut Graph) -> Vec<String> {
         (0..graph.node.len()).flat_map(reads).chain(graph.output.iter().map(|out| &out.name));
     let outer = used.filter(|&name| known.insert(name)).cloned().collect();
     if !order.is_sorted() {
+        *has_moved = true;
         graph.node =
             order.into_iter().map(|index| std::mem::take(&mut graph.node[index])).collect();
     }

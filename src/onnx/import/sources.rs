@@ -7,6 +7,9 @@ use crate::onnx::metadata::{self, NodeNames, Notes, Writer, described_values, nt
 use crate::onnx::proto;
 use crate::rewrite::Rewriter;
 
+/// About how many ops decide which rule for names fits a model best.
+const NAME_SAMPLE: usize = 50;
+
 pub(super) struct ValueSource<'a> {
     pub name: &'a str,
     pub record: Option<&'a proto::ValueInfo>,
@@ -18,23 +21,25 @@ pub(super) struct Sources<'a> {
     pub nodes: FxHashMap<OpId, &'a proto::Node>,
     pub initializers: FxHashMap<ValueId, &'a proto::Tensor>,
     pub values: FxHashMap<ValueId, ValueSource<'a>>,
-    /// The names that are not the model's own, and need not be kept.
-    pub made_up_names: FxHashSet<String>,
     pub writer: Writer,
 }
 
 impl Sources<'_> {
-    /// Adds the metadata of the model to `main` and to all ops.
+    /// Adds the metadata of the model to `main` and to all ops. `made_up_names` are not the model's own.
     pub fn annotate(
         mut self,
         ir: &mut Rewriter<'_>,
         main: FuncId,
         model: &proto::Model,
         graph: &proto::Graph,
+        made_up_names: &FxHashSet<String>,
     ) {
         let ops: Vec<OpId> = ir.walk_all().collect();
         let misfits = |names: &NodeNames| {
-            ops.iter().filter(|&&op| self.odd_node_name(ir, op, *names).is_some()).count()
+            ops.iter()
+                .step_by(ops.len() / NAME_SAMPLE + 1)
+                .filter(|&&op| self.odd_node_name(ir, op, *names).is_some())
+                .count()
         };
         let names = NodeNames::ALL.into_iter().min_by_key(misfits).unwrap_or(NodeNames::Outputs);
         let outputs: FxHashSet<&str> =
@@ -43,7 +48,7 @@ impl Sources<'_> {
             // The names of its values may follow from that of the node.
             let notes = self.node_notes(ir, op, names);
             add_notes(ir, op, notes);
-            let notes = self.value_notes(ir, op, names, &outputs);
+            let notes = self.value_notes(ir, op, names, &outputs, made_up_names);
             add_notes(ir, op, notes);
         }
         let notes = self.writer.model(model, graph, names);
@@ -77,6 +82,7 @@ impl Sources<'_> {
         op: OpId,
         names: NodeNames,
         outputs: &FxHashSet<&str>,
+        made_up_names: &FxHashSet<String>,
     ) -> Notes {
         let mut notes = Notes::new();
         for (index, value) in described_values(ir, op).enumerate() {
@@ -97,8 +103,8 @@ impl Sources<'_> {
                     &record.metadata_props,
                 ));
             }
-            if names.value(ir, op, index, value) != name && !self.made_up_names.contains(name) {
-                notes.push((holder, Attr::string(name)));
+            if names.value(ir, op, index, value) != name && !made_up_names.contains(name) {
+                notes.push((holder.into_owned(), Attr::string(name)));
             }
         }
         notes
