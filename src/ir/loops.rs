@@ -174,6 +174,18 @@ impl Module {
         Some(self.operands(op)[count + argument.checked_sub(1)?])
     }
 
+    /// The operands that decide whether an op's regions run: a count and a condition.
+    pub(crate) fn controls(&self, op: OpId) -> &[ValueId] {
+        let count = match (self.kind(op), self.regions(op)) {
+            (OpKind::Loop, &[body]) => {
+                let form = self.loop_form(body);
+                usize::from(form.trips == TripsForm::Operand) + usize::from(form.has_condition)
+            }
+            (kind, _) => usize::from(kind == OpKind::If),
+        };
+        &self.operands(op)[..count]
+    }
+
     /// How many of an op's last operands are captures.
     pub(crate) fn capture_count(&self, op: OpId) -> usize {
         let (OpKind::Loop, &[body]) = (self.kind(op), self.regions(op)) else { return 0 };

@@ -33,6 +33,7 @@ pub use module::Module;
 pub(crate) use names::NameTable;
 pub use op::{After, ConstantValue, Def, Owner, Point, Storage};
 pub use placement::Placement;
+pub(crate) use placement::WrittenStages;
 pub use revision::Edit;
 pub(crate) use revision::Revision;
 pub(crate) use weights::WeightFiles;

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::layout::{FunctionData, OpData, RegionData, ValueData};
 use super::{
     After, Attr, Attrs, AttrsId, ConstantValue, Def, FuncId, NameId, NameTable, OpId, OpKind,
-    Owner, RegionId, Revision, Storage, Type, TypeId, ValueId, WeightFiles,
+    Owner, RegionId, Revision, Storage, Type, TypeId, ValueId, WeightFiles, WrittenStages,
 };
 use crate::base::{Arena, Diagnostic, Interner, Severity, Source, Span, Table};
 
@@ -34,6 +34,7 @@ pub struct Module {
     /// with a hash map, cache misses took a third of the time on nested loops.
     pub(super) op_regions: Table<OpId, Option<[RegionId; 2]>>,
     pub(super) constraints: FxHashMap<OpId, SmallVec<[After; 2]>>,
+    pub(super) written_stages: WrittenStages,
     pub(super) argument_attrs: FxHashMap<ValueId, AttrsId>,
 }
 

@@ -1,6 +1,10 @@
 //! Placement as the text spells it. What follows from that is for `analysis::Placements` to say.
 
-use super::{Def, Module, OpId, OpKind, ValueId};
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::{Def, FuncId, Module, OpId, OpKind, ValueId};
 use crate::dialect::placed::DST;
 
 /// The `ipu` and `stage` of an op.
@@ -29,6 +33,15 @@ impl Placement {
     }
 }
 
+/// What stages were called before a pass renumbered them.
+#[derive(Clone, Default, Debug)]
+pub(crate) struct WrittenStages {
+    /// By the number that each has now.
+    pub of_functions: FxHashMap<FuncId, Arc<[u16]>>,
+    /// Those of ops whose stage was joined to the one before it.
+    pub of_ops: FxHashMap<OpId, u16>,
+}
+
 impl Module {
     /// The placement written on an op.
     #[inline]
@@ -50,6 +63,32 @@ impl Module {
             self.functions().flat_map(|function| self.arguments(self.body(function)));
         self.live_ops().any(is_placed)
             || arguments.any(|&value| self.producing_ipu(value).is_some())
+    }
+
+    /// Whether any op has a `stage`.
+    pub fn is_staged(&self) -> bool {
+        self.op_ids().any(|op| self.placement(op).stage.is_some() && !self.is_erased(op))
+    }
+
+    /// The number that the source gave to a stage in which `op` has a part, for a message.
+    pub fn stage_as_written(&self, op: OpId, stage: u16) -> u16 {
+        let WrittenStages { of_ops, of_functions } = &self.written_stages;
+        let own =
+            self.ancestors(op).find_map(|op| Some((self.placement(op).stage?, of_ops.get(&op))));
+        match own {
+            Some((own, Some(&written))) if own == stage => written,
+            _ => {
+                let numbers = of_functions.get(&self.function_of(self.region_of(op)));
+                numbers
+                    .and_then(|numbers| numbers.get(usize::from(stage)))
+                    .copied()
+                    .unwrap_or(stage)
+            }
+        }
+    }
+
+    pub(crate) fn has_joined_stages(&self) -> bool {
+        !self.written_stages.of_ops.is_empty()
     }
 
     /// Whether an op runs on no IPU in particular: a terminator, or a constant with no `ipu`.

@@ -33,6 +33,7 @@ impl Module {
             names: Default::default(),
             op_regions: Default::default(),
             constraints: Default::default(),
+            written_stages: Default::default(),
             argument_attrs: Default::default(),
         }
     }
@@ -56,6 +57,10 @@ impl Module {
     /// Takes the names that the lexer interned.
     pub(crate) fn raw_set_names(&mut self, names: NameTable) {
         self.names = names;
+    }
+
+    pub(crate) fn raw_set_written_stages(&mut self, stages: super::WrittenStages) {
+        self.written_stages = stages;
     }
 
     pub(crate) fn raw_set_module_attrs(&mut self, attrs: Attrs) {

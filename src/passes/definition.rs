@@ -19,6 +19,7 @@ pub struct Pass {
     pub(crate) options: &'static [PassOption],
     pub(crate) body: Body,
     pub(crate) orders_own_writes: bool,
+    pub(crate) builds_pipeline: bool,
     #[cfg_attr(not(test), expect(dead_code, reason = "a test makes the manual from it"))]
     pub(crate) description: &'static str,
     #[cfg_attr(not(test), expect(dead_code, reason = "a test makes the manual from it"))]
@@ -36,7 +37,8 @@ impl Pass {
     /// A pass that calls `run` on the whole module. `summary` is one short line.
     ///
     /// If the module passed `verify-alias`, any `after` that it takes to keep it so is added when
-    /// `run` returns.
+    /// `run` returns. If it was a finished pipeline, it is finished again. If that cannot be done,
+    /// or the overlapped run may have changed, the pass is undone and a remark says why.
     pub const fn new(name: &'static str, summary: &'static str, run: Transform) -> Self {
         Self::with_body(name, summary, Body::Transform(run))
     }
@@ -62,6 +64,7 @@ impl Pass {
             options: &[],
             body,
             orders_own_writes: false,
+            builds_pipeline: false,
             description: "",
             example: "",
         }
@@ -71,6 +74,13 @@ impl Pass {
     #[must_use]
     pub(crate) const fn ordering_own_writes(self) -> Self {
         Self { orders_own_writes: true, ..self }
+    }
+
+    /// For a step toward a finished pipeline, which may remove a hazard on the way. The pass manager
+    /// then leaves stages, copies and hazards to the pass.
+    #[must_use]
+    pub const fn building_pipeline(self) -> Self {
+        Self { builds_pipeline: true, ..self }
     }
 
     /// Declares its options.

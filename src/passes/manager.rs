@@ -1,12 +1,15 @@
 //! The pass manager: runs passes, keeps their analyses between them, and verifies what they leave.
+//!
+//! It also keeps the `invariants`, for passes from outside the crate too.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::definition::{Body, Transform};
-use super::{Context, Pipeline, Report, Step};
-use crate::analysis::{Analyses, Unordered};
-use crate::base::Diagnostic;
-use crate::ir::{After, Module};
+use super::invariants::{Staged, are_writes_ordered, order_writes};
+use super::{ALL, Context, Pipeline, Relation, Report, Step};
+use crate::analysis::Analyses;
+use crate::base::{Diagnostic, Severity};
+use crate::ir::Module;
 
 /// Runs passes on one module.
 pub(crate) struct PassManager {
@@ -90,34 +93,50 @@ fn transform(
     module: &mut Module,
     context: &mut Context<'_>,
 ) -> Result<(), Vec<Diagnostic>> {
-    let keeps_order = !step.pass.orders_own_writes && are_writes_ordered(module, context);
+    let pass = step.pass;
+    let keeps_order = !pass.orders_own_writes && are_writes_ordered(module, context.analyses);
+    let staged = if pass.builds_pipeline { None } else { Staged::of(module, context.analyses) };
+    if pass.builds_pipeline {
+        context.declare(Relation::MayRemoveHazards);
+    }
     let revision = module.revision();
     module.rewrite(|module| run(module, context)).unwrap_or_else(|error| context.emit(error));
     context.report.changed = module.revision() != revision;
     context.analyses.drop_spoiled(module);
-    if context.report.changed && !context.report.has_failed() {
-        module.verify()?;
-        if keeps_order {
-            order_writes(module, context);
-        }
+    if !context.report.changed || context.report.has_failed() {
+        return Ok(());
+    }
+    module.verify()?;
+    if keeps_order {
+        order_writes(module, context.analyses);
+    }
+    let Some(staged) = staged.filter(|_| context.report.relation == Relation::Same) else {
+        return Ok(());
+    };
+    if staged.unfinished(module, context.analyses).is_some() {
+        finish_again(module, context.analyses)?;
+    }
+    let fault = staged.unfinished(module, context.analyses);
+    if let Some(fault) = fault.or_else(|| staged.changed_run(module, context.analyses)) {
+        (*module, *context.analyses, context.report) =
+            (staged.original, Analyses::default(), Report::default());
+        let message = format!(
+            "`{}` was undone, as it would break the pipeline: {}",
+            pass.name, fault.message
+        );
+        context.remark(|| Diagnostic { severity: Severity::Remark, message, help: None, ..fault });
     }
     Ok(())
 }
 
-/// In doubt it says yes, since a needless `after` does no harm.
-fn are_writes_ordered(module: &Module, context: &mut Context<'_>) -> bool {
-    let unordered = context.analysis::<Unordered>(module);
-    unordered.pairs.is_empty() || !unordered.is_exact
-}
-
-/// A rewrite can be right, and still leave a write and a read ordered by nothing but the text: it
-/// may move the read, or drop a use that happened to lie between the two. This adds the `after`s
-/// that `verify-alias` would ask for.
-fn order_writes(module: &mut Module, context: &mut Context<'_>) {
-    let unordered = context.analysis::<Unordered>(module);
-    module.rewrite(|module| {
-        for pair in &unordered.pairs {
-            module.add_after(pair.later, After { value: module.result(pair.earlier), tied: false });
+/// Closes the gaps in the stages that a pass has left, and adds the copies that it has come to need.
+fn finish_again(module: &mut Module, analyses: &mut Analyses) -> Result<(), Vec<Diagnostic>> {
+    let mut manager = PassManager { analyses: std::mem::take(analyses), wants_remarks: false };
+    for step in Pipeline::parse("pipeline", ALL).expect("it is built in").steps() {
+        if manager.run(step, module)?.has_failed() {
+            break;
         }
-    });
+    }
+    *analyses = manager.analyses;
+    Ok(())
 }

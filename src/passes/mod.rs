@@ -4,6 +4,7 @@
 //! `--list-passes` and in the manual, and its property tests, all follow from that.
 
 mod definition;
+mod invariants;
 mod manager;
 mod pipeline;
 

@@ -97,7 +97,7 @@ impl Generator<'_, '_> {
         self.place_holder(op);
     }
 
-    fn next_condition(&mut self, trips: Trips, index: ValueId, count: u64) -> ValueId {
+    pub(super) fn next_condition(&mut self, trips: Trips, index: ValueId, count: u64) -> ValueId {
         if trips != Trips::Unbounded && self.random.bool() {
             return self.condition();
         }

@@ -26,7 +26,7 @@ impl Generator<'_, '_> {
     }
 
     /// A copy in one of the forms that some pass may remove.
-    fn copy_of(&mut self, value: ValueId) -> Option<ValueId> {
+    pub(super) fn copy_of(&mut self, value: ValueId) -> Option<ValueId> {
         let new = match self.random.u32(..8) {
             0 | 1 if self.mix.control && self.depth < 3 => {
                 return Some(self.carried_through_loop(value));
@@ -35,7 +35,7 @@ impl Generator<'_, '_> {
                 let turned = self.rearranged(NewOp::new(OpKind::Transpose, &[value]))?;
                 return self.rearranged(NewOp::new(OpKind::Transpose, &[turned]));
             }
-            3..6 if self.mix.placement != Placing::Never => {
+            3..6 if matches!(self.mix.placement, Placing::InStages | Placing::Anyhow) => {
                 let ipu = Attr::Int(self.module.producing_ipu(value).unwrap_or(0).into());
                 NewOp::new(OpKind::IpuCopy, &[value]).attr("src", ipu.clone()).attr("dst", ipu)
             }

@@ -9,6 +9,8 @@ mod forwarding;
 mod idioms;
 mod ops;
 mod pass_tests;
+mod staged;
+mod staged_tests;
 mod tests;
 
 use fastrand::Rng;
@@ -48,6 +50,10 @@ pub(crate) enum Placing {
     InStages,
     /// Either of those, or any op anywhere with copies among them.
     Anyhow,
+    /// The entry is a loop of several stages, with a few ops around it.
+    StagedLoop,
+    /// Every op is here.
+    At(Placement),
 }
 
 impl Mix {
@@ -124,7 +130,10 @@ pub(crate) fn program(seed: u64, mix: &Mix) -> Module {
             callees,
             to_return,
         };
-        generator.entry(entry);
+        match mix.placement {
+            Placing::StagedLoop => generator.staged_entry(entry),
+            _ => generator.entry(entry),
+        }
     });
     // Most programs with writes would otherwise fail `verify-alias`, and not test what keeps it.
     if !seed.is_multiple_of(4) {
@@ -233,7 +242,8 @@ impl Generator<'_, '_> {
 
     fn placement(&mut self) -> Placement {
         match self.mix.placement {
-            Placing::Never => Placement::NONE,
+            Placing::Never | Placing::StagedLoop => Placement::NONE,
+            Placing::At(placement) => placement,
             Placing::InStages => {
                 self.stage += u16::from(self.chance(15));
                 let ipu = if self.has_stages {

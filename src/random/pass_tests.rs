@@ -17,7 +17,7 @@ const REFUSALS: &[(&str, &[&str])] = &[
     ("auto-shard", &["cannot split", "cannot place this call", "but the split puts it on"]),
     ("contiguate-ipucopy", &["this copy "]),
     ("fuse-stages", &["is on two IPUs"]),
-    ("infer-stages", &["in an earlier stage than it is made"]),
+    ("infer-stages", &["in an earlier stage than it is made", "no one stage will do"]),
     (
         "insert-ipucopy",
         &["write across IPUs", "cannot copy the variable", "no one copy of", "no stage earlier"],
@@ -31,7 +31,7 @@ fn is_refusal(pass: &str, error: &Diagnostic) -> bool {
     error.span.is_some() && allowed.into_iter().any(|part| error.message.contains(part))
 }
 
-fn check(verifier: &str, module: &mut Module) -> Result<(), Diagnostic> {
+pub(super) fn check(verifier: &str, module: &mut Module) -> Result<(), Diagnostic> {
     let outcome = Pipeline::parse(verifier, ALL).unwrap().run(module);
     outcome.map(drop).map_err(|mut errors| errors.remove(0))
 }
@@ -53,20 +53,29 @@ fn with_random_options(pass: &Pass, random: &mut Rng) -> String {
     format!("{}{{{}}}", pass.name(), options.collect::<Vec<_>>().join(" "))
 }
 
-/// Runs each pass, checks all that it must keep, and notes those that did anything.
+/// What passes did, over all programs.
+#[derive(Default)]
+pub(super) struct Tally {
+    /// The passes that did anything.
+    pub fired: BTreeSet<&'static str>,
+    /// How often a pass changed a program, and how often the pass manager undid that.
+    pub changes: usize,
+    pub undone: usize,
+}
+
+/// Runs each pass, and checks all that it must keep.
 fn check_pipeline(
     seed: u64,
     original: &Module,
     baseline: &Baseline,
     passes: &str,
-    fired: &mut BTreeSet<&'static str>,
+    tally: &mut Tally,
 ) {
     let fail = |why: String| -> ! { panic!("seed {seed}, -p '{passes}': {why}\n{original}") };
-    let (mut module, mut manager) = (original.clone(), PassManager::new(true));
-    let mut baseline = baseline.clone();
-    let mut is_ordered = check("verify-alias", &mut module).is_ok();
+    let (mut module, mut baseline) = (original.clone(), baseline.clone());
+    let mut manager = PassManager::new(true);
     for step in Pipeline::parse(passes, ALL).unwrap().steps() {
-        let (name, before) = (step.pass().name(), module.clone());
+        let (name, mut before) = (step.pass().name(), module.clone());
         let report = match manager.run_guarded(step, &mut module) {
             Ok(report) => report,
             Err(Crash::Panicked(message)) => fail(format!("{step} panicked: {message}")),
@@ -74,8 +83,10 @@ fn check_pipeline(
         };
         let objected = report.has_failed() && name.starts_with("verify-");
         if objected || !report.has_failed() && (report.changed || !report.comments.is_empty()) {
-            fired.insert(name);
+            tally.fired.insert(name);
         }
+        tally.undone +=
+            report.diagnostics.iter().filter(|each| each.message.contains("was undone")).count();
         let mut errors = report.diagnostics.iter().filter(|each| each.severity == Severity::Error);
         if let Some(error) = errors.find(|error| !is_refusal(name, error)) {
             fail(format!("{step} gave {error}"));
@@ -84,6 +95,7 @@ fn check_pipeline(
         } else if !report.changed {
             continue;
         }
+        tally.changes += 1;
         if let Err((_, difference)) = baseline.follow(&before, &module, report.relation) {
             // One of many micro-batches may well have inputs that the program fails on.
             if report.relation != Relation::Same
@@ -93,9 +105,14 @@ fn check_pipeline(
             }
             fail(format!("after {step}, {}", difference.message));
         }
-        match check("verify-alias", &mut module) {
-            Err(error) if is_ordered => fail(format!("after {step}, {error}")),
-            outcome => is_ordered = outcome.is_ok(),
+        let keeps_stages = matches!(report.relation, Relation::Same | Relation::MayRemoveHazards);
+        let verifiers = ["verify-alias", "verify-pipeline"];
+        for verifier in &verifiers[..if keeps_stages && before.is_staged() { 2 } else { 1 }] {
+            if let Err(error) = check(verifier, &mut module)
+                && check(verifier, &mut before).is_ok()
+            {
+                fail(format!("after {step}, {error}"));
+            }
         }
     }
     let text = module.to_string();
@@ -104,27 +121,31 @@ fn check_pipeline(
     }
 }
 
+/// Checks each pass alone, and a few random lists of them.
+pub(super) fn check_every_pass(seed: u64, module: &Module, baseline: &Baseline, tally: &mut Tally) {
+    let random = &mut Rng::with_seed(seed);
+    let mut pipelines: Vec<String> =
+        ALL.iter().map(|pass| with_random_options(pass, random)).collect();
+    for _ in 0..3 {
+        let mut draw = |()| with_random_options(ALL[random.usize(..ALL.len())], random);
+        pipelines.push([(); 5].map(&mut draw).join(","));
+    }
+    pipelines.iter().for_each(|passes| check_pipeline(seed, module, baseline, passes, tally));
+}
+
 #[test]
 fn every_pass_keeps_results_alone_and_in_random_pipelines() {
-    let mut fired = BTreeSet::new();
+    let mut tally = Tally::default();
     for seed in seeds(250) {
         let module = parse(&program(seed, &Mix::EVERYTHING).to_string());
-        let Ok(baseline) = Baseline::record_within(&module, seed, LIMITS) else { continue };
-        let random = &mut Rng::with_seed(seed);
-        let mut pipelines: Vec<String> =
-            ALL.iter().map(|pass| with_random_options(pass, random)).collect();
-        for _ in 0..3 {
-            let mut draw = |()| with_random_options(ALL[random.usize(..ALL.len())], random);
-            pipelines.push([(); 5].map(&mut draw).join(","));
-        }
-        for passes in &pipelines {
-            check_pipeline(seed, &module, &baseline, passes, &mut fired);
+        if let Ok(baseline) = Baseline::record_within(&module, seed, LIMITS) {
+            check_every_pass(seed, &module, &baseline, &mut tally);
         }
     }
     let spellings: Vec<String> = ALL.iter().map(|pass| pass.example_spelling()).collect();
     let everything = Pipeline::parse(&spellings.join(","), ALL).unwrap();
     let names = everything.steps().iter().map(|step| step.pass().name());
-    let idle: Vec<&str> = names.filter(|name| !fired.contains(name)).collect();
+    let idle: Vec<&str> = names.filter(|name| !tally.fired.contains(name)).collect();
     assert!(idle.is_empty(), "no random program gave these passes anything to do: {idle:?}");
 }
 

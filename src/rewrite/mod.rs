@@ -27,7 +27,7 @@ pub use uses::Use;
 use crate::base::Table;
 use crate::ir::{
     After, Attrs, AttrsId, Edit, Module, OpHeader, OpId, OpKind, Placement, Point, RegionId,
-    Storage, Trips, Type, ValueId,
+    Storage, Trips, Type, ValueId, WrittenStages,
 };
 
 /// A module being changed. It dereferences to the [`Module`], so every query works on it.
@@ -113,6 +113,11 @@ impl Rewriter<'_> {
             let header = OpHeader { placement, ..self.header(op) };
             self.edited_in(Edit::Placement).raw_set_header(op, header);
         }
+    }
+
+    /// Records what the stages were called, so that messages can go on using those numbers.
+    pub(crate) fn set_written_stages(&mut self, stages: WrittenStages) {
+        self.module.raw_set_written_stages(stages);
     }
 
     /// Makes an op a view, in-place, or neither.

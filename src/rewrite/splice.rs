@@ -1,7 +1,7 @@
 //! Puts the body of a call, a branch or a loop in the op's place.
 
 use super::{Rewriter, ValueMap};
-use crate::ir::{OpId, Placement, Point, RegionId};
+use crate::ir::{OpId, Placement, Point, RegionId, ValueId};
 
 impl Rewriter<'_> {
     /// Inserts copies of a region's ops before `holder`, which runs it, and gives them.
@@ -16,6 +16,20 @@ impl Rewriter<'_> {
             ops.map(|op| self.clone_op(op, Point::Before(holder), map)).collect();
         copies.iter().for_each(|&op| self.inherit_placement(op, self.placement(holder)));
         copies
+    }
+
+    /// Replaces a call by a copy of its callee's body, and gives the new ops.
+    pub(crate) fn inline_call(&mut self, call: OpId) -> Vec<OpId> {
+        let body = self.body(self.callee(call).expect("the op is a call"));
+        let mut map = ValueMap::default();
+        for (&argument, &operand) in self.arguments(body).iter().zip(self.operands(call)) {
+            map.insert(argument, operand);
+        }
+        let ops = self.copy_out(body, call, &mut map);
+        let results: Vec<ValueId> =
+            self.yielded(body).iter().map(|&value| map.get(value)).collect();
+        self.replace(call, &ops, &results);
+        ops
     }
 
     /// Moves a region's ops to before `holder`, which runs it, and gives them.

@@ -16,6 +16,7 @@ pub(crate) const ARGUMENT_ATTRS: &[&AttrSpec] = &[
     &AttrSpec::flag("optimizer"),
     &AttrSpec::flag("broadcast"),
     &AttrSpec::flag("per_replica"),
+    &AttrSpec::flag("stale"),
     &AttrSpec::optional("ipu", AttrKind::Int),
     NAME,
 ];
@@ -142,11 +143,11 @@ fn check_argument(attrs: &Attrs, is_private: bool) -> Vec<OpError> {
             );
         }
     }
-    if errors.is_empty() && attrs.has("per_replica") && !attrs.has("variable") {
-        errors.push(
-            Part::AttrName("per_replica".to_owned())
-                .error("`per_replica` describes a variable: write `{variable, per_replica}`"),
-        );
+    for flag in ["per_replica", "stale"] {
+        if errors.is_empty() && attrs.has(flag) && !attrs.has("variable") {
+            let message = format!("`{flag}` describes a variable: write `{{variable, {flag}}}`");
+            errors.push(Part::AttrName(flag.to_owned()).error(message));
+        }
     }
     errors
 }

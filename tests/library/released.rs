@@ -18,6 +18,7 @@ type Text = &'static str;
 type MainWith = fn(&[&'static Pass]) -> ExitCode;
 type Verdict = Result<Vec<Precedence>, Refusal>;
 type Parsed = Result<Pipeline, Diagnostic>;
+type Edit = fn(&mut Rewriter<'_>) -> u8;
 type Errors = Vec<Diagnostic>;
 type Ir = Rewriter<'static>;
 type Running = Context<'static>;
@@ -42,7 +43,7 @@ signatures!(Pipeline {
 });
 
 signatures!(Module {
-    rewrite: fn(&mut Module, fn(&mut Rewriter<'_>) -> u8) -> u8,
+    rewrite: fn(&mut Module, Edit) -> u8,
     kind: fn(&Module, OpId) -> OpKind,
     operands: fn(&Module, OpId) -> &[ValueId],
     result: fn(&Module, OpId) -> ValueId,

@@ -7,9 +7,10 @@
 use smallvec::smallvec;
 
 use crate::analysis::accesses::{AccessLog, Accesses, Part, Parts, push_once};
+use crate::analysis::alias::Roots;
 use crate::analysis::{Access, AliasAnalysis};
 use crate::base::{Budget, OutOfBudget, Table};
-use crate::elements::{Root, Strided};
+use crate::elements::{Elements, Root, Strided};
 use crate::ir::{Module, OpId};
 
 /// Two ops that must keep their order.
@@ -23,57 +24,80 @@ pub(crate) struct Conflict {
 }
 
 /// Reports conflicts in the order of their later access, and says whether all are real.
-///
-/// An access that the budget does not cover counts as a write of its whole root. That reports some
-/// pairs that do not conflict, but keeps their number linear.
 pub(crate) fn for_each_conflict(
     module: &Module,
     aliases: &AliasAnalysis,
     budget: Budget,
-    report: impl FnMut(Conflict),
+    mut report: impl FnMut(Conflict),
 ) -> bool {
-    let roots = aliases.roots();
-    let mut is_written = Table::<Root, bool>::default();
-    for op in module.walk_all() {
-        aliases.for_each_write(module, op, |elements| {
-            elements.roots().into_iter().for_each(|root| is_written[roots.site(root)] = true)
-        });
-    }
-    let mut scan = Scan { module, aliases, budget, report, log: AccessLog::default() };
-    let mut is_exact = true;
+    let mut scan = ConflictScan::new(module, aliases, budget);
     for op in module.walk_all() {
         aliases.for_each_access(module, op, |access, elements| {
-            let sets = match access {
-                Access::Read => roots.reach(elements),
-                Access::Write => roots.footprint(elements),
-            };
-            for set in sets.iter().filter(|set| is_written[set.root()]) {
-                let Ok(parts) = scan.overlapping(access, set) else {
-                    let parts = scan.log.parts_of(set.root());
-                    scan.follow(op, Access::Write, &roots.whole(set.root()), &parts);
-                    is_exact = false;
-                    continue;
-                };
-                scan.follow(op, access, set, &parts);
-            }
+            scan.add(op, access, elements, |first, _| {
+                if let Some((earlier, later)) = aliases.positions.siblings(module, first.0, op) {
+                    report(Conflict { accesses: [first, (op, access)], earlier, later });
+                }
+            });
         });
     }
-    is_exact
+    scan.is_exact
 }
 
-struct Scan<'a, F> {
-    module: &'a Module,
-    aliases: &'a AliasAnalysis,
+/// Takes accesses in the order of the text. `E` names one.
+///
+/// An access that the budget does not cover counts as a write of its whole root. That reports some
+/// pairs that do not conflict, but keeps their number linear.
+pub(in crate::analysis) struct ConflictScan<'a, E> {
+    roots: &'a Roots,
+    is_written: Table<Root, bool>,
+    log: AccessLog<E>,
     budget: Budget,
-    report: F,
-    log: AccessLog,
+    is_exact: bool,
 }
 
-impl<F: FnMut(Conflict)> Scan<'_, F> {
+impl<'a, E: Copy + PartialEq> ConflictScan<'a, E> {
+    pub fn new(module: &Module, aliases: &'a AliasAnalysis, budget: Budget) -> Self {
+        let (roots, mut is_written) = (aliases.roots(), Table::default());
+        for op in module.live_ops() {
+            aliases.for_each_write(module, op, |elements| {
+                roots.sites(elements).for_each(|site| is_written[site] = true)
+            });
+        }
+        Self { roots, is_written, log: AccessLog::default(), budget, is_exact: true }
+    }
+
+    /// Adds an access, and reports each earlier one that it must follow, with the site of both.
+    pub fn add(
+        &mut self,
+        entry: E,
+        access: Access,
+        elements: &Elements,
+        mut report: impl FnMut((E, Access), Root),
+    ) {
+        let sets = match access {
+            Access::Read => self.roots.reach(elements),
+            Access::Write => self.roots.footprint(elements),
+        };
+        for set in &sets {
+            if !self.is_written[set.root()] {
+                continue;
+            }
+            let mut report = |earlier| report(earlier, set.root());
+            match self.overlapping(access, set) {
+                Ok(parts) => self.follow(entry, access, set, &parts, &mut report),
+                Err(OutOfBudget) => {
+                    let (whole, parts) =
+                        (self.roots.whole(set.root()), self.log.parts_of(set.root()));
+                    self.follow(entry, Access::Write, &whole, &parts, &mut report);
+                    self.is_exact = false;
+                }
+            }
+        }
+    }
+
     fn covers(&self, set: &Strided, part: Part) -> bool {
-        let roots = self.aliases.roots();
-        set.is_first(roots.info(set.root()).len)
-            || set.plainly_contains(&self.log.elements(roots, part))
+        set.is_first(self.roots.info(set.root()).len)
+            || set.plainly_contains(&self.log.elements(self.roots, part))
     }
 
     /// A write also pays for the readers that it leaves in the log, as the next will meet them too.
@@ -88,27 +112,30 @@ impl<F: FnMut(Conflict)> Scan<'_, F> {
         Ok(parts)
     }
 
-    fn follow(&mut self, op: OpId, access: Access, set: &Strided, overlapping: &[Part]) {
+    fn follow(
+        &mut self,
+        entry: E,
+        access: Access,
+        set: &Strided,
+        overlapping: &[Part],
+        report: &mut impl FnMut((E, Access)),
+    ) {
         for &part in overlapping {
             let Accesses { writers, readers } = &self.log[part];
-            let readers = if access == Access::Write { &readers[..] } else { &[] };
-            let writes = writers.iter().map(|&op| (op, Access::Write));
-            for first in writes.chain(readers.iter().map(|&op| (op, Access::Read))) {
-                let siblings = self.aliases.positions.siblings(self.module, first.0, op);
-                if let Some((earlier, later)) = siblings {
-                    (self.report)(Conflict { accesses: [first, (op, access)], earlier, later });
+            writers.iter().for_each(|&writer| report((writer, Access::Write)));
+            if access == Access::Write {
+                readers.iter().for_each(|&reader| report((reader, Access::Read)));
+                if self.covers(set, part) {
+                    self.log.remove(part);
                 }
             }
-            if access == Access::Write && self.covers(set, part) {
-                self.log.remove(part);
-            }
         }
-        let own = self.log.part(self.aliases.roots(), set);
+        let own = self.log.part(self.roots, set);
         match access {
             Access::Write => {
-                self.log[own] = Accesses { writers: smallvec![op], readers: smallvec![] }
+                self.log[own] = Accesses { writers: smallvec![entry], readers: smallvec![] }
             }
-            Access::Read => push_once(&mut self.log[own].readers, op),
+            Access::Read => push_once(&mut self.log[own].readers, entry),
         }
     }
 }

@@ -11,6 +11,7 @@ mod conflicts;
 mod dependences;
 mod unordered;
 
+pub(super) use conflicts::ConflictScan;
 pub(crate) use conflicts::{Conflict, for_each_conflict};
 pub(crate) use dependences::{Dependences, EffectChains};
 pub(crate) use unordered::Unordered;

@@ -5,7 +5,8 @@
 //! | What does this op inherit from the loops, branches and calls around it? | `inherited` |
 //! | Is this value a `variable` or an `optimizer` argument by another name? | `roles` |
 //! | Which IPU is this stage on? | `stages` |
-//! | Where is this value first used? In which stage does this copy arrive? | `uses` |
+//! | Which stages does this loop, branch or call span? | `ranges` |
+//! | Where is this value first used? In which stage does this copy arrive? | `uses`, `onward` |
 //! | Where does this value live? Where must this operand be? | `residence` |
 //! | Where does an op go that stands in for what a loop carries? | `stand_ins` |
 //! | Which IPU holds this buffer? | `buffers` |
@@ -16,6 +17,8 @@
 
 mod buffers;
 mod inherited;
+mod onward;
+mod ranges;
 mod residence;
 mod roles;
 mod stages;
@@ -23,6 +26,7 @@ mod stand_ins;
 mod uses;
 
 pub(super) use buffers::{BufferIpus, Ipu};
+pub use ranges::StageRange;
 pub(crate) use residence::{Need, Passing};
 pub use stages::{Numbering, Stage};
 use uses::Usage;
@@ -42,6 +46,7 @@ pub struct Placements {
     roles: Table<ValueId, Option<roles::Role>>,
     numberings: Vec<Numbering>,
     numbering_of: Table<FuncId, usize>,
+    inside: Table<OpId, Option<ranges::Inside>>,
     first_uses: Table<ValueId, Option<Usage>>,
     /// For the result of a copy, its first user, or a loop or call around it that can receive it.
     receivers: FxHashMap<ValueId, Usage>,
@@ -58,9 +63,15 @@ impl Analysis for Placements {
         placements.inherit(module);
         placements.assign_roles(module);
         placements.map_stages(module);
+        placements.find_ranges(module);
         for function in placements.callees_first.clone() {
             placements.find_first_uses(module, module.body(function));
             placements.find_residences(module, function);
+        }
+        if placements.follow_copies_out(module) {
+            for function in placements.callees_first.clone() {
+                placements.find_residences(module, function);
+            }
         }
         placements.place_stand_ins(module);
         placements

@@ -117,9 +117,20 @@ impl Placements {
                 |&result| Some(Usage { at: self.home(result)?, ..self.first_use(result)? });
             return module.results(parent).iter().map(of_result).collect();
         };
-        let carried = parts.carried.iter().map(|carried| self.first_use(carried.argument));
+        // What leaves the loop from another IPU than it is made on must be taken there.
+        let taken = |yielded, result| {
+            let (from, at) = (self.home(yielded)?, self.home(result)?);
+            (from.stage < at.stage).then_some(Usage { op, at })
+        };
+        let carried = parts
+            .carried
+            .iter()
+            .map(|each| self.first_use(each.argument).or_else(|| taken(each.yielded, each.result)));
         let condition = parts.condition.map(|condition| self.first_use(condition.argument));
-        carried.chain(parts.scans.iter().map(|_| None)).chain(condition).collect()
+        carried
+            .chain(parts.scans.iter().map(|scan| taken(scan.yielded, scan.result)))
+            .chain(condition)
+            .collect()
     }
 
     pub(super) fn find_residences(&mut self, module: &Module, function: FuncId) {
@@ -164,7 +175,8 @@ impl Placements {
         }
         self.settle_region(module, function, parts.body);
         for (&yielded, &result) in module.yielded(parts.body).iter().zip(module.results(parts.op)) {
-            self.residences[result] = self.residences[yielded].or(self.if_placed(parts.op));
+            let made = self.residences[yielded].or(self.if_placed(parts.op));
+            self.residences[result] = self.no_sooner_than(function, parts.op, made);
         }
         // A value that is copied for the next iteration leaves the loop from where it arrives.
         for need in self.needs(module, module.terminator(parts.body)) {
@@ -188,7 +200,11 @@ impl Placements {
         }
         let is_unplaced = own.ipu.is_none() && !self.calls_give_ipu(function);
         match (module.kind(op), module.storage(op)) {
-            (OpKind::If, _) => self.of_branches(module, op, index).or(self.if_placed(op)),
+            (OpKind::If, _) => self.no_sooner_than(
+                function,
+                op,
+                self.of_branches(module, op, index).or(self.if_placed(op)),
+            ),
             (OpKind::IpuCopy, _) => self.of_copy(module, self.numbering(function), op, result),
             (OpKind::Constant, _) => match (module.placement(op).ipu, own.stage) {
                 (None, _) => Residence::Anywhere,
@@ -201,6 +217,26 @@ impl Placements {
             }
             _ => Residence::At(own),
         }
+    }
+
+    /// A loop or a branch that hands on a value from an earlier stage cannot give it before it runs.
+    /// The result is then in a later stage on the same IPU, or else where the op runs.
+    fn no_sooner_than(&self, function: FuncId, op: OpId, residence: Residence) -> Residence {
+        let (Residence::At(Placement { ipu: Some(ipu), stage: Some(stage) }), Some(runs)) =
+            (residence, self.stages(op))
+        else {
+            return residence;
+        };
+        if stage >= runs.first || self.holds_pipeline(op) {
+            return residence;
+        }
+        let numbering = self.numbering(function);
+        Residence::At(match numbering.next_on(ipu, runs.first - 1) {
+            Some(later) => Placement { ipu: Some(ipu), stage: Some(later) },
+            None => {
+                Placement { ipu: numbering.ipu(runs.first).or(Some(ipu)), stage: Some(runs.first) }
+            }
+        })
     }
 
     /// Branches that yield on different IPUs must both deliver to where the result is used.

@@ -40,6 +40,7 @@ impl Stage {
     /// Fails if its ops are on two IPUs.
     pub(crate) fn check_one_ipu(&self, module: &Module, number: u16) -> Result<(), Diagnostic> {
         let [Some((first, one)), Some((second, other))] = self.ipus.0 else { return Ok(()) };
+        let number = module.stage_as_written(other, number);
         Err(module
             .error(other, format!("stage {number} is on two IPUs, {first} and {second}"))
             .with_note(module.span(one), format!("{} is on IPU {first}", module.describe(one)))

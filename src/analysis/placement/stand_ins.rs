@@ -35,7 +35,14 @@ fn home_apart(
     inner: ValueId,
 ) -> Option<Placement> {
     let (own, maker) = (placements.of(holder), module.producer(inner));
-    let home = placements.home(value).or(maker.map(|op| placements.of(op)))?;
+    // What could live anywhere, as a scan of a constant can, goes to the loop's first stage.
+    let first_stage = || {
+        let first = placements.stages(holder).filter(|_| own.ipu.is_none())?.first;
+        let numbering = placements.numbering(module.function_of(module.region_of(holder)));
+        Some(Placement { ipu: numbering.ipu(first), stage: Some(first) })
+    };
+    let home = placements.home(value).or(maker.map(|op| placements.of(op)));
+    let home = home.filter(|&home| home != Placement::NONE).or_else(first_stage)?;
     // A placed loop keeps what it only hands on.
     let is_worked_on = module.defining_region(inner) == module.regions(holder)[0]
         && (maker.is_some() || placements.first_use(inner).is_some());

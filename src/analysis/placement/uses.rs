@@ -18,6 +18,10 @@ pub(crate) struct Usage {
 }
 
 impl Usage {
+    pub(super) fn sooner(first: Option<Self>, second: Option<Self>) -> Option<Self> {
+        first.map(|first| first.or_sooner(second)).or(second)
+    }
+
     /// Chooses between this and a use that is later in the text.
     fn or_sooner(self, later: Option<Self>) -> Self {
         let rank =

@@ -238,6 +238,18 @@ impl Sharing {
             }
             self.check_expendable(module, demands.candidate, target)?;
         }
+        if let Some((_, writes)) = &self.staged {
+            let readers = parts.iter().flat_map(|&part| &self.log[part].readers).copied();
+            let mut looked_at = 0;
+            let readers =
+                readers.inspect(|_| looked_at += 1).filter(|&op| self.granted[op] != Storage::View);
+            if let Some(writer) =
+                writes.snapshot_breaker(module, target, demands.candidate, readers)
+            {
+                return Err(Reason::Snapshot.at(writer));
+            }
+            self.budget.spend(looked_at)?;
+        }
         let mut moving = Moving::new();
         for &part in &parts {
             let (mut sets, is_exact) = match part {

@@ -111,12 +111,15 @@ impl Sharing {
             };
         };
         let order = Precedence { earlier, later };
-        let stage = |op| module.effective_placement(op).stage;
+        let stages = |op| self.staged.as_ref().and_then(|(placements, _)| placements.stages(op));
         if module.kind(earlier).is_terminator() {
             Err(Reason::Returned.at(reader))
         } else if module.kind(later).is_terminator() {
             Ok(None)
-        } else if stage(writer).is_some_and(|own| stage(reader) > Some(own)) {
+        } else if stages(reader)
+            .zip(stages(writer))
+            .is_some_and(|(read, write)| read.last > write.first)
+        {
             Err(Reason::LaterStage.at(reader))
         } else if self.precedes[later] == Some(earlier)
             || !demands.may_move && self.compare(module, earlier, later).is_gt()

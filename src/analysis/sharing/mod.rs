@@ -23,7 +23,7 @@ use super::accesses::{AccessLog, Part, push_once};
 use super::alias::{Access, read_operands};
 use super::order::{Mark, Move, Order};
 use super::placement::BufferIpus;
-use super::{AliasAnalysis, Analyses, Dependences, Effects, Precedence};
+use super::{AliasAnalysis, Analyses, Dependences, Effects, Placements, Precedence, Writes};
 use crate::base::{Budget, Table};
 use crate::elements::{Elements, Root};
 use crate::ir::{FuncId, Module, OpId, OpKind, Storage, ValueId};
@@ -51,6 +51,8 @@ use crate::ir::{FuncId, Module, OpId, OpKind, Storage, ValueId};
 pub struct Sharing {
     aliases: Rc<AliasAnalysis>,
     effects: Rc<Effects>,
+    /// Absent when no op has a stage.
+    staged: Option<(Rc<Placements>, Rc<Writes>)>,
     /// Writers are among the readers too, and are in the order in which they run. Ops that have
     /// become views stay readers until a search drops them.
     log: AccessLog,
@@ -110,6 +112,7 @@ impl Sharing {
         Self {
             aliases: analyses.get(module),
             effects: analyses.get(module),
+            staged: module.is_staged().then(|| (analyses.get(module), analyses.get(module))),
             log: AccessLog::default(),
             forwards: forwards::Forwards::default(),
             order: None,

@@ -51,6 +51,8 @@ pub enum Reason {
     Cycle,
     /// An op of a later stage would have to run before the write.
     LaterStage,
+    /// A later stage reads the copy, and by then the next iteration has overwritten its source.
+    Snapshot,
     /// A loop or a branch holds both a reader and the write, so no order separates them.
     Inseparable,
     /// The storage is in too many pieces to follow.
@@ -104,6 +106,10 @@ impl Reason {
             Self::LaterStage => {
                 ("an op of a later stage would have to run before the write", "is in a later stage")
             }
+            Self::Snapshot => (
+                "it is a snapshot that a later stage reads",
+                "overwrites its source in the next iteration",
+            ),
             Self::Inseparable => (
                 "a read could not be ordered before the write",
                 "reads it in the loop or branch that writes it",

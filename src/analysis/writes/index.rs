@@ -7,28 +7,44 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::analysis::AliasAnalysis;
 use crate::analysis::accesses::AccessLog;
+use crate::analysis::{AliasAnalysis, Placements};
 use crate::base::Table;
 use crate::elements::{Elements, Root};
-use crate::ir::{FuncId, Module, OpId, Storage};
+use crate::ir::{FuncId, Module, OpId, OpKind, Storage};
 
 pub(super) struct WriteIndex {
     pub aliases: Rc<AliasAnalysis>,
+    /// Absent when no op has a stage.
+    pub placements: Option<Rc<Placements>>,
     pub log: AccessLog,
     /// For a `return` and a site that it returns, the op of a caller that overwrites it.
     result_writers: FxHashMap<(OpId, Root), OpId>,
     /// For the site of an argument, an op of a caller that may overwrite it after the call.
     pub argument_writers: FxHashMap<Root, OpId>,
+    /// For the site of an argument, an op that overwrites it in the loop around a call.
+    argument_rewriters: FxHashMap<Root, OpId>,
     /// The sites that are returned to a caller, or passed to a callee that might return them.
     pub escaping: FxHashSet<Root>,
 }
 
 impl WriteIndex {
-    pub fn new(module: &Module, aliases: Rc<AliasAnalysis>) -> Self {
-        let (log, result_writers, argument_writers, escaping) = Default::default();
-        let mut index =
-            Self { aliases: aliases.clone(), log, result_writers, argument_writers, escaping };
+    pub fn new(
+        module: &Module,
+        aliases: Rc<AliasAnalysis>,
+        placements: Option<Rc<Placements>>,
+    ) -> Self {
+        let (log, result_writers, argument_writers, argument_rewriters, escaping) =
+            Default::default();
+        let mut index = Self {
+            aliases: aliases.clone(),
+            placements,
+            log,
+            result_writers,
+            argument_writers,
+            argument_rewriters,
+            escaping,
+        };
         let mut of_results = Table::<FuncId, Vec<Option<OpId>>>::default();
         for &function in aliases.callees_first.iter().rev() {
             let (body, roots) = (module.body(function), aliases.roots());
@@ -79,10 +95,45 @@ impl WriteIndex {
             let writer = self.first_within(elements, later).or_else(|| {
                 roots.sites(elements).find_map(|site| self.argument_writers.get(&site).copied())
             });
-            if let (Some(writer), Some(root)) = (writer, aliases.elements(argument).as_whole()) {
-                self.argument_writers.entry(roots.site(root)).or_insert(writer);
+            let rewriter = self.rewriter(module, elements, call);
+            let Some(site) = aliases.elements(argument).as_whole().map(|root| roots.site(root))
+            else {
+                continue;
+            };
+            if let Some(writer) = writer {
+                self.argument_writers.entry(site).or_insert(writer);
+            }
+            if let Some(rewriter) = rewriter {
+                self.argument_rewriters.entry(site).or_insert(rewriter);
             }
         }
+    }
+
+    /// An op that may overwrite `elements` for the next iteration while a later stage than that of
+    /// `op` is still at work on this one. The loop is the one around `op`, or around its callers.
+    pub fn rewriter(&self, module: &Module, elements: &Elements, op: OpId) -> Option<OpId> {
+        let (placements, roots) = (self.placements.as_ref()?, self.aliases.roots());
+        match module.ancestors(op).skip(1).find(|&outer| module.kind(outer) == OpKind::Loop) {
+            Some(outer) if placements.holds_pipeline(outer) && !placements.is_pipelined(outer) => {
+                None
+            }
+            Some(outer) => {
+                let body = self.aliases.positions.of(outer);
+                let is_shared = |site| roots.info(site).born < body.first;
+                self.first_within(elements, |site| {
+                    (body.first, if is_shared(site) { body.last } else { 0 })
+                })
+            }
+            None => {
+                roots.sites(elements).find_map(|site| self.argument_rewriters.get(&site).copied())
+            }
+        }
+    }
+
+    /// The one stage that an op runs in; `None` if it has none, or several.
+    pub fn only_stage(&self, op: OpId) -> Option<u16> {
+        let stages = self.placements.as_ref()?.stages(op)?;
+        (stages.first == stages.last).then_some(stages.first)
     }
 
     pub fn position(&self, op: OpId) -> u32 {

@@ -15,6 +15,7 @@ use self::index::WriteIndex;
 use super::alias::Positions;
 use super::{AliasAnalysis, Analyses, Analysis};
 use crate::base::{Budget, Diagnostic};
+use crate::elements::Elements;
 use crate::ir::{Edit, Module, OpId, OpKind, ValueId};
 
 /// Which op may overwrite a value, and when.
@@ -36,7 +37,8 @@ pub enum During {
     /// While an op runs, with the ops inside it.
     Inside(OpId),
     /// From when the first op last ended until the second starts. Every iteration of a loop around
-    /// only one of the two counts.
+    /// only one of the two counts. So does the next iteration of a loop around both, if they are in
+    /// different stages, since that may start in between.
     Between(OpId, OpId),
     /// For as long as the op's results are visible, also to a caller. The next iteration of a loop
     /// around it does not count.
@@ -66,10 +68,14 @@ impl Overwritten {
 }
 
 impl Analysis for Writes {
-    const SPOILED_BY: &[Edit] = &[Edit::Structure];
+    const SPOILED_BY: &[Edit] = &[Edit::Structure, Edit::Placement];
 
     fn build(module: &Module, analyses: &mut Analyses) -> Self {
-        Self { index: module.has_writes().then(|| WriteIndex::new(module, analyses.get(module))) }
+        let index = module.has_writes().then(|| {
+            let placements = module.is_staged().then(|| analyses.get(module));
+            WriteIndex::new(module, analyses.get(module), placements)
+        });
+        Self { index }
     }
 }
 
@@ -97,10 +103,28 @@ impl Writes {
         let (elements, window) = known
             .zip(during.window(module, &index.aliases.positions))
             .ok_or(Overwritten { value, writer: None })?;
-        match index.first_within(elements, |_| window) {
+        let overlapping = || index.rewriter(module, elements, during.later_stage(index)?);
+        match index.first_within(elements, |_| window).or_else(overlapping) {
             None => Ok(()),
             writer => Err(Overwritten { value, writer }),
         }
+    }
+
+    /// If `op` copies `elements` for `readers`, an op that could tell the copy from a view once
+    /// stages overlap. A reader that may hand the copy on counts as being in a later stage.
+    pub(super) fn snapshot_breaker(
+        &self,
+        module: &Module,
+        elements: &Elements,
+        op: OpId,
+        mut readers: impl Iterator<Item = OpId>,
+    ) -> Option<OpId> {
+        let index = self.index.as_ref()?;
+        let rewriter = index.rewriter(module, elements, op)?;
+        let hands_on = |reader| matches!(module.kind(reader), OpKind::Call | OpKind::Return);
+        readers
+            .any(|reader| hands_on(reader) || index.only_stage(reader) != index.only_stage(op))
+            .then_some(rewriter)
     }
 
     /// For each part of `value`, the last op before `reader` in the text that may overwrite it,
@@ -151,6 +175,12 @@ impl Writes {
 }
 
 impl During {
+    /// The op that it ends at, if that is in another stage than the one that it starts at.
+    fn later_stage(self, index: &WriteIndex) -> Option<OpId> {
+        let Self::Between(earlier, later) = self else { return None };
+        (index.only_stage(earlier) != index.only_stage(later)).then_some(later)
+    }
+
     /// Its first and last position in the text, unless one of its ops has none.
     fn window(self, module: &Module, positions: &Positions) -> Option<(u32, u32)> {
         let of = |op| positions.knows(op).then(|| positions.of(op));

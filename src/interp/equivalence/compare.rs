@@ -23,6 +23,8 @@ pub(crate) enum Aspect {
     Result,
     Variable,
     SideEffects,
+    /// Anything about the overlapped run.
+    Overlap,
 }
 
 pub(super) type Difference = (Aspect, Diagnostic);

@@ -33,9 +33,12 @@ use crate::ir::{FuncId, Module};
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
 #[non_exhaustive]
 pub enum Relation {
-    /// The sequential runs are the same.
+    /// The sequential runs are the same, and so are the overlapped runs if the input has stages.
     #[default]
     Same,
+    /// As `Same`, but where a hazard made the input's two runs differ, the overlapped one may change.
+    /// If it no longer finishes, that is for `verify-pipeline` to explain.
+    MayRemoveHazards,
     /// The output's sequential run is the input's overlapped run.
     OverlapMadeExplicit,
     /// Each entry does what so many runs of it did, which share variables and streams. Its results
@@ -141,8 +144,9 @@ impl Baseline {
             for trial in trials {
                 let comparison = Comparison { module: after, entry, feed: &trial.feed };
                 let expected = match (relation, &trial.overlapped) {
-                    (Relation::Same, _) | (Relation::OverlapMadeExplicit, Overlapped::NoStages) => {
-                        followed.push(trial.repeat(&interpreter, entry, limits)?);
+                    (Relation::Same | Relation::MayRemoveHazards, _)
+                    | (Relation::OverlapMadeExplicit, Overlapped::NoStages) => {
+                        followed.push(trial.repeat(&interpreter, entry, limits, relation)?);
                         continue;
                     }
                     (Relation::OverlapMadeExplicit, Overlapped::Failed) => continue,
@@ -201,17 +205,56 @@ impl Trial {
         outputs.map_or(Overlapped::Failed, Overlapped::Finished)
     }
 
+    /// Whether its two runs differ, though no `stale` variable asks for that.
+    fn has_hazard(&self, comparison: &Comparison<'_>) -> bool {
+        let (module, Overlapped::Finished(overlapped)) = (comparison.module, &self.overlapped)
+        else {
+            return false;
+        };
+        let mut arguments = module.arguments(module.body(comparison.entry)).iter();
+        !arguments.any(|&argument| module.argument_attrs(argument).has("stale"))
+            && comparison.runs(&self.sequential, overlapped, EventOrder::WithinStreams).is_err()
+    }
+
     /// The same trial of a version that must do the same.
     fn repeat(
         &self,
         interpreter: &Interpreter<'_>,
         entry: FuncId,
         limits: Limits,
+        relation: Relation,
     ) -> Result<Self, Difference> {
         let comparison = Comparison { module: interpreter.module, entry, feed: &self.feed };
-        let sequential = self.run(interpreter, entry, limits, Order::Sequential)?;
-        comparison.runs(&self.sequential, &sequential, EventOrder::All)?;
-        Ok(self.with(sequential, self.overlap(interpreter, entry, limits)))
+        let run_and_compare = |order, expected, events| {
+            let outputs = self.run(interpreter, entry, limits, order)?;
+            comparison.runs(expected, &outputs, events).map(|()| outputs)
+        };
+        let which = match self.overlapped {
+            Overlapped::NoStages => "",
+            _ => "in the sequential run, ",
+        };
+        let sequential = run_and_compare(Order::Sequential, &self.sequential, EventOrder::All)
+            .map_err(|(aspect, error)| (aspect, prefixed(which, error)))?;
+        let is_building = relation == Relation::MayRemoveHazards;
+        let is_excused = is_building && self.has_hazard(&comparison);
+        // A pass that gives a program stages is not blamed for their hazards.
+        let (Overlapped::Finished(expected), false) = (&self.overlapped, is_excused) else {
+            return Ok(self.with(sequential, self.overlap(interpreter, entry, limits)));
+        };
+        let outputs = match run_and_compare(Order::Overlapped, expected, EventOrder::WithinStreams)
+        {
+            Err((Aspect::Running, _)) if is_building => {
+                return Ok(self.with(sequential, Overlapped::Failed));
+            }
+            outcome => outcome.map_err(|(_, error)| {
+                (Aspect::Overlap, prefixed("in the overlapped run, ", error))
+            })?,
+        };
+        let is_staged = interpreter.is_staged(entry);
+        Ok(self.with(
+            sequential,
+            if is_staged { Overlapped::Finished(outputs) } else { Overlapped::NoStages },
+        ))
     }
 
     /// The trial of a version whose sequential run must give `expected`, which took `steps`.

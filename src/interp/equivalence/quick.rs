@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::attempt::Finished;
 use super::compare::observe;
-use super::{Baseline, Relation};
+use super::{Baseline, Overlapped, Relation};
 use crate::base::Diagnostic;
 use crate::interp::feed::Feed;
 use crate::interp::run::{Limits, Order};
@@ -49,8 +49,31 @@ impl Baseline {
         })
     }
 
-    /// Checks that another version does the same as the one that this describes.
+    /// Checks that another version means the same as the one that this describes.
     pub fn compare(&self, module: &Module) -> Result<(), Diagnostic> {
-        self.clone().follow(module, module, Relation::Same).map_err(|(_, difference)| difference)
+        let mut sequential = self.clone();
+        sequential.trials.iter_mut().for_each(|trial| trial.overlapped = Overlapped::NoStages);
+        sequential.follow(module, module, Relation::Same).map_err(|(_, difference)| difference)
+    }
+
+    /// Whether each overlapped run of `module`, which this describes, finishes. If so, whether each
+    /// gave what the sequential one did.
+    #[cfg(test)]
+    pub fn runs_agree(&self, module: &Module) -> Option<bool> {
+        use super::compare::{Comparison, EventOrder};
+        self.trials.iter().try_fold(true, |agree, trial| match &trial.overlapped {
+            Overlapped::NoStages => Some(agree),
+            Overlapped::Failed => None,
+            Overlapped::Finished(overlapped) => {
+                let (entry, feed) = (module.function_named(&trial.entry)?, &trial.feed);
+                let comparison = Comparison { module, entry, feed };
+                Some(
+                    agree
+                        && comparison
+                            .runs(&trial.sequential, overlapped, EventOrder::WithinStreams)
+                            .is_ok(),
+                )
+            }
+        })
     }
 }

@@ -73,7 +73,8 @@ struct Walk {
 
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
     let (in_scope, attr_classes, structures, structure_of, slots) = Default::default();
-    let (effects, replacer) = (context.analysis(module), Replacer::new(context.analysis(module)));
+    let (effects, replacer) =
+        (context.analysis(module), Replacer::new(module, context.analysis(module)));
     let mut walk =
         Walk { effects, replacer, in_scope, attr_classes, structures, structure_of, slots };
     for function in module.functions().collect::<Vec<_>>() {
@@ -201,11 +202,11 @@ impl Walk {
                 if module.regions(later).is_empty() { Vec::new() } else { module.inputs(later) };
             let mut read = module.operands(later).iter().chain(&captured);
             read.try_for_each(|&value| {
-                self.replacer.writes().check(module, value, During::Between(earlier, later))
+                self.replacer.check(module, value, During::Between(earlier, later))
             })?;
         }
         for (&kept, &gone) in module.results(earlier).iter().zip(module.results(later)) {
-            self.replacer.writes().check(module, kept, During::After(earlier))?;
+            self.replacer.check(module, kept, During::After(earlier))?;
             self.replacer.allow(module, gone, kept)?;
         }
         Ok(())

@@ -73,7 +73,7 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
         return Ok(());
     }
     let mut walk = Walk {
-        replacer: Replacer::new(context.analysis(module)),
+        replacer: Replacer::new(module, context.analysis(module)),
         paths: Table::default(),
         placements: module.is_placed().then(|| context.analysis(module)),
         cancelling: FxHashMap::default(),
@@ -109,7 +109,6 @@ impl Walk {
             path.is_all_views = false;
             path.written_copy = self
                 .replacer
-                .writes()
                 .check(module, module.result(op), During::Always)
                 .err()
                 .map(|_| op)
@@ -154,7 +153,6 @@ impl Walk {
             return Ok(module.storage(later));
         }
         self.replacer
-            .writes()
             .check(module, result, During::After(later))
             .map_err(Obstacle::ObservableAlias)?;
         let may_share = is_same_place && self.replacer.allow(module, result, source).is_ok();
@@ -162,7 +160,7 @@ impl Walk {
     }
 
     fn check_unwritten(&self, module: &Module, path: Path, later: OpId) -> Result<(), Overwritten> {
-        self.replacer.writes().check(
+        self.replacer.check(
             module,
             module.operands(path.transpose)[0],
             During::Between(path.transpose, later),
@@ -172,13 +170,13 @@ impl Walk {
         };
         for (count, copy) in std::iter::successors(path.written_copy, before).enumerate() {
             // An in-place identity is itself a write, so look from the start of the path.
-            self.replacer.writes().check(
+            self.replacer.check(
                 module,
                 module.result(copy),
                 During::Between(path.transpose, later),
             )?;
             if !Budget::SEARCH.covers(count) {
-                return self.replacer.writes().check(module, module.result(copy), During::Always);
+                return self.replacer.check(module, module.result(copy), During::Always);
             }
         }
         Ok(())

@@ -4,9 +4,9 @@
 //! chain of n calls would copy n² ops.
 
 use crate::base::{Budget, Diagnostic, Table};
-use crate::ir::{FuncId, MAX_NESTING, Module, OpId, OpKind, RegionId, ValueId};
+use crate::ir::{FuncId, MAX_NESTING, Module, OpId, OpKind, RegionId};
 use crate::passes::{Context, Pass};
-use crate::rewrite::{Rewriter, ValueMap};
+use crate::rewrite::Rewriter;
 
 pub(crate) const PASS: Pass = Pass::new("inline", "Replace calls by their callees' bodies", run)
     .documented(DESCRIPTION, EXAMPLE);
@@ -89,17 +89,7 @@ fn extent(module: &Module, region: RegionId, extents: &Table<FuncId, Extent>) ->
 fn inline_fully(module: &mut Rewriter<'_>, call: OpId) -> usize {
     let (mut pending, mut inlined) = (vec![call], 0);
     while let Some(call) = pending.pop() {
-        let body = module.body(module.callee(call).expect("the op is a call"));
-        let mut map = ValueMap::default();
-        module
-            .arguments(body)
-            .iter()
-            .zip(module.operands(call))
-            .for_each(|(&argument, &operand)| map.insert(argument, operand));
-        let ops = module.copy_out(body, call, &mut map);
-        let results: Vec<ValueId> =
-            module.yielded(body).iter().map(|&value| map.get(value)).collect();
-        module.replace(call, &ops, &results);
+        let ops = module.inline_call(call);
         pending.extend(
             ops.iter()
                 .flat_map(|&op| module.walk_from(op))

@@ -39,7 +39,7 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
         return Ok(());
     }
     let parts_before = count_parts(module);
-    let mut replacer = Replacer::new(context.analysis(module));
+    let mut replacer = Replacer::new(module, context.analysis(module));
     // Inner loops go first, since an outer value may pass through one unchanged.
     for op in loops.into_iter().rev() {
         let parts = module.as_loop(op).expect("the op is a loop");
@@ -70,7 +70,7 @@ fn drop_unchanging(
         .iter()
         .filter(|carried| [carried.argument, carried.initial].contains(&carried.yielded))
     {
-        let unwritten = |value| replacer.writes().check(module, value, During::Inside(parts.op));
+        let unwritten = |value| replacer.check(module, value, During::Inside(parts.op));
         if let Err(write) = unwritten(carried.argument).and(unwritten(carried.initial)) {
             context.remark(|| {
                 write.remark(

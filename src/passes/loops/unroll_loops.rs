@@ -1,6 +1,7 @@
 //! Fully unrolls short loops, from the outside in.
 
 use super::unroller::Unroller;
+use crate::analysis::Hazards;
 use crate::base::{Budget, Diagnostic, Table};
 use crate::ir::{Module, OpId, OpKind, RegionId};
 use crate::passes::{Context, Pass, PassOption};
@@ -23,7 +24,7 @@ where the rows are made. A carried value gets a
 copying `identity` only where a write could tell the difference.
 
 The pass adds at most a million ops, plus eight times the module's own, and declines a loop past
-that.";
+that. It also declines a pipelined loop that has a hazard or reads a `stale` variable.";
 
 const EXAMPLE: &str = "\
 func @main(%x: tensor<2xf32>) {
@@ -42,6 +43,7 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
     }
     let (mut budget, mut unroller) =
         (Budget::GROWTH.for_ops(module.op_count()), Unroller::new(module));
+    let hazards = context.analysis::<Hazards>(module);
     let mut pending: Vec<OpId> =
         module.functions().flat_map(|function| module.ops(module.body(function))).collect();
     pending.reverse();
@@ -50,6 +52,9 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
         let parts = module.as_loop(op);
         let verdict = parts.as_ref().map(|_| {
             let trips = unrollable_trips(module, op, max_trips)?;
+            if hazards.are_in(module, op) {
+                return Err("its iterations meet when stages overlap".to_owned());
+            }
             if !budget.covers(final_sizes[op])
                 || budget.spend(added_ops(module, op, trips)).is_err()
             {

@@ -195,7 +195,7 @@ impl Unroller {
         if self.copies.is_empty() {
             return;
         }
-        let mut replacer = Replacer::new(context.analysis(module));
+        let mut replacer = Replacer::new(module, context.analysis(module));
         for copy in self.copies {
             let (source, result) = (module.operands(copy)[0], module.result(copy));
             if !module.is_erased(copy) && replacer.allow(module, result, source).is_ok() {

@@ -17,6 +17,7 @@ pub(crate) const PASS: Pass = Pass::new(
     "Make each copy of a value read the one before, so no hop is made twice",
     run,
 )
+.building_pipeline()
 .documented(DESCRIPTION, EXAMPLE);
 
 const DESCRIPTION: &str = "\
@@ -42,7 +43,7 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
     let placements = context.analysis::<Placements>(module);
     let mut ranks = Table::default();
     (0..).zip(module.walk_all()).for_each(|(rank, op)| ranks[op] = rank);
-    let replacer = Replacer::new(context.analysis(module));
+    let replacer = Replacer::new(module, context.analysis(module));
     let mut planner =
         Planner { module, placements: &placements, replacer, ranks, plan: Plan::default() };
     for function in module.functions() {
@@ -107,7 +108,7 @@ impl Planner<'_> {
                 let (family, is_relayed) = *by_contents
                     .entry((link.operand, region, version))
                     .or_insert((families.len(), false));
-                if self.replacer.writes().check(module, link.result, During::After(copy)).is_ok() {
+                if self.replacer.check(module, link.result, During::After(copy)).is_ok() {
                     by_contents.insert((link.result, region, None), (family, true));
                 }
                 link.is_relayed = is_relayed;
@@ -197,11 +198,9 @@ impl Planner<'_> {
         let module = self.module;
         while let Some(&source) = sources.last() {
             let reader = std::cmp::max_by_key(source, link, |link| link.rank).copy;
-            if let Err(conflict) = self.replacer.writes().check(
-                module,
-                source.result,
-                During::Between(source.copy, reader),
-            ) {
+            if let Err(conflict) =
+                self.replacer.check(module, source.result, During::Between(source.copy, reader))
+            {
                 context.remark(|| conflict.remark(module, link.copy, "not chained"));
                 sources.pop();
                 continue;

@@ -15,13 +15,15 @@ pub(crate) const PASS: Pass = Pass::new(
     "Turn copies that skip stages into hops of one stage each",
     run,
 )
+.building_pipeline()
 .documented(DESCRIPTION, EXAMPLE);
 
 const DESCRIPTION: &str = "\
 A pipeline moves data one stage a cycle. Let `first` be a copy's stage, and `last` the lowest
 stage that uses a result. Later copies are users. A loop or a call counts with its own stage; if
 it has none, or that is not a later stage on the copy's `dst`, the lowest stage that uses the
-value inside it counts. A copy's results are grouped by `last`, and the first row that fits a
+value inside it counts. A copy that is only yielded or returned is followed to the op that uses
+it, unless the next stage is on its `dst`. A copy's results are grouped by `last`, and the first row that fits a
 group decides.
 
 | Copy | Outcome |
@@ -135,14 +137,20 @@ impl Router<'_> {
             return decline("it copies from several IPUs");
         };
         let Some((last, user)) = arrival else { return decline("no user has a stage") };
+        let to = module.stage_as_written(user, last);
         let with_user = |diagnostic: Diagnostic| {
-            diagnostic.with_note(module.span(user), format!("first used here, in stage {last}"))
+            diagnostic.with_note(module.span(user), format!("first used here, in stage {to}"))
         };
         let Some(first) = placements.of(copy).stage else {
             let error = module.error(copy, "this copy has no stage, though its users have one");
             return Err(with_user(error).with_help("give it the `stage` that sends it"));
         };
-        let journey = || format!("this copy goes from stage {first} to stage {last}");
+        let journey = || {
+            format!(
+                "this copy goes from stage {} to stage {to}",
+                module.stage_as_written(copy, first)
+            )
+        };
         match i32::from(last) - i32::from(first) {
             1 => {}
             -1 => context.emit(module.warning(copy, format!("{}, which is backwards", journey()))),
@@ -159,14 +167,16 @@ impl Router<'_> {
         let goal = self.module.copy_destination(self.copy);
         let mut hops = Vec::new();
         for stage in first..last {
-            let next = stage + 1;
+            let (next, written) =
+                (stage + 1, || self.module.stage_as_written(self.copy, stage + 1));
             let dst = match self.ipu_of(next)? {
-                Some(ipu) if next == last && ipu != goal => {
-                    Err(format!("this copy goes to IPU {goal}, but stage {last} is on IPU {ipu}"))
-                }
+                Some(ipu) if next == last && ipu != goal => Err(format!(
+                    "this copy goes to IPU {goal}, but stage {} is on IPU {ipu}",
+                    written()
+                )),
                 _ if next == last => Ok(goal),
                 Some(ipu) => Ok(ipu),
-                None => Err(format!("this copy crosses stage {next}, which has no IPU")),
+                None => Err(format!("this copy crosses stage {}, which has no IPU", written())),
             };
             let dst = dst.map_err(|message| self.module.error(self.copy, message))?;
             hops.push(Hop { src, dst, stage: Some(stage) });
@@ -181,6 +191,7 @@ impl Router<'_> {
         if stage.ipus.iter().count() < 2 {
             return Ok(stage.ipus.only());
         }
+        let number = self.module.stage_as_written(self.copy, number);
         let message = format!("this copy must reach stage {number}, which is on two IPUs");
         Err(stage.ipus.iter().fold(self.module.error(self.copy, message), |error, (ipu, op)| {
             error.with_note(

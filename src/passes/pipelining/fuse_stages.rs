@@ -1,10 +1,13 @@
 //! Joins neighbouring stages on one IPU, and numbers the stages from 0 without gaps.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use crate::analysis::{Numbering, Placements, Replacer};
+use rustc_hash::FxHashMap;
+
+use crate::analysis::{Hazards, Numbering, Placements, Replacer};
 use crate::base::Diagnostic;
-use crate::ir::{Module, OpId, OpKind, Placement, Point};
+use crate::ir::{FuncId, Module, OpId, OpKind, Placement, Point, WrittenStages};
 use crate::passes::{Context, Pass};
 use crate::rewrite::{NewOp, Rewriter};
 
@@ -13,12 +16,16 @@ pub(crate) const PASS: Pass = Pass::new(
     "Join neighbouring stages on one IPU, and close gaps in the numbering",
     run,
 )
+.building_pipeline()
 .documented(DESCRIPTION, EXAMPLE);
 
 const DESCRIPTION: &str = "\
 Stages are neighbours when no stage with an op lies between them. A copy that now starts and ends
 in one stage is erased; it becomes an `identity` if it or its operand is overwritten later. A
-stage on two IPUs is an error.";
+stage on two IPUs is an error.
+
+The stages from a read of a `stale` variable to its update stay as far apart as they are, since that
+decides how stale it is. Later errors go on using the numbers that you wrote.";
 
 const EXAMPLE: &str = "\
 func @main(%x: tensor<4xf32>) {
@@ -32,8 +39,12 @@ func @main(%x: tensor<4xf32>) {
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
     let placements = context.analysis::<Placements>(module);
     let (mut restaged, mut needless) = (Vec::new(), Vec::new());
+    let mut stale = stale_stages(module, context);
+    let mut written = WrittenStages::default();
     for numbering in placements.numberings() {
-        let renumbering = Renumbering::new(module, numbering)?;
+        let fixed = numbering.functions.iter().filter_map(|function| stale.remove(function));
+        let renumbering = Renumbering::new(module, numbering, fixed.flatten().collect(), context)?;
+        renumbering.note_written(module, numbering, &mut written);
         context.count("stages joined", renumbering.joined());
         for &function in &numbering.functions {
             let ops = module.walk(module.body(function));
@@ -46,11 +57,12 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
             );
         }
     }
+    module.set_written_stages(written);
     for (op, stage) in restaged {
         module.set_placement(op, Placement { stage: Some(stage), ..module.placement(op) });
     }
     if !needless.is_empty() {
-        let mut replacer = Replacer::new(context.analysis(module));
+        let mut replacer = Replacer::new(module, context.analysis(module));
         needless
             .iter()
             .for_each(|(copy, stays)| bypass(module, &mut replacer, *copy, stays, context));
@@ -58,19 +70,49 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
     Ok(())
 }
 
+/// For each entry, the stages from each read of a `stale` variable to its update.
+fn stale_stages(module: &Module, context: &mut Context<'_>) -> FxHashMap<FuncId, Vec<(u16, u16)>> {
+    let mut stages = FxHashMap::<_, Vec<_>>::default();
+    let mut arguments =
+        module.functions().flat_map(|function| module.arguments(module.body(function)));
+    if arguments.any(|&argument| module.argument_attrs(argument).has("stale")) {
+        for &(entry, read, update) in &context.analysis::<Hazards>(module).stale {
+            stages.entry(entry).or_default().push((read, update));
+        }
+    }
+    stages
+}
+
 /// From old stage numbers to new.
 struct Renumbering(BTreeMap<u16, u16>);
 
 impl Renumbering {
-    fn new(module: &Module, numbering: &Numbering) -> Result<Self, Diagnostic> {
-        let mut numbers = BTreeMap::new();
-        let mut previous: Option<(u16, Option<u16>)> = None;
+    /// The stages within each of `fixed` keep their distances.
+    fn new(
+        module: &Module,
+        numbering: &Numbering,
+        mut fixed: Vec<(u16, u16)>,
+        context: &mut Context<'_>,
+    ) -> Result<Self, Diagnostic> {
+        fixed.sort_unstable_by(|a, b| b.cmp(a));
+        let (mut numbers, mut fixed_until) = (BTreeMap::new(), 0);
+        let mut previous: Option<(u16, u16, Option<u16>)> = None;
         for (&old, stage) in &numbering.stages {
             stage.check_one_ipu(module, old)?;
-            let is_apart = |ipu: Option<u16>| ipu.is_none() || ipu != stage.ipu();
-            let new = previous.map_or(0, |(number, ipu)| number + u16::from(is_apart(ipu)));
+            while let Some((_, last)) = fixed.pop_if(|(first, _)| *first < old) {
+                fixed_until = fixed_until.max(last);
+            }
+            let new = previous.map_or(0, |(old_before, new_before, ipu)| {
+                let step = u16::from(ipu.is_none() || ipu != stage.ipu());
+                if old > fixed_until || step == old - old_before {
+                    return new_before + step;
+                }
+                let why = "this stage stays as far from the one before, since that decides how stale a variable is";
+                context.remark(|| module.remark(stage.witness, why));
+                new_before + (old - old_before)
+            });
             numbers.insert(old, new);
-            previous = Some((new, stage.ipu()));
+            previous = Some((old, new, stage.ipu()));
         }
         Ok(Self(numbers))
     }
@@ -80,8 +122,37 @@ impl Renumbering {
         self.0.range(..=old).next_back().map_or(0, |(_, &new)| new)
     }
 
+    /// Records the numbers that the source gave to the stages.
+    fn note_written(&self, module: &Module, numbering: &Numbering, written: &mut WrittenStages) {
+        let mut numbers: Vec<u16> = Vec::new();
+        for (&old, stage) in &numbering.stages {
+            let (new, own) = (self.of(old), module.stage_as_written(stage.witness, old));
+            numbers.extend(
+                (numbers.len() as u32..=new.into())
+                    .map(|each| own.saturating_sub(new - each as u16)),
+            );
+        }
+        let numbers: Arc<[u16]> = numbers.into();
+        for &function in numbering.functions.iter().filter(|_| !numbers.is_empty()) {
+            written.of_functions.insert(function, numbers.clone());
+        }
+        if self.joined() > 0 || module.has_joined_stages() {
+            for op in
+                numbering.functions.iter().flat_map(|&function| module.walk(module.body(function)))
+            {
+                let own = module
+                    .placement(op)
+                    .stage
+                    .map(|old| (module.stage_as_written(op, old), self.of(old)));
+                let differs =
+                    |&(own, new): &(u16, u16)| numbers.get(usize::from(new)) != Some(&own);
+                written.of_ops.extend(own.filter(differs).map(|(own, _)| (op, own)));
+            }
+        }
+    }
+
     fn joined(&self) -> usize {
-        self.0.values().next_back().map_or(0, |&last| self.0.len() - usize::from(last) - 1)
+        self.0.values().zip(self.0.values().skip(1)).filter(|(one, next)| one == next).count()
     }
 
     /// For each operand of a copy, whether it would now change neither its IPU nor its stage.

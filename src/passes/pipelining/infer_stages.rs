@@ -1,6 +1,9 @@
 //! Gives stages to programs that have only IPUs, and checks that values flow forwards.
 
-use crate::analysis::{Need, Passing, Placements};
+use rustc_hash::FxHashMap;
+
+use super::returning_stages;
+use crate::analysis::{AliasAnalysis, Hazards, Need, Passing, Placements};
 use crate::base::{Diagnostic, Table};
 use crate::ir::{FuncId, Module, OpId, OpKind, Placement};
 use crate::passes::{Context, Pass};
@@ -8,15 +11,16 @@ use crate::rewrite::Rewriter;
 
 pub(crate) const PASS: Pass =
     Pass::new("infer-stages", "Number the stages after the IPUs, if no op has a stage", run)
+        .building_pipeline()
         .documented(DESCRIPTION, EXAMPLE);
 
 const DESCRIPTION: &str = "\
 If no op of an entry, or of what it calls, has a stage, each op with an `ipu` gets that number as
-its `stage`, and each copy gets its `src`. Stages that are written are kept, and then none is
-added.
+its `stage`, and each copy gets its `src`. Where the graph comes back to an IPU, as a training step
+does, each return gets a further stage.
 
-Either way, it is an error if a value is used in an earlier stage than it is made. A graph that
-comes back to an IPU therefore needs its stages written out.";
+Stages that are written are kept, and then none is added. It is an error if a value is used in an
+earlier stage than it is made.";
 
 const EXAMPLE: &str = "\
 func @main(%x: tensor<4xf32>) {
@@ -35,15 +39,47 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
         module.set_placement(op, Placement { stage: Some(stage), ..module.placement(op) });
     }
     context.count("ops given a stage", stages.len());
+    if !stages.is_empty()
+        && (check_flow(module, context).is_err()
+            || !context.analysis::<Hazards>(module).errors.is_empty())
+    {
+        let is_new = |&function: &FuncId| !is_staged[function] && !module.is_private(function);
+        let entries: Vec<FuncId> = module.functions().filter(is_new).collect();
+        let aliases = module.has_writes().then(|| context.analysis::<AliasAnalysis>(module));
+        let placements = context.analysis(module);
+        if let Some(numbers) =
+            returning_stages::number(module, &placements, aliases.as_deref(), &entries)?
+        {
+            renumber(module, &placements, stages.iter().map(|&(op, _)| op), numbers);
+        }
+    }
+    check_flow(module, context)
+}
+
+/// Takes the stages of `ops` back, but for those of constants and of functions that never run, and
+/// gives out `numbers`.
+fn renumber(
+    module: &mut Rewriter<'_>,
+    placements: &Placements,
+    ops: impl Iterator<Item = OpId>,
+    numbers: FxHashMap<OpId, u16>,
+) {
+    let runs = |op: OpId| placements.is_reached(module.function_of(module.region_of(op)));
+    let taken: Vec<OpId> =
+        ops.filter(|&op| module.kind(op) != OpKind::Constant && runs(op)).collect();
+    let numbers = numbers.into_iter().map(|(op, stage)| (op, Some(stage)));
+    for (op, stage) in taken.into_iter().map(|op| (op, None)).chain(numbers) {
+        module.set_placement(op, Placement { stage, ..module.placement(op) });
+    }
+}
+
+fn check_flow(module: &Module, context: &mut Context<'_>) -> Result<(), Diagnostic> {
     let placements = context.analysis::<Placements>(module);
     for op in module.walk_all() {
-        let needs = placements.needs(module, op);
-        for need in needs.iter().filter(|need| need.passing != Passing::Carried) {
-            check_order(module, &placements, need).map_err(|error| match stages.is_empty() {
-                true => error,
-                false => error
-                    .with_help("stages follow IPU numbers, unless you write `stage` on each op"),
-            })?;
+        for need in
+            placements.needs(module, op).iter().filter(|need| need.passing != Passing::Carried)
+        {
+            check_order(module, &placements, need)?;
         }
     }
     Ok(())
@@ -80,7 +116,8 @@ pub(super) fn check_order(
     let Some((made, used)) = placements.made_too_late(module, need).zip(need.at.stage) else {
         return Ok(());
     };
-    let name = module.name(need.value);
+    let (name, used) = (module.name(need.value), module.stage_as_written(need.user, used));
+    let made = module.stage_as_written(module.producer(need.value).unwrap_or(need.user), made);
     let message = format!(
         "`%{name}` is used in an earlier stage than it is made: in stage {used}, but made in \
          stage {made}"

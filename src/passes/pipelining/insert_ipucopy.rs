@@ -15,6 +15,7 @@ use crate::rewrite::Rewriter;
 
 pub(crate) const PASS: Pass =
     Pass::new("insert-ipucopy", "Copy each value to the IPUs that use it", run)
+        .building_pipeline()
         .documented(DESCRIPTION, EXAMPLE);
 
 const DESCRIPTION: &str = "\
@@ -221,7 +222,8 @@ impl Planner<'_> {
             module.producer(need.value).is_none_or(|op| module.kind(op) == OpKind::Constant);
         match first_stage.filter(|_| home.stage.is_none() && is_waiting) {
             Some(stage) => {
-                let name = module.name(need.value);
+                let (name, stage) =
+                    (module.name(need.value), module.stage_as_written(need.user, stage));
                 let message = format!(
                     "`%{name}` is placed on IPU {src}, which has no stage earlier than stage \
                      {stage} to send it from"

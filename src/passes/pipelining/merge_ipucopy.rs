@@ -18,6 +18,7 @@ use crate::rewrite::Rewriter;
 
 pub(crate) const PASS: Pass =
     Pass::new("merge-ipucopy", "Join copies with the same source, destination and stage", run)
+        .building_pipeline()
         .documented(DESCRIPTION, EXAMPLE);
 
 const DESCRIPTION: &str = "\

@@ -8,5 +8,6 @@ pub(super) mod infer_stages;
 pub(super) mod insert_ipucopy;
 pub(super) mod merge_ipucopy;
 pub(super) mod micro_batch;
+mod returning_stages;
 pub(super) mod sequence;
 pub(super) mod verify_pipeline;

@@ -1,9 +1,9 @@
 //! Checks that a program is a finished pipeline, and reports every way in which it is not.
 
 use super::infer_stages::check_order;
-use crate::analysis::{Need, Numbering, Passing, Placements};
+use crate::analysis::{Analyses, Hazards, Need, Numbering, Passing, Placements};
 use crate::base::Diagnostic;
-use crate::ir::{FuncId, Module, OpId, OpKind, Trips};
+use crate::ir::{FuncId, Module, OpId, OpKind};
 use crate::passes::{Context, Pass};
 
 pub(crate) const PASS: Pass =
@@ -21,7 +21,9 @@ calls:
   of a loop or a branch uses its count and its first condition.
 - Each copy advances exactly one stage, unless it is of `optimizer` arguments.
 - No carried value is yielded in a later stage than it is first used, as the next iteration would
-  need it before it is made.";
+  need it before it is made.
+- There is no [hazard](pipelining.md#hazards), so the overlapped run gives the results of the
+  sequential one, apart from what a `stale` variable asks for.";
 
 const EXAMPLE: &str = "\
 func @main(%x: tensor<4xf32>) {
@@ -34,7 +36,22 @@ func @main(%x: tensor<4xf32>) {
 const MOST_ERRORS: usize = 20;
 
 fn run(module: &Module, context: &mut Context<'_>) -> Result<(), Diagnostic> {
-    let placements = &context.analysis::<Placements>(module);
+    let mut errors = errors(module, context.analyses, MOST_ERRORS + 1).into_iter();
+    errors.by_ref().take(MOST_ERRORS).for_each(|error| context.emit(error));
+    match errors.next() {
+        Some(error) => Err(error.with_help("there may be more errors, which are not shown")),
+        None => Ok(()),
+    }
+}
+
+/// Up to `most` of the ways in which a module is not a finished pipeline. Hazards count only once
+/// all else holds, since placing an op or adding a copy may remove one.
+pub(in crate::passes) fn errors(
+    module: &Module,
+    analyses: &mut Analyses,
+    most: usize,
+) -> Vec<Diagnostic> {
+    let placements = &*analyses.get::<Placements>(module);
     let is_reached = |function: &FuncId| placements.is_reached(*function);
     let numberings =
         placements.numberings().iter().filter(|each| each.functions.iter().any(is_reached));
@@ -43,24 +60,25 @@ fn run(module: &Module, context: &mut Context<'_>) -> Result<(), Diagnostic> {
         let checker = Checker { module, placements, function };
         module.walk(module.body(function)).filter_map(move |op| checker.check(op).err())
     });
-    let mut errors = of_stages.chain(of_ops);
-    errors.by_ref().take(MOST_ERRORS).for_each(|error| context.emit(error));
-    match errors.next() {
-        Some(error) => Err(error.with_help("there may be more errors, which are not shown")),
-        None => Ok(()),
+    let errors: Vec<Diagnostic> = of_stages.chain(of_ops).take(most).collect();
+    if !errors.is_empty() {
+        return errors;
     }
+    analyses.get::<Hazards>(module).errors.iter().take(most).cloned().collect()
 }
 
 fn stage_errors(module: &Module, numbering: &Numbering) -> Vec<Diagnostic> {
     let (mut errors, mut expected) = (Vec::new(), 0);
     for (&number, stage) in &numbering.stages {
         if number != expected {
+            let [number, expected] =
+                [number, expected].map(|each| module.stage_as_written(stage.witness, each));
             let message = format!(
                 "there is a gap in the stages: this is stage {number}, but stage {expected} has \
                  no op"
             );
             errors
-                .push(module.error(stage.witness, message).with_help("`fuse-stages` closes gaps"));
+                .push(module.error(stage.witness, message).with_help("`fuse-stages` closes gaps, but not between a read of a `stale` variable and its update"));
         }
         errors.extend(stage.check_one_ipu(module, number).err());
         expected = number.saturating_add(1);
@@ -122,6 +140,8 @@ impl Checker<'_> {
         if need.passing == Passing::Carried
             && let Some((made, used)) = placements.made_too_late(module, need).zip(need.at.stage)
         {
+            let made = module.stage_as_written(module.producer(need.value).unwrap_or(op), made);
+            let used = module.stage_as_written(need.user, used);
             let message = format!(
                 "this loop cannot be pipelined: the carried value `%{name}` is yielded in stage \
                  {made}, but first used in stage {used}"
@@ -150,16 +170,7 @@ impl Checker<'_> {
     /// Every op of a loop or a branch waits for what decides whether it runs.
     fn check_control(&self, op: OpId) -> Result<(), Diagnostic> {
         let Self { module, placements, .. } = *self;
-        let controls = match module.kind(op) {
-            OpKind::If => 1,
-            OpKind::Loop => {
-                let has_condition = module.loop_form(module.regions(op)[0]).has_condition;
-                usize::from(matches!(module.trips(op), Trips::Value(_)))
-                    + usize::from(has_condition)
-            }
-            _ => 0,
-        };
-        for (index, &value) in module.operands(op)[..controls].iter().enumerate() {
+        for (index, &value) in module.controls(op).iter().enumerate() {
             // An argument is on hand from the start, wherever it is first used.
             let is_made = module.producer(value).is_some();
             for user in module.walk_from(op).filter(|&user| is_made && module.kind(user).is_work())
@@ -182,7 +193,7 @@ impl Checker<'_> {
                 "this copy cannot advance one stage, as it has the stage of several calls";
             return Err(module.error(copy, message).with_help("run `inline` first"));
         };
-        let stage = numbering.stages.get(&sent);
+        let (stage, from) = (numbering.stages.get(&sent), module.stage_as_written(copy, sent));
         let ipu = stage.and_then(|stage| stage.ipus.iter().chain(stage.senders.iter()).next());
         if let Some((ipu, _)) = ipu
             && src != ipu
@@ -190,14 +201,15 @@ impl Checker<'_> {
         {
             return Err(module.error(
                 copy,
-                format!("this copy leaves IPU {src}, but its stage {sent} is on IPU {ipu}"),
+                format!("this copy leaves IPU {src}, but its stage {from} is on IPU {ipu}"),
             ));
         }
         let (dst, next) = (module.copy_destination(copy), sent.checked_add(1));
         let fault = match placements.arrival(module.results(copy)[index]) {
-            Some((stage, _)) if Some(stage) != next => {
-                Some(format!("goes from stage {sent} to stage {stage}"))
-            }
+            Some((stage, user)) if Some(stage) != next => Some(format!(
+                "goes from stage {from} to stage {}",
+                module.stage_as_written(user, stage)
+            )),
             Some(_) => None,
             None => next
                 .and_then(|next| numbering.ipu(next))

@@ -69,7 +69,7 @@ impl Sweep<'_, '_, '_> {
         let stays_true = condition.yielded == condition.argument || is_true(condition.yielded);
         if is_true(condition.initial)
             && stays_true
-            && self.replacer.writes().check(self.module, condition.argument, During::Always).is_ok()
+            && self.replacer.check(self.module, condition.argument, During::Always).is_ok()
         {
             // The body now sees a constant, which is worth another sweep if it looks.
             self.module.edit_loop(op, |edit| edit.remove_condition());

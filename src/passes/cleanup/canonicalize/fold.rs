@@ -69,7 +69,7 @@ impl Sweep<'_, '_, '_> {
         let results = self.module.results(op).to_vec();
         if let Err(write) = results
             .iter()
-            .try_for_each(|&each| self.replacer.writes().check(self.module, each, During::Always))
+            .try_for_each(|&each| self.replacer.check(self.module, each, During::Always))
         {
             self.remark_on_write(write, op, "not folded");
             return None;

@@ -111,14 +111,14 @@ impl Sweep<'_, '_, '_> {
     }
 
     fn composed_storage(&self, first: OpId, second: OpId) -> Result<Storage, Overwritten> {
-        let (module, writes) = (&**self.module, self.replacer.writes());
+        let (module, replacer) = (&**self.module, &self.replacer);
         if module.storage(first) == Storage::View {
             return Ok(module.storage(second));
         }
-        writes.check(module, module.operands(first)[0], During::Between(first, second))?;
-        writes.check(module, module.result(first), During::Between(first, second))?;
+        replacer.check(module, module.operands(first)[0], During::Between(first, second))?;
+        replacer.check(module, module.result(first), During::Between(first, second))?;
         if module.storage(second) == Storage::View {
-            writes.check(module, module.result(second), During::Always)?;
+            replacer.check(module, module.result(second), During::Always)?;
         }
         Ok(Storage::Fresh)
     }

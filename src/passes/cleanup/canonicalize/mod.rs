@@ -76,7 +76,8 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
     let largest_fold: usize = context.option("max-fold-bytes");
     let folding = &mut Budget::FOLDING.plus(16 * largest_fold);
     for round in 0..Budget::SWEEPS.left() {
-        let (replacer, unroller) = (Replacer::new(context.analysis(module)), Unroller::new(module));
+        let (replacer, unroller) =
+            (Replacer::new(module, context.analysis(module)), Unroller::new(module));
         let mut sweep = Sweep {
             module,
             context,

@@ -212,6 +212,10 @@ impl<'a> Line<'a> {
             Bond::Overwritten(value) => format!("`%{}` is overwritten", module.name(value)),
             Bond::Carried(value) => format!("the next iteration needs `%{}`", module.name(value)),
             Bond::HandedOn(value) => format!("a loop hands on `%{}`", module.name(value)),
+            Bond::Condition(value) => {
+                format!("the next iteration waits for `%{}`", module.name(value))
+            }
+            Bond::Stream => "a loop uses one stream in both".to_owned(),
             Bond::Stage(stage) => format!("both are in stage {stage}"),
             Bond::Branch => "an `if` is not split".to_owned(),
         };

@@ -22,6 +22,7 @@ pub(crate) const PASS: Pass =
         .with_options(&[
             PassOption::integer("ipus", "2", [1, 1 << 16], "How many IPUs to use").required()
         ])
+        .building_pipeline()
         .documented(DESCRIPTION, EXAMPLE);
 
 const DESCRIPTION: &str = "\
@@ -40,6 +41,8 @@ with all the ops that the order puts between them:
 - the ops that share a variable, or a `stage`;
 - a value and the ops that overwrite it;
 - the first user of a carried value and the op that makes its next value;
+- the first op of a `while` loop and the op that makes its next condition;
+- the ops of a loop that use one stream;
 - a loop that yields an input that nothing has used, and the first user of that input;
 - the ops of an `if`, or of a function with several calls.
 

@@ -9,6 +9,7 @@ use crate::ir::{Loop, OpId, OpKind, RegionId, Trips};
 
 impl Tracer<'_> {
     pub(super) fn enter_loop(&mut self, parts: &Loop) {
+        self.in_loop.get_or_insert_with(|| (parts.op, FxHashMap::default()));
         for &argument in self.module.arguments(parts.body) {
             self.define(argument, None);
         }
@@ -20,6 +21,7 @@ impl Tracer<'_> {
     pub(super) fn leave(&mut self, op: OpId, first_item: usize) {
         let module = self.module;
         self.in_text_order.take_if(|(open, _)| *open == op);
+        self.in_loop.take_if(|(open, _)| *open == op);
         let items = first_item..self.trace.items.len();
         if module.kind(op) == OpKind::If {
             return self.leave_branch(op, items);
@@ -57,6 +59,15 @@ impl Tracer<'_> {
         let arguments = module.arguments(parts.body).iter();
         self.trace.anchored.extend(arguments.map(|&value| (self.program.datum_of[value], 0)));
         self.close_back_edges(parts);
+        // The next iteration starts as soon as this one has left the first stage.
+        if let Some(next) = parts.condition.map(|condition| condition.yielded)
+            && let Some(maker) = self.datum(next).maker.filter(|maker| items.contains(maker))
+        {
+            self.trace.bonds.push((items.start, maker, Bond::Condition(next)));
+            self.trace
+                .precedences
+                .extend((items.start + 1..items.end).map(|item| (items.start, item)));
+        }
         let count = if let Trips::Value(count) = parts.trips { Some(count) } else { None };
         let condition = parts.condition.map(|each| (each.initial, each.argument));
         for (operand, argument) in

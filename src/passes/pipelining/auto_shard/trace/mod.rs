@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 
 use crate::analysis::{During, EffectChains, Effects, Ipus, Placements, Writes};
 use crate::base::{Diagnostic, Table};
-use crate::ir::{FuncId, Module, OpId, OpKind, RegionId, Storage, ValueId};
+use crate::ir::{Attr, FuncId, Module, OpId, OpKind, RegionId, Storage, ValueId};
 use crate::passes::Context;
 
 /// An op that needs an IPU, or has one.
@@ -47,6 +47,8 @@ pub(super) enum Bond {
     Overwritten(ValueId),
     Carried(ValueId),
     HandedOn(ValueId),
+    Condition(ValueId),
+    Stream,
     Stage(u16),
     Branch,
 }
@@ -140,6 +142,8 @@ struct Tracer<'a> {
     /// Data that a loop yields before anything has used them, each with that result.
     handed_on: Vec<[usize; 2]>,
     chains: EffectChains<usize>,
+    /// The outermost open loop, and the last item in it to use each stream.
+    in_loop: Option<(OpId, FxHashMap<Option<&'a Attr>, usize>)>,
     /// The outermost open op whose items keep the order of the text, and the first of them.
     in_text_order: Option<(OpId, usize)>,
 }
@@ -168,6 +172,7 @@ impl Trace {
             callee_weights: FxHashMap::default(),
             handed_on: Vec::new(),
             chains: EffectChains::default(),
+            in_loop: None,
             in_text_order: None,
         };
         for &argument in module.arguments(module.body(entry)) {
@@ -307,6 +312,12 @@ impl Tracer<'_> {
         let allowed = at.ipu.map_or(0..=u16::MAX, |ipu| ipu..=ipu);
         self.trace.items.push(Item { op, is_unplaced: at.ipu.is_none(), stage: at.stage, allowed });
         self.chains.add(self.module, &self.program.effects, op, item, &mut self.trace.precedences);
+        if let Some((_, streams)) =
+            self.in_loop.as_mut().filter(|_| self.module.has_side_effect(op))
+        {
+            let last = streams.insert(self.module.stream(op), item);
+            self.trace.bonds.extend(last.map(|last| (last, item, Bond::Stream)));
+        }
         if self.in_text_order.is_some_and(|(_, first)| first < item) {
             self.trace.precedences.push((item - 1, item));
         }

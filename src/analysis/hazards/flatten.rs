@@ -1,0 +1,43 @@
+//! Inlines the calls whose ops have stages or use streams of their own. Any other call runs as one
+//! op, and alias analysis knows what it touches.
+
+use crate::base::{Budget, Diagnostic, Table};
+use crate::ir::{FuncId, MAX_NESTING, Module, OpId};
+
+/// A copy of the module with no such call, or `None` if it has none.
+pub(super) fn flatten(module: &Module) -> Result<Option<Module>, Diagnostic> {
+    if !module.live_ops().any(|op| module.callee(op).is_some()) {
+        return Ok(None);
+    }
+    let mut is_opened = Table::<FuncId, bool>::default();
+    let mut calls = Vec::new();
+    for function in module.call_order().callees_first {
+        for op in module.walk(module.body(function)) {
+            let opens = module.callee(op).is_some_and(|callee| is_opened[callee]);
+            is_opened[function] |=
+                opens || module.placement(op).stage.is_some() || module.has_side_effect(op);
+            calls.extend((opens && !module.is_private(function)).then_some(op));
+        }
+    }
+    if calls.is_empty() {
+        return Ok(None);
+    }
+    let (mut flat, mut budget) = (module.clone(), Budget::GROWTH.for_ops(module.op_id_count()));
+    flat.rewrite(|flat| {
+        flat.constrained_ops().into_iter().for_each(|op| flat.set_after(op, &[]));
+        // Callers go first, so that each copies a body that is still as it was written.
+        while let Some(call) = calls.pop() {
+            let (first_new, depth) = (flat.op_id_count(), flat.ancestors(call).count());
+            let ops = flat.inline_call(call);
+            if budget.spend(flat.op_id_count() - first_new).is_err() || depth > MAX_NESTING {
+                let message = "cannot look for hazards: the staged calls expand too far";
+                return Err(flat.error(call, message));
+            }
+            let is_next = |&op: &OpId| flat.callee(op).is_some_and(|callee| is_opened[callee]);
+            calls.extend(ops.iter().flat_map(|&op| flat.walk_from(op)).filter(is_next));
+        }
+        flat.uncalled_functions().into_iter().for_each(|function| flat.erase_function(function));
+        Ok(())
+    })?;
+    Ok(Some(flat))
+}

@@ -1,0 +1,182 @@
+//! Hazards: whatever can make a program's overlapped run differ from its sequential run.
+//!
+//! | Job | File |
+//! |---|---|
+//! | Inline the calls whose ops must be seen one by one, in a copy of the module | `flatten` |
+//! | Work out when each op runs, and compare that with the order of the text | `timeline` |
+//! | Put a hazard into words | `explain` |
+//!
+//! Nothing here is shared with the interpreter, whose overlapped run is the judge of it.
+
+mod explain;
+mod flatten;
+mod timeline;
+
+use rustc_hash::FxHashSet;
+
+use super::{Access, Analyses, Analysis, Placements, StageRange};
+use crate::base::{Diagnostic, Span, Table};
+use crate::ir::{Attr, FuncId, Module, OpId, RegionId, ValueId};
+
+/// An unsound program may have a hazard at every op.
+const MOST_EXPLAINED: usize = 32;
+
+/// The hazards of a module.
+#[derive(Default)]
+pub(crate) struct Hazards {
+    /// The first few, apart from those that `stale` asks for.
+    pub errors: Vec<Diagnostic>,
+    /// In each entry, the stages from a read of a `stale` variable to its update.
+    pub stale: FxHashSet<(FuncId, u16, u16)>,
+    /// What a pass must keep of those between iterations, and of the others.
+    overlaps: FxHashSet<(String, i32)>,
+    reversals: FxHashSet<[Option<Span>; 2]>,
+    /// Whether some op needs a value that has not been made, which stops the overlapped run.
+    may_stall: bool,
+    /// The loops whose iterations meet.
+    loops: FxHashSet<Option<Span>>,
+}
+
+/// Two ops whose order the stages change.
+#[derive(Clone, Copy)]
+struct Hazard<'m> {
+    subject: Subject<'m>,
+    /// In the order of the text.
+    events: [Event; 2],
+    /// The pipelined loop in which they meet across iterations, and its first stage.
+    across: Option<(OpId, u16)>,
+}
+
+/// What ties two ops together.
+#[derive(Clone, Copy)]
+enum Subject<'m> {
+    /// Elements of the buffer that is named after this value.
+    Storage(ValueId, [Access; 2]),
+    /// `None` stands for all side effects that name no stream.
+    Stream(Option<&'m Attr>),
+    /// The first op makes it, and the second uses it.
+    Data(ValueId),
+    /// The first op uses this argument, and the second gives it for the next iteration.
+    Carried(ValueId),
+    /// The second op makes the next `while` condition.
+    Condition(ValueId),
+    Constraint,
+}
+
+/// An op, and when it runs. Each pipelined loop is a segment, as is each stretch between two.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Event {
+    op: OpId,
+    segment: u32,
+    stage: u16,
+}
+
+impl Analysis for Hazards {
+    fn build(module: &Module, analyses: &mut Analyses) -> Self {
+        let mut hazards = Self::default();
+        if !module.is_staged() {
+            return hazards;
+        }
+        match flatten::flatten(module) {
+            Ok(None) => timeline::check(module, analyses, &mut hazards),
+            Ok(Some(flat)) => timeline::check(&flat, &mut Analyses::default(), &mut hazards),
+            Err(error) => hazards.errors.push(error),
+        }
+        if module.has_constraints() {
+            hazards.check_constraints(module, &analyses.get(module));
+        }
+        hazards
+    }
+}
+
+impl Hazards {
+    /// Whether the overlapped run of this loop may differ from its sequential run.
+    pub fn are_in(&self, module: &Module, op: OpId) -> bool {
+        self.loops.contains(&module.span(op))
+    }
+
+    /// Whether an edit that turned `before` into these has left the overlapped run alone, given that
+    /// it kept the sequential one. A hazard between iterations may go with the dead op that had it.
+    pub fn are_kept_from(&self, before: &Self) -> bool {
+        (before.may_stall || !self.may_stall)
+            && self.overlaps.is_subset(&before.overlaps)
+            && self.reversals == before.reversals
+    }
+
+    fn add(&mut self, module: &Module, entry: FuncId, hazard: Hazard<'_>) {
+        let [first, second] = hazard.events;
+        let (low, high) = (first.stage.min(second.stage), first.stage.max(second.stage));
+        match (hazard.subject, hazard.across) {
+            // An `after` changes no result.
+            (Subject::Constraint, _) => {}
+            (Subject::Data(_) | Subject::Carried(_) | Subject::Condition(_), _) => {
+                self.may_stall = true
+            }
+            (_, Some((op, _))) => {
+                let sign = if hazard.reads_early() { -1 } else { 1 };
+                self.overlaps.insert((hazard.subject.name(module), sign * i32::from(high - low)));
+                self.loops.insert(module.span(op));
+            }
+            (_, None) => {
+                _ = self.reversals.insert([first, second].map(|each| module.span(each.op)))
+            }
+        }
+        if let Subject::Storage(value, _) = hazard.subject
+            && hazard.reads_early()
+            && module.argument_attrs(value).has("stale")
+        {
+            self.stale.insert((entry, low, high));
+        } else if self.errors.len() < MOST_EXPLAINED {
+            let error = hazard.explain(module);
+            if self.errors.iter().all(|known| known.span.is_none() || known.span != error.span) {
+                self.errors.push(error);
+            }
+        }
+    }
+
+    /// An `after` on or of an op that spans stages is reversed only if all of it is.
+    fn check_constraints(&mut self, module: &Module, placements: &Placements) {
+        let (mut segments, mut segment_of) = (Table::<RegionId, u32>::default(), Table::default());
+        for function in module.functions().filter(|&function| placements.is_reached(function)) {
+            for op in module.walk(module.body(function)) {
+                let (segment, is_alone) =
+                    (&mut segments[module.region_of(op)], placements.holds_pipeline(op));
+                segment_of[op] = *segment + u32::from(is_alone);
+                *segment += 2 * u32::from(is_alone);
+                let event = |op: OpId, end: fn(StageRange) -> u16| {
+                    let range = placements.stages(op).filter(|_| module.constant(op).is_none())?;
+                    Some(Event { op, segment: segment_of[op], stage: end(range) })
+                };
+                for earlier in
+                    module.after(op).iter().filter_map(|each| module.producer(each.value))
+                {
+                    if let Some((first, second)) =
+                        event(earlier, |it| it.first).zip(event(op, |it| it.last))
+                        && first.runs_after(second)
+                    {
+                        let events = [first, second];
+                        self.add(
+                            module,
+                            function,
+                            Hazard { subject: Subject::Constraint, events, across: None },
+                        );
+                    }
+                }
+            }
+        }
+    }
+}
+
+impl Event {
+    fn runs_after(self, other: Self) -> bool {
+        self.segment == other.segment && self.stage > other.stage
+    }
+}
+
+impl Hazard<'_> {
+    /// Whether it is a read in an earlier stage than a write.
+    fn reads_early(&self) -> bool {
+        let earlier = usize::from(self.events[1].stage < self.events[0].stage);
+        matches!(self.subject, Subject::Storage(_, accesses) if accesses[earlier] == Access::Read)
+    }
+}

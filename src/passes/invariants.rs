@@ -1,0 +1,59 @@
+//! What the pass manager keeps true through every pass, so that no pass has to remember to.
+
+use std::rc::Rc;
+
+use super::pipelining::verify_pipeline;
+use crate::analysis::{Analyses, Hazards, Unordered};
+use crate::base::Diagnostic;
+use crate::ir::{After, Module};
+
+/// In doubt it says yes, since a needless `after` does no harm.
+pub(super) fn are_writes_ordered(module: &Module, analyses: &mut Analyses) -> bool {
+    let unordered = analyses.get::<Unordered>(module);
+    unordered.pairs.is_empty() || !unordered.is_exact
+}
+
+/// A rewrite can be right, and still leave a write and a read ordered by nothing but the text: it
+/// may move the read, or drop a use that happened to lie between the two. This adds the `after`s
+/// that `verify-alias` would ask for.
+pub(super) fn order_writes(module: &mut Module, analyses: &mut Analyses) {
+    let unordered = analyses.get::<Unordered>(module);
+    module.rewrite(|module| {
+        for pair in &unordered.pairs {
+            module.add_after(pair.later, After { value: module.result(pair.earlier), tied: false });
+        }
+    });
+}
+
+/// A staged module as it was before a pass, which must keep its overlapped run and leave a finished
+/// pipeline finished.
+pub(super) struct Staged {
+    pub original: Module,
+    hazards: Rc<Hazards>,
+    was_finished: bool,
+}
+
+impl Staged {
+    pub fn of(module: &Module, analyses: &mut Analyses) -> Option<Self> {
+        module.is_staged().then(|| Self {
+            was_finished: verify_pipeline::errors(module, analyses, 1).is_empty(),
+            hazards: analyses.get(module),
+            original: module.clone(),
+        })
+    }
+
+    /// How a finished pipeline has ceased to be one, if it has.
+    pub fn unfinished(&self, module: &Module, analyses: &mut Analyses) -> Option<Diagnostic> {
+        self.was_finished.then(|| verify_pipeline::errors(module, analyses, 1).pop())?
+    }
+
+    /// Why the overlapped run may have changed, if it may.
+    pub fn changed_run(&self, module: &Module, analyses: &mut Analyses) -> Option<Diagnostic> {
+        let hazards = analyses.get::<Hazards>(module);
+        let is_new = |error: &&Diagnostic| !self.hazards.errors.contains(error);
+        (!hazards.are_kept_from(&self.hazards)).then(|| {
+            let other = || Diagnostic::error("it changes how stages meet on shared storage");
+            hazards.errors.iter().find(is_new).cloned().unwrap_or_else(other)
+        })
+    }
+}
