@@ -112,25 +112,17 @@ impl Placements {
 
     fn yield_uses(&self, module: &Module, op: OpId) -> SmallVec<[Option<Usage>; 4]> {
         let Some(parent) = module.parent(op) else { return SmallVec::new() };
+        let taken = |value| self.taken_by_yield(module, module.region_of(op), value);
         let Some(parts) = module.as_loop(parent) else {
-            let of_result =
-                |&result| Some(Usage { at: self.home(result)?, ..self.first_use(result)? });
-            return module.results(parent).iter().map(of_result).collect();
+            let of_result = |(&result, &value)| {
+                Some(Usage { at: self.home(result)?, ..self.first_use(result).or(taken(value))? })
+            };
+            return module.results(parent).iter().zip(module.operands(op)).map(of_result).collect();
         };
-        // What leaves the loop from another IPU than it is made on must be taken there.
-        let taken = |yielded, result| {
-            let (from, at) = (self.home(yielded)?, self.home(result)?);
-            (from.stage < at.stage).then_some(Usage { op, at })
-        };
-        let carried = parts
-            .carried
-            .iter()
-            .map(|each| self.first_use(each.argument).or_else(|| taken(each.yielded, each.result)));
+        let carried =
+            parts.carried.iter().map(|each| self.first_use(each.argument).or(taken(each.yielded)));
         let condition = parts.condition.map(|condition| self.first_use(condition.argument));
-        carried
-            .chain(parts.scans.iter().map(|scan| taken(scan.yielded, scan.result)))
-            .chain(condition)
-            .collect()
+        carried.chain(parts.scans.iter().map(|scan| taken(scan.yielded))).chain(condition).collect()
     }
 
     pub(super) fn find_residences(&mut self, module: &Module, function: FuncId) {
@@ -174,9 +166,9 @@ impl Placements {
             }
         }
         self.settle_region(module, function, parts.body);
-        for (&yielded, &result) in module.yielded(parts.body).iter().zip(module.results(parts.op)) {
-            let made = self.residences[yielded].or(self.if_placed(parts.op));
-            self.residences[result] = self.no_sooner_than(function, parts.op, made);
+        for (index, &result) in module.results(parts.op).iter().enumerate() {
+            self.residences[result] =
+                self.of_yielded(module, parts.body, index).or(self.if_placed(parts.op));
         }
         // A value that is copied for the next iteration leaves the loop from where it arrives.
         for need in self.needs(module, module.terminator(parts.body)) {
@@ -200,11 +192,7 @@ impl Placements {
         }
         let is_unplaced = own.ipu.is_none() && !self.calls_give_ipu(function);
         match (module.kind(op), module.storage(op)) {
-            (OpKind::If, _) => self.no_sooner_than(
-                function,
-                op,
-                self.of_branches(module, op, index).or(self.if_placed(op)),
-            ),
+            (OpKind::If, _) => self.of_branches(module, op, index).or(self.if_placed(op)),
             (OpKind::IpuCopy, _) => self.of_copy(module, self.numbering(function), op, result),
             (OpKind::Constant, _) => match (module.placement(op).ipu, own.stage) {
                 (None, _) => Residence::Anywhere,
@@ -219,30 +207,18 @@ impl Placements {
         }
     }
 
-    /// A loop or a branch that hands on a value from an earlier stage cannot give it before it runs.
-    /// The result is then in a later stage on the same IPU, or else where the op runs.
-    fn no_sooner_than(&self, function: FuncId, op: OpId, residence: Residence) -> Residence {
-        let (Residence::At(Placement { ipu: Some(ipu), stage: Some(stage) }), Some(runs)) =
-            (residence, self.stages(op))
-        else {
-            return residence;
-        };
-        if stage >= runs.first || self.holds_pipeline(op) {
-            return residence;
+    /// Where the value that a region yields at some index lives as it leaves the region.
+    fn of_yielded(&self, module: &Module, region: RegionId, index: usize) -> Residence {
+        let value = module.yielded(region)[index];
+        match self.taken_by_yield(module, region, value) {
+            Some(usage) if self.residences[value] != Residence::Anywhere => Residence::At(usage.at),
+            _ => self.residences[value],
         }
-        let numbering = self.numbering(function);
-        Residence::At(match numbering.next_on(ipu, runs.first - 1) {
-            Some(later) => Placement { ipu: Some(ipu), stage: Some(later) },
-            None => {
-                Placement { ipu: numbering.ipu(runs.first).or(Some(ipu)), stage: Some(runs.first) }
-            }
-        })
     }
 
     /// Branches that yield on different IPUs must both deliver to where the result is used.
     fn of_branches(&self, module: &Module, op: OpId, index: usize) -> Residence {
-        let of_branch =
-            |branch: usize| self.residences[module.yielded(module.regions(op)[branch])[index]];
+        let of_branch = |branch: usize| self.of_yielded(module, module.regions(op)[branch], index);
         match (of_branch(0), of_branch(1)) {
             (Residence::At(one), Residence::At(other)) => {
                 let later = Residence::At(if other.stage > one.stage { other } else { one });

@@ -31,7 +31,7 @@ impl Usage {
 }
 
 impl Placements {
-    /// Where a value is first used. Being returned or scanned is not a use.
+    /// Where a value is first used. Being returned is not a use, nor mostly is being scanned.
     pub(crate) fn first_use(&self, value: ValueId) -> Option<Usage> {
         self.first_uses[value]
     }
@@ -85,6 +85,12 @@ impl Placements {
         let before = |&op: &OpId| module.previous_op(op);
         for op in std::iter::successors(before(&module.terminator(region)), before) {
             for &inner in module.regions(op).iter().rev() {
+                for &value in module.yielded(inner) {
+                    if let usage @ Some(_) = self.taken_by_yield(module, inner, value) {
+                        self.note_receiver(module, value, module.terminator(inner), usage);
+                        self.note_use(value, usage);
+                    }
+                }
                 self.find_first_uses(module, inner);
                 if module.kind(op) == OpKind::If {
                     self.note_branch_results(module, op, inner);
@@ -101,6 +107,23 @@ impl Placements {
                 self.note_use(operand, usage);
             }
         }
+    }
+
+    /// A loop or a branch within one stage is an op of that stage, and so uses there whatever it
+    /// yields without having made it.
+    pub(super) fn taken_by_yield(
+        &self,
+        module: &Module,
+        region: RegionId,
+        value: ValueId,
+    ) -> Option<Usage> {
+        let op = module.terminator(region);
+        let stages = self.stages(module.parent(op)?).filter(|it| it.first == it.last)?;
+        if module.producer(value).is_some_and(|maker| module.region_of(maker) == region) {
+            return None;
+        }
+        let ipu = self.numbering(module.function_of(region)).ipu(stages.first)?;
+        Some(Usage { op, at: Placement { ipu: Some(ipu), stage: Some(stages.first) } })
     }
 
     fn note_use(&mut self, value: ValueId, usage: Option<Usage>) {

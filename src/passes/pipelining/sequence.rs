@@ -109,11 +109,15 @@ mod tests {
             split += 1;
             match run(&sharded, "pipeline") {
                 Ok(piped) => check(seed, &module, &piped, &baseline),
-                Err(error) => refused.push(format!("seed {seed}: {error}")),
+                Err(error) => refused.push(format!("seed {seed}: {error}\n{sharded}")),
             }
         }
         assert!(split * 2 > tried, "only {split} of {tried} were split");
-        assert!(refused.len() * 100 <= split, "of {split}, these were refused: {refused:#?}");
+        assert!(
+            refused.len() * 100 <= split,
+            "of {split}, these were refused:\n{}",
+            refused.concat()
+        );
     }
 
     #[test]

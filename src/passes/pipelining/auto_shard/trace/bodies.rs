@@ -87,8 +87,12 @@ impl Tracer<'_> {
         }
         self.anchor_yielded(parts.body, &items);
         for (&yielded, &result) in module.yielded(parts.body).iter().zip(module.results(parts.op)) {
+            // What comes from before the loop leaves it no sooner than its last op.
             let start = self.datum(yielded).start();
-            self.define(result, start.or(items.clone().next_back()));
+            let is_outer = start.is_some_and(|start| start < items.start);
+            let last = items.clone().next_back();
+            last.filter(|_| is_outer).into_iter().for_each(|last| self.read(yielded, last));
+            self.define(result, if is_outer { last.or(start) } else { start.or(last) });
             if start.is_none() {
                 self.handed_on.push([yielded, result].map(|value| self.program.datum_of[value]));
             }
