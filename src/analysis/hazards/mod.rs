@@ -31,8 +31,8 @@ pub(crate) struct Hazards {
     /// What a pass must keep of those between iterations, and of the others.
     overlaps: FxHashSet<(String, i32)>,
     reversals: FxHashSet<[Option<Span>; 2]>,
-    /// Whether some op needs a value that has not been made, which stops the overlapped run.
-    may_stall: bool,
+    /// Where an op needs a value that has not been made, which stops the overlapped run.
+    stalls: FxHashSet<([Option<Span>; 2], u16)>,
     /// The loops whose iterations meet.
     loops: FxHashSet<Option<Span>>,
 }
@@ -96,9 +96,10 @@ impl Hazards {
     }
 
     /// Whether an edit that turned `before` into these has left the overlapped run alone, given that
-    /// it kept the sequential one. A hazard between iterations may go with the dead op that had it.
+    /// it kept the sequential one. A stall, or a hazard between iterations, may go with the dead op that
+    /// had it.
     pub fn are_kept_from(&self, before: &Self) -> bool {
-        (before.may_stall || !self.may_stall)
+        self.stalls.is_subset(&before.stalls)
             && self.overlaps.is_subset(&before.overlaps)
             && self.reversals == before.reversals
     }
@@ -110,7 +111,9 @@ impl Hazards {
             // An `after` changes no result.
             (Subject::Constraint, _) => {}
             (Subject::Data(_) | Subject::Carried(_) | Subject::Condition(_), _) => {
-                self.may_stall = true
+                _ = self
+                    .stalls
+                    .insert(([first, second].map(|each| module.span(each.op)), high - low))
             }
             (_, Some((op, _))) => {
                 let sign = if hazard.reads_early() { -1 } else { 1 };
