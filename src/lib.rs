@@ -31,7 +31,6 @@ mod base;
 mod check;
 pub mod cli;
 pub mod dialect;
-mod elements;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod graph;
@@ -49,6 +48,7 @@ mod rewrite;
 mod tensor;
 mod text;
 mod verify;
+mod views;
 
 pub use base::{Budget, Diagnostic, Note, OutOfBudget, Severity, Source, Span, Table};
 pub use ir::Module;

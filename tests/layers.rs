@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 const LAYERS: &[&[&str]] = &[
     &["base"],
-    &["tensor", "elements", "graph", "repeats"],
+    &["tensor", "views", "graph", "repeats"],
     &["dialect"],
     &["ir"],
     &["verify"],

@@ -9,8 +9,8 @@ use smallvec::SmallVec;
 
 use super::alias::Roots;
 use crate::base::{Budget, OutOfBudget, Table};
-use crate::elements::{Elements, Root, SetId, SetIndex, Strided};
 use crate::ir::OpId;
+use crate::views::{Elements, Root, SetId, SetIndex, Strided};
 
 /// Some elements of one root.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -8,8 +8,8 @@ use std::collections::BTreeMap;
 use super::placement::{BufferIpus, Ipu};
 use super::{AliasAnalysis, Analyses, Origin};
 use crate::base::Table;
-use crate::elements::Root;
 use crate::ir::{Def, FuncId, Module, OpId, OpKind, ValueId};
+use crate::views::Root;
 
 #[derive(Default)]
 pub(crate) struct MemoryUse {

@@ -85,8 +85,8 @@ pub(crate) use structure::SIDE_EFFECT;
 pub use view::View;
 pub(crate) use windowed::pool_slides;
 
-pub use crate::elements::AxisSlice;
 pub use crate::tensor::Number;
+pub use crate::views::AxisSlice;
 
 /// Which op an op is: one of the constants here, or what [`OpDef::register`] gave.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

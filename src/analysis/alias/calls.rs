@@ -13,8 +13,8 @@ use super::roots::{Origin, RootInfo};
 use super::{Access, CallAccesses};
 use crate::analysis::AliasAnalysis;
 use crate::base::{Budget, Table};
-use crate::elements::{Elements, Root, Run};
 use crate::ir::{Def, FuncId, Module, OpId, OpKind, ValueId};
+use crate::views::{Elements, Root, Run};
 
 /// What the calls of a function may pass, by the positions of its arguments.
 #[derive(Default)]

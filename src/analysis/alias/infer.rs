@@ -7,8 +7,8 @@ use super::roots::{Origin, RootInfo};
 use crate::analysis::AliasAnalysis;
 use crate::base::{Budget, Id, Table};
 use crate::dialect::View;
-use crate::elements::{Elements, Root};
 use crate::ir::{FuncId, Module, OpId, OpKind, RegionId, Storage, ValueId};
+use crate::views::{Elements, Root};
 
 pub(super) struct Inference<'m> {
     pub module: &'m Module,

@@ -22,8 +22,8 @@ use rustc_hash::FxHashMap;
 
 use super::{Analyses, Analysis};
 use crate::base::{Budget, Diagnostic, Severity, Table};
-use crate::elements::{Elements, SetId, SetIndex, Strided};
 use crate::ir::{Edit, FuncId, Module, OpId, OpKind, Storage, ValueId};
+use crate::views::{Elements, SetId, SetIndex, Strided};
 
 /// Which values share which elements, and which elements each op reads and overwrites.
 ///

@@ -10,8 +10,8 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::base::{Arena, Table};
-use crate::elements::{Elements, Root, Sets, Strided};
 use crate::ir::ValueId;
+use crate::views::{Elements, Root, Sets, Strided};
 
 /// Where a root comes from. Later ones are harder to overwrite, and a tangle takes the last.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]

@@ -12,8 +12,8 @@ use super::{Event, Hazard, Hazards, Subject};
 use crate::analysis::order::ConflictScan;
 use crate::analysis::{Access, AliasAnalysis, Analyses, Placements};
 use crate::base::{Budget, Table};
-use crate::elements::Root;
 use crate::ir::{Attr, FuncId, Loop, Module, OpId, OpKind, RegionId, ValueId};
+use crate::views::Root;
 
 pub(super) fn check(module: &Module, analyses: &mut Analyses, hazards: &mut Hazards) {
     let aliases = module.has_writes().then(|| analyses.get::<AliasAnalysis>(module));

@@ -10,8 +10,8 @@ use crate::analysis::accesses::{AccessLog, Accesses, Part, Parts, push_once};
 use crate::analysis::alias::Roots;
 use crate::analysis::{Access, AliasAnalysis};
 use crate::base::{Budget, OutOfBudget, Table};
-use crate::elements::{Elements, Root, Strided};
 use crate::ir::{Module, OpId};
+use crate::views::{Elements, Root, Strided};
 
 /// Two ops that must keep their order.
 #[derive(Clone, Copy)]

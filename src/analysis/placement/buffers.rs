@@ -10,8 +10,8 @@ use petgraph::unionfind::UnionFind;
 use super::Placements;
 use crate::analysis::{AliasAnalysis, Analyses, Origin};
 use crate::base::{Id, Table};
-use crate::elements::Root;
 use crate::ir::{FuncId, Module, OpId, Storage, ValueId};
+use crate::views::Root;
 
 /// The IPU that holds a buffer.
 #[derive(Clone, Copy, PartialEq, Eq, Default, Debug)]

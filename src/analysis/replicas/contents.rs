@@ -13,8 +13,8 @@ use super::facts::{Fact, Facts};
 use crate::analysis::AliasAnalysis;
 use crate::analysis::accesses::AccessLog;
 use crate::base::{Budget, Table};
-use crate::elements::{Elements, Root};
 use crate::ir::{Module, OpId, ValueId};
+use crate::views::{Elements, Root};
 
 /// A value that is written, and the part of it that may change.
 #[derive(Clone)]

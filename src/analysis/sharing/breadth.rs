@@ -5,8 +5,8 @@
 //! of new views that show it: how many they are, and about how many pieces the widest has.
 
 use crate::base::{Arena, Budget, Table, define_id};
-use crate::elements::{Elements, Root};
 use crate::ir::Module;
+use crate::views::{Elements, Root};
 
 define_id!(FamilyId);
 

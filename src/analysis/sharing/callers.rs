@@ -11,8 +11,8 @@ use super::demands::Demands;
 use super::{Precedence, Sharing};
 use crate::analysis::placement::Ipu;
 use crate::base::Budget;
-use crate::elements::{Elements, Root};
 use crate::ir::{FuncId, Module, OpId, ValueId};
+use crate::views::{Elements, Root};
 
 #[derive(Default)]
 pub(super) struct Callers {

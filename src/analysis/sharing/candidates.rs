@@ -15,8 +15,8 @@ use crate::analysis::accesses::{Accesses, Part};
 use crate::analysis::alias::{Origin, view_of};
 use crate::analysis::placement::Ipu;
 use crate::base::Budget;
-use crate::elements::{Elements, Root, Sets, Strided};
 use crate::ir::{Module, OpId, Storage, ValueId};
+use crate::views::{Elements, Root, Sets, Strided};
 
 /// A candidate that has passed every test, and whose order is in force.
 pub(super) struct Change {

@@ -7,8 +7,8 @@ use super::{Precedence, Reason, Refusal, Sharing};
 use crate::analysis::accesses::{Part, Parts};
 use crate::analysis::order::Order;
 use crate::base::Budget;
-use crate::elements::{Elements, Root};
 use crate::ir::{Module, OpId, OpKind, Storage, ValueId};
+use crate::views::{Elements, Root};
 
 /// With more readers than this, a cycle through one is likely to be met again.
 const MANY_READERS: usize = 16;

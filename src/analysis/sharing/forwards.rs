@@ -8,7 +8,7 @@
 use super::{Reason, Refusal};
 use crate::analysis::alias::Roots;
 use crate::base::{Budget, Table};
-use crate::elements::{Elements, Root};
+use crate::views::{Elements, Root};
 
 #[derive(Clone, Default)]
 enum Forward {

@@ -25,8 +25,8 @@ use super::order::{Mark, Move, Order};
 use super::placement::BufferIpus;
 use super::{AliasAnalysis, Analyses, Dependences, Effects, Placements, Precedence, Writes};
 use crate::base::{Budget, Table};
-use crate::elements::{Elements, Root};
 use crate::ir::{FuncId, Module, OpId, OpKind, Storage, ValueId};
+use crate::views::{Elements, Root};
 
 /// Answers whether an op could share storage with its operands, as the `inplace` pass would.
 ///

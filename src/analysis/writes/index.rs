@@ -10,8 +10,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::analysis::accesses::AccessLog;
 use crate::analysis::{AliasAnalysis, Placements};
 use crate::base::Table;
-use crate::elements::{Elements, Root};
 use crate::ir::{FuncId, Module, OpId, OpKind, Storage};
+use crate::views::{Elements, Root};
 
 pub(super) struct WriteIndex {
     pub aliases: Rc<AliasAnalysis>,

@@ -15,8 +15,8 @@ use self::index::WriteIndex;
 use super::alias::Positions;
 use super::{AliasAnalysis, Analyses, Analysis};
 use crate::base::{Budget, Diagnostic};
-use crate::elements::Elements;
 use crate::ir::{Edit, Module, OpId, OpKind, ValueId};
+use crate::views::Elements;
 
 /// Which op may overwrite a value, and when.
 ///

@@ -8,8 +8,8 @@ use super::index::WriteIndex;
 use super::{Overwritten, Writes};
 use crate::analysis::AliasAnalysis;
 use crate::analysis::alias::read_operands;
-use crate::elements::Elements;
 use crate::ir::{FuncId, Module, OpId, OpKind, Storage, ValueId};
+use crate::views::Elements;
 
 impl Writes {
     /// The first op of a function that may read an overwritten value.

@@ -4,8 +4,8 @@ use rustc_hash::FxHashMap;
 
 use super::Writes;
 use crate::analysis::accesses::Part;
-use crate::elements::{Elements, Root};
 use crate::ir::{Module, OpId, ValueId};
+use crate::views::{Elements, Root};
 
 /// Each write is handed out a few times at most, so asking about every op takes near-linear time.
 pub(in crate::analysis) struct UnseenWrites<'a> {

@@ -11,8 +11,8 @@ use rustc_hash::FxHashMap;
 
 use crate::analysis::{Access, AliasAnalysis, Placements};
 use crate::base::{Budget, Diagnostic, Table};
-use crate::elements::Root;
 use crate::ir::{Attr, FuncId, Module, OpId, OpKind, ValueId};
+use crate::views::Root;
 
 /// The stage of each op of some entries that runs on one IPU, or `None` if none of them returns to
 /// an IPU. In `placements`, each op's stage must be its IPU.

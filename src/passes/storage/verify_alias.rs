@@ -2,9 +2,9 @@
 
 use crate::analysis::{Access, AliasAnalysis, Conflict, Origin, Unordered};
 use crate::base::{Budget, Diagnostic, Table};
-use crate::elements::Elements;
 use crate::ir::{FuncId, Module, OpId, Storage};
 use crate::passes::{Context, Pass};
+use crate::views::Elements;
 
 pub(crate) const PASS: Pass =
     Pass::inspecting("verify-alias", "Check that every write is legal and ordered", run)

@@ -7,10 +7,10 @@
 mod index;
 mod locate;
 mod piece;
+mod rearrange;
 mod strided;
 #[cfg(test)]
 mod tests;
-mod views;
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -19,9 +19,9 @@ use smallvec::SmallVec;
 
 pub(crate) use index::{SetId, SetIndex};
 use piece::{Piece, Pieces};
+pub use rearrange::AxisSlice;
+pub(crate) use rearrange::Run;
 pub(crate) use strided::Strided;
-pub use views::AxisSlice;
-pub(crate) use views::Run;
 
 use crate::base::{Budget, define_id};
 
