@@ -20,6 +20,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("onnx", peers::against_onnxslim),
     ("passes", scaling::costly_passes),
     ("scaling", scaling::every_pass),
+    ("pipelines", scaling::pipelined_loops),
     ("ten-million", scaling::ten_million),
 ];
 

@@ -209,3 +209,21 @@ pub fn shaped(out: &mut dyn Write, shape: Shape, ops: usize, is_placed: bool) ->
         }
     })
 }
+
+/// One loop whose blocks go out over the IPUs and back, in `stages` stages. Each block updates a
+/// variable in place, and on the way back reads what its IPU made on the way out.
+pub fn pipelined_loop(out: &mut dyn Write, ops: usize, stages: usize) -> Result<()> {
+    let steps = ops / 11 / stages * stages;
+    let weights = (0..stages).map(|stage| format!(", %w{stage}: {SQUARE} {{variable}}"));
+    writeln!(out, "func @main(%x: {SQUARE}{}) {{", weights.collect::<String>())?;
+    writeln!(out, "  %rows = loop %i to 2000 {{")?;
+    writeln!(out, "  %v0 = host_load() {{stream = \"x\", ipu = 0, stage = 0}} : {SQUARE}")?;
+    for n in 0..steps {
+        let (stage, mirror) = (n * stages / steps, steps - 1 - n);
+        let place = format!("ipu = {}, stage = {stage}}}", stage.min(stages - 1 - stage));
+        let side = format!("%{}{}", if mirror < n { "r" } else { "v" }, mirror.min(n));
+        block(out, n, [&format!("%v{n}"), &side, &format!("%v{}", n + 1)], &format!(" {{{place}"))?;
+        writeln!(out, "  %n{n} = add(%w{stage}, %v{}) {{inplace = 0, {place}", n + 1)?;
+    }
+    writeln!(out, "  yield scan(%v{steps})\n  }}\n  return %rows\n}}")
+}

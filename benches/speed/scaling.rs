@@ -37,7 +37,7 @@ fn preparation(pass: &str) -> Option<&'static str> {
         "auto-shard" => None,
         "chain-ipucopy" | "contiguate-ipucopy" => Some("insert-ipucopy"),
         "merge-ipucopy" => Some("insert-ipucopy,chain-ipucopy,contiguate-ipucopy"),
-        "verify-pipeline" | "print-stages" => Some("pipeline"),
+        "verify-pipeline" | "print-stages" | "overlap-stages" => Some("pipeline"),
         "verify-alias" | "print-memory" => Some("inplace"),
         "infer-stages" | "fuse-stages" | "insert-ipucopy" | "pipeline" => Some(""),
         _ => None,
@@ -69,6 +69,7 @@ pub fn every_pass(bench: &Bench) -> Outcome {
         let pass = match name {
             "none" => "",
             "auto-shard" => "auto-shard{ipus=8}",
+            "micro-batch" => "micro-batch{count=8}",
             _ => name,
         };
         let mut cells = Vec::new();
@@ -81,16 +82,33 @@ pub fn every_pass(bench: &Bench) -> Outcome {
                     *file = prepared.to_owned();
                 }
             }
-            let [small, large] = bench
-                .compare(3, [&[GRAPH_OPT, &small, "-p", pass], &[GRAPH_OPT, &large, "-p", pass]])?;
-            cells.push(format!(
-                "{:.2} s, {:.1}x, {:.1}x",
-                large.seconds,
-                large.seconds / small.seconds,
-                large.mebibytes / small.mebibytes
-            ));
+            cells.push(growth(bench, pass, [&small, &large])?);
         }
         println!("| `{name}` | {} |", cells.join(" | "));
+    }
+    Ok(())
+}
+
+fn growth(bench: &Bench, pass: &str, [small, large]: [&str; 2]) -> Outcome<String> {
+    let [small, large] =
+        bench.compare(3, [&[GRAPH_OPT, small, "-p", pass], &[GRAPH_OPT, large, "-p", pass]])?;
+    let (time, memory) = (large.seconds / small.seconds, large.mebibytes / small.mebibytes);
+    Ok(format!("{:.2} s, {time:.1}x, {memory:.1}x", large.seconds))
+}
+
+/// As [`every_pass`], on one finished pipeline with writes, whose hazards must be looked for.
+pub fn pipelined_loops(bench: &Bench) -> Outcome {
+    const STAGES: [usize; 2] = [7, 1000];
+    let file = |stages: usize, ops: usize| format!("loop-{stages}-{ops}.gir");
+    for (stages, ops) in STAGES.into_iter().flat_map(|it| [(it, MILLION / 10), (it, MILLION)]) {
+        bench.write("in.gir", |out| programs::pipelined_loop(out, ops, stages))?;
+        bench.run(&[GRAPH_OPT, "in.gir", "-p", "pipeline", "-o", &file(stages, ops)])?;
+    }
+    print_header(&["Pass", "7 stages", "1,000 stages"]);
+    for pass in ["verify-pipeline", "canonicalize", "overlap-stages"] {
+        let cell =
+            |stages| growth(bench, pass, [&file(stages, MILLION / 10), &file(stages, MILLION)]);
+        println!("| `{pass}` | {} | {} |", cell(STAGES[0])?, cell(STAGES[1])?);
     }
     Ok(())
 }

@@ -45,7 +45,7 @@ pub(super) enum Obstacle {
     Edge(u32),
 }
 
-enum Item {
+enum Entry {
     Token(u32),
     Call(InstanceId),
 }
@@ -80,10 +80,10 @@ impl<'a> Nest<'a> {
     }
 
     /// What starts at `position` directly inside `host`, and where it ends.
-    fn item(&self, position: u32, host: Option<InstanceId>) -> (Item, u32) {
+    fn item(&self, position: u32, host: Option<InstanceId>) -> (Entry, u32) {
         match self.instances_around(position).take_while(|&id| Some(id) != host).last() {
-            Some(call) => (Item::Call(call), self.instances[call].window.end),
-            None => (Item::Token(position), position + 1),
+            Some(call) => (Entry::Call(call), self.instances[call].window.end),
+            None => (Entry::Token(position), position + 1),
         }
     }
 
@@ -108,8 +108,8 @@ impl<'a> Nest<'a> {
             let (item, next) = self.item(position, host);
             match item {
                 _ if next > end => return Err(Obstacle::Edge(position - start)),
-                Item::Call(_) => contents.calls += 1,
-                Item::Token(token) => {
+                Entry::Call(_) => contents.calls += 1,
+                Entry::Token(token) => {
                     contents.size += u32::from(!self.sequence.is_closer(token));
                     contents.worth += u64::from(self.sequence.token(token).worth);
                 }
@@ -125,7 +125,7 @@ impl<'a> Nest<'a> {
         let mut position = contents.start;
         while callees.len() < contents.calls as usize {
             let (item, next) = self.item(position, contents.host);
-            if let Item::Call(call) = item {
+            if let Entry::Call(call) = item {
                 callees.push(self.instances[call].body);
             }
             position = next;
@@ -155,8 +155,8 @@ impl<'a> Nest<'a> {
         while position < end {
             let (item, next) = self.item(position, parent);
             match item {
-                Item::Token(token) => self.around[token as usize] = Some(new),
-                Item::Call(call) => {
+                Entry::Token(token) => self.around[token as usize] = Some(new),
+                Entry::Call(call) => {
                     self.instances[call].parent = Some(new);
                     self.bodies[self.instances[call].body].calls -= usize::from(!is_model);
                 }

@@ -83,13 +83,13 @@ impl Cell {
     }
 }
 
-struct Search {
+struct Locator {
     fuel: u32,
     /// The points that the piece does not hold.
     missed: Vec<Cell>,
 }
 
-impl Search {
+impl Locator {
     fn new() -> Self {
         Self { fuel: 50_000, missed: Vec::new() }
     }
@@ -221,7 +221,7 @@ pub(super) fn compose(outer: &Piece, inner: &[Piece]) -> Option<Pieces> {
     }
     let cell = Cell::of(outer, |view, root| Point { origin: view, key: root, found: 0 });
     let mut composed = Pieces::new();
-    Search::new().locate_in_view(&cell, inner, |Cell { base, axes }, piece| {
+    Locator::new().locate_in_view(&cell, inner, |Cell { base, axes }, piece| {
         let digits = axes.iter().map(|axis| Digit {
             count: axis.count as i64,
             view_stride: axis.step.origin as i64,
@@ -239,7 +239,7 @@ pub(super) fn compose(outer: &Piece, inner: &[Piece]) -> Option<Pieces> {
 
 /// Whether two views of one length are known to show the same element at each position.
 pub(super) fn agree(ours: &[Piece], theirs: &[Piece]) -> bool {
-    let mut search = Search::new();
+    let mut search = Locator::new();
     ours.iter().all(|our| {
         // Starting from minus our offset leaves the difference between the two.
         let cell = Cell::of(our, |view, root| Point { origin: view, key: view, found: -root });
@@ -254,7 +254,7 @@ pub(super) fn agree(ours: &[Piece], theirs: &[Piece]) -> bool {
 
 /// Whether `sets` are known to hold all of `wanted` between them.
 pub(super) fn cover(sets: &[Strided], wanted: &Strided) -> bool {
-    let mut search = Search::new();
+    let mut search = Locator::new();
     let mut left =
         vec![Cell::of(&wanted.to_piece(), |key, _| Point { origin: key, key, found: 0 })];
     let mut pieces: Vec<Piece> =
