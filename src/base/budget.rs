@@ -65,6 +65,16 @@ budgets! {
     pub(crate) REPEATS = 1 << 21, 16;
     /// Ops up to which `outline` also searches the order of the text.
     pub(crate) SECOND_ORDER = 1 << 16, 0;
+    /// Work of `--verify-equivalence`'s search for an entry's inputs: the bytes that its runs
+    /// allocate, and 128 for each op. An entry is large if one run takes an eighth of this.
+    pub(crate) INPUT_SEARCH = 1 << 28, 0;
+    /// Runs that the search may still make after that, or on a large entry. Then it reports what
+    /// is unchecked.
+    pub(crate) SPARE_RUNS = 64, 0;
+    /// The part of that work for second trips and for both sides of ops such as `relu`.
+    pub(crate) OPTIONAL_INPUTS = 1 << 24, 0;
+    /// Ops that an overlapped run may add to a region by unfolding its calls. More is an error.
+    pub(crate) UNFOLDING = 2_000_000, 0;
 }
 
 impl Budget {

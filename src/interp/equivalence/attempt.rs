@@ -6,16 +6,13 @@ use std::rc::Rc;
 use super::compare::{Observed, observe};
 use super::flow::{Flow, control_of};
 use super::trace::{Recorder, Trace, count_non_finite};
+use crate::base::Budget;
 use crate::interp::feed::Feed;
 use crate::interp::run::{Interpreter, Limit, Limits, Stop, Usage};
 use crate::ir::{FuncId, OpId, OpKind, ValueId};
 
-/// The work that a search may do on an entry, as [`work`] counts it.
-const SEARCH_WORK: u64 = 256 << 20;
-/// The part of that for what would get no warning if it were left out.
-const OPTIONAL_WORK: u64 = 16 << 20;
-/// The runs that a search may still make once the work is used up, so that a large model gets some.
-const SPARE_RUNS: usize = 64;
+const SEARCH_WORK: u64 = Budget::INPUT_SEARCH.left() as u64;
+const OPTIONAL_WORK: u64 = Budget::OPTIONAL_INPUTS.left() as u64;
 
 /// Roughly in proportion to the time that a run took.
 fn work(usage: Usage) -> u64 {
@@ -70,9 +67,10 @@ pub(super) struct Runner<'a> {
     limits: Limits,
     /// The controls of the loops whose trips depend on the inputs, and so may never end.
     pub open_loops: Vec<ValueId>,
-    /// The steps that an attempt may take.
+    /// The steps that an attempt may take, once there is reason to fear an endless loop.
     patience: u64,
-    long_runs: u32,
+    /// The runs that had more than that, and did not end.
+    endless_runs: u32,
     /// Of all runs, and of the one that took most.
     work: u64,
     most_work: u64,
@@ -93,8 +91,7 @@ impl<'a> Runner<'a> {
             .map(|&op| control_of(module, op))
             .filter(|&control| flow.varies(control))
             .collect();
-        let short = (5000 + 16 * flow.ops.len() as u64) * module.replicas() as u64;
-        let patience = if open_loops.is_empty() { limits.steps } else { short };
+        let patience = (5000 + 16 * flow.ops.len() as u64) * module.replicas() as u64;
         Self {
             interpreter,
             entry,
@@ -102,11 +99,11 @@ impl<'a> Runner<'a> {
             limits,
             open_loops,
             patience,
-            long_runs: 0,
+            endless_runs: 0,
             work: 0,
             most_work: 0,
             optional_work: 0,
-            spare_runs: SPARE_RUNS,
+            spare_runs: Budget::SPARE_RUNS.left(),
         }
     }
 
@@ -145,22 +142,21 @@ impl<'a> Runner<'a> {
     }
 
     pub fn run(&mut self, feed: Rc<Feed>) -> Attempt {
-        self.run_for(feed, self.patience.min(self.limits.steps))
+        let may_be_endless = !self.open_loops.is_empty() || self.endless_runs > 0;
+        let steps = if may_be_endless { self.patience } else { self.limits.steps };
+        self.run_for(feed, steps.min(self.limits.steps))
     }
 
     /// Gives an attempt that ran out of steps the full limit. It may well loop for ever, so only a
     /// few get another chance, and each less of one.
     pub fn persist(&mut self, attempt: Attempt) -> Attempt {
-        let steps = self.limits.steps >> (3 * self.long_runs).min(63);
-        if !attempt.ran_out_of_steps() || steps <= self.patience {
-            return attempt;
+        let steps = self.limits.steps >> (3 * self.endless_runs).min(63);
+        let has_had_more = attempt.outcome.as_ref().is_err_and(|stop| stop.usage.steps > steps);
+        if attempt.ran_out_of_steps() && !has_had_more {
+            self.run_for(attempt.feed, steps)
+        } else {
+            attempt
         }
-        let longer = self.run_for(attempt.feed, steps);
-        match &longer.outcome {
-            Ok(finished) => self.patience = self.patience.max(2 * finished.steps),
-            Err(_) => self.long_runs += 1,
-        }
-        longer
     }
 
     fn run_for(&mut self, feed: Rc<Feed>, steps: u64) -> Attempt {
@@ -171,8 +167,13 @@ impl<'a> Runner<'a> {
         let trace = recorder.into_inner().trace;
         let done = work(outcome.as_ref().map_or_else(|stop| stop.usage, |run| run.usage));
         self.work = self.work.saturating_add(done);
+        let is_endless = outcome.as_ref().is_err_and(|stop| stop.limit == Some(Limit::Steps));
+        self.endless_runs += u32::from(is_endless && steps > self.patience);
         let outcome = outcome.map(|run| {
             self.most_work = self.most_work.max(done);
+            if steps > self.patience {
+                self.patience = self.patience.max(2 * run.usage.steps);
+            }
             Finished { feed: feed.clone(), steps: run.usage.steps, outputs: observe(run.outputs) }
         });
         let is_harmed =

@@ -9,6 +9,7 @@ mod climb;
 mod compare;
 mod flow;
 mod gaps;
+mod guides;
 mod inputs;
 #[cfg(any(test, fuzzing))]
 mod quick;

@@ -11,12 +11,13 @@ use super::attempt::{Attempt, Finished, Priority, Runner};
 use super::climb::{Climb, remoteness};
 use super::flow::{Flow, control_of};
 use super::gaps::{Coverage, Gaps, Output};
+use super::guides::{deciding_values, guides_to, inputs_among};
 use super::inputs::{ORDINARY, Presets, UNUSUAL, ranges};
 use super::trace::{Target, sides};
 use crate::base::Diagnostic;
-use crate::interp::feed::{Distribution, Feed, Input, Source};
+use crate::interp::feed::{Distribution, Feed, Input};
 use crate::interp::run::{Interpreter, Limits};
-use crate::ir::{ElemType, FuncId, Module, OpId, OpKind, RegionId, ValueId};
+use crate::ir::{FuncId, Module, OpId, OpKind, RegionId, ValueId};
 
 /// Gives the trials of an entry, and adds what they leave unchecked to `gaps`. If there are none,
 /// gives the first error.
@@ -81,7 +82,13 @@ struct Goal<'a> {
     guides: &'a [Target],
     score: &'a dyn Fn(&Attempt) -> f64,
     priority: Priority,
-    is_repair: bool,
+    moves: &'a [Moves],
+}
+
+#[derive(PartialEq)]
+enum Moves {
+    Ranges,
+    Shifts,
 }
 
 impl Search<'_> {
@@ -208,14 +215,14 @@ impl Search<'_> {
         let Some(mut attempt) = self.runner.probe(start, priority) else { return };
         let is_reached = |attempt: &Attempt| attempt.trace.reached.contains(&target);
         if !is_reached(&attempt) {
-            let guides = self.guides(op, target);
+            let guides = &guides_to(module, self.flow, op, target);
             let score = |attempt: &Attempt| match is_reached(attempt) {
                 true => 0.0,
-                false => 1.0 + remoteness(&attempt.trace, &guides),
+                false => 1.0 + remoteness(&attempt.trace, guides),
             };
             let values = &[vec![value], self.flow.guards(module, op)].concat();
-            let goal = Goal { values, guides: &guides, score: &score, priority, is_repair: false };
-            attempt = self.climb(attempt, &goal);
+            let moves = &[Moves::Shifts, Moves::Ranges, Moves::Shifts];
+            attempt = self.climb(attempt, &Goal { values, guides, score: &score, priority, moves });
         }
         if is_reached(&attempt) {
             if priority == Priority::Needed {
@@ -226,55 +233,15 @@ impl Search<'_> {
         }
     }
 
-    /// The targets that lead to one of an op: the comparisons that its condition is made of.
-    fn guides(&self, op: OpId, target: Target) -> Vec<Target> {
-        const MOST_VISITS: usize = 256;
-        let module = self.module;
-        let (mut guides, mut pending) = (Vec::new(), Vec::new());
-        match (target, module.as_loop(op)) {
-            (Target::Region(region), None) => {
-                pending.push((module.operands(op)[0], region == module.regions(op)[0]));
-            }
-            (_, Some(parts)) => {
-                guides.push(target);
-                if let Some(condition) = parts.condition {
-                    let is_first = target == Target::Region(parts.body);
-                    pending.push((condition.initial, true));
-                    pending.extend((!is_first).then_some((condition.yielded, true)));
-                }
-            }
-            _ => guides.push(target),
-        }
-        let mut seen = FxHashSet::default();
-        while let Some((value, side)) = pending.pop() {
-            if seen.len() == MOST_VISITS || !seen.insert((value, side)) {
-                continue;
-            }
-            let kind = module.producer(value).map(|op| module.kind(op));
-            let is_comparison =
-                matches!(kind, Some(OpKind::Less | OpKind::Greater | OpKind::Equal));
-            let is_boolean = module.ty(value).elem() == ElemType::I1;
-            if is_boolean
-                && (kind == Some(OpKind::Cast)
-                    || is_comparison
-                    || self.flow.input_of(value).is_some())
-            {
-                guides.push(Target::Side(value, side));
-            }
-            // Booleans that are cast to numbers and counted are wanted true, more often than not.
-            let side = side != (kind == Some(OpKind::Not));
-            pending.extend(self.flow.sources(value).take(MOST_VISITS).map(|source| (source, side)));
-        }
-        guides
-    }
-
     /// Looks for other results than those of each output that has been the same in all trials.
     fn vary_outputs(&mut self) {
+        // One such as `x - x` never varies, and a program may have any number of them.
+        const MOST_FAILURES: usize = 3;
         let mut outputs = Output::all(self.module, self.entry, &self.trials);
         outputs.retain(|output| self.flow.varies(output.value) && output.is_constant());
-        let mut varied = FxHashSet::default();
+        let (mut varied, mut failures) = (FxHashSet::default(), 0);
         for output in &outputs {
-            if varied.contains(&output.place) {
+            if varied.contains(&output.place) || failures == MOST_FAILURES {
                 continue;
             }
             let Some(attempt) = self.runner.probe(self.trials[0].feed.clone(), Priority::Needed)
@@ -288,18 +255,14 @@ impl Search<'_> {
             let score = |attempt: &Attempt| {
                 f64::from(changed(std::slice::from_ref(output), attempt).is_empty())
             };
-            let values = &[output.value];
-            let goal = Goal {
-                values,
-                guides: &[],
-                score: &score,
-                priority: Priority::Needed,
-                is_repair: false,
-            };
+            let (values, priority, moves) = (&[output.value], Priority::Needed, &[Moves::Ranges]);
+            let goal = Goal { values, guides: &[], score: &score, priority, moves };
             let attempt = self.climb(attempt, &goal);
             if score(&attempt) == 0.0 {
                 varied.extend(changed(&outputs, &attempt));
                 self.note(&attempt, true);
+            } else {
+                failures += 1;
             }
         }
     }
@@ -316,7 +279,7 @@ impl Search<'_> {
                 (Ok(_), Some(&op)) => (Some(op), module.operands(op).to_vec()),
                 (Err(_), _) if attempt.ran_out_of_steps() => (None, self.runner.open_loops.clone()),
                 (Err(stop), _) if stop.limit.is_some() => break,
-                (Err(stop), _) => (stop.op, self.deciding_values(stop.op)),
+                (Err(stop), _) => (stop.op, deciding_values(module, self.flow, stop.op)),
             };
             let is_to_blame = |attempt: &Attempt| match &attempt.outcome {
                 Ok(_) => culprit.is_some_and(|op| attempt.culprits.contains(&op)),
@@ -335,17 +298,10 @@ impl Search<'_> {
                     1.0 + attempt.harm() + remoteness(&attempt.trace, &guides) / 1024.0
                 }
             };
-            let priority = Priority::Needed;
-            attempt = self.climb(
-                attempt,
-                &Goal {
-                    values: &values,
-                    guides: &guides,
-                    score: &score,
-                    priority,
-                    is_repair: true,
-                },
-            );
+            // A range keeps the inputs varied, so ranges come first.
+            let (priority, moves) = (Priority::Needed, &[Moves::Ranges, Moves::Shifts]);
+            let goal = Goal { values: &values, guides: &guides, score: &score, priority, moves };
+            attempt = self.climb(attempt, &goal);
             if score(&attempt) > 0.0 {
                 let (Some(op), Ok(_)) = (culprit, &attempt.outcome) else { break };
                 if kept.is_none() { &mut self.hopeless } else { &mut given_up }.insert(op);
@@ -354,53 +310,26 @@ impl Search<'_> {
         attempt
     }
 
-    /// The values that decide whether an op fails, or any does.
-    fn deciding_values(&self, op: Option<OpId>) -> Vec<ValueId> {
-        let module = self.module;
-        let Some(op) = op else {
-            return self.flow.inputs.iter().map(|&(value, _)| value).collect();
-        };
-        // An index or a divisor is the second operand.
-        let operand = module.operands(op).get(1).filter(|_| module.may_fail(op)).copied();
-        let owners = self.flow.guards(module, op);
-        let values: Vec<_> =
-            operand.into_iter().chain(owners).filter(|&value| self.flow.varies(value)).collect();
-        if values.is_empty() && module.kind(op) != OpKind::Constant {
-            self.deciding_values(None)
-        } else {
-            values
-        }
-    }
-
     fn climb(&mut self, start: Attempt, goal: &Goal<'_>) -> Attempt {
-        let (upstream, mut seen) = (self.flow.upstream(goal.values), FxHashSet::default());
-        let sized = |&value: &ValueId| {
-            let input = self.flow.input_of(value).filter(|&input| seen.insert(input))?;
-            let items = if matches!(input.0, Source::Stream(_)) { 4 } else { 1 };
-            Some((input.clone(), self.module.ty(value).element_count().saturating_mul(items)))
-        };
-        let inputs: Vec<_> = upstream.iter().filter_map(sized).collect();
+        let upstream = self.flow.upstream(goal.values);
+        let inputs = &inputs_among(self.module, self.flow, &upstream);
         let ranges = ranges(self.module, &upstream);
         let mut best = start;
-        // A range keeps inputs varied, which suits a repair. A shift is quicker to a target.
-        for shifts in [!goal.is_repair, goal.is_repair, true] {
+        for moves in goal.moves {
             let mut runs = 0..self.runner.allowance(goal.priority).div_ceil(2);
-            let mut probe = |feed: Feed| {
+            let probe = &mut |feed: Feed| {
                 runs.next().and_then(|_| self.runner.probe(feed.into(), goal.priority))
             };
-            let before = (goal.score)(&best);
-            let mut climb = Climb {
-                probe: &mut probe,
-                score: goal.score,
-                guides: goal.guides,
-                inputs: &inputs,
-                best,
+            let before = best.feed.clone();
+            let mut climb = Climb { probe, score: goal.score, guides: goal.guides, inputs, best };
+            let _ = match moves {
+                Moves::Ranges => climb.try_ranges(&ranges),
+                Moves::Shifts => climb.try_shifts(),
             };
-            let _ = if shifts { climb.try_shifts() } else { climb.try_ranges(&ranges) };
             best = climb.best;
-            let after = (goal.score)(&best);
-            // The third round is for shifts from where the ranges led.
-            if after == 0.0 || shifts == goal.is_repair && (goal.is_repair || after >= before) {
+            // Shifts that have been tried are worth trying again only from somewhere else.
+            let is_stuck = goal.moves[0] != *moves && Rc::ptr_eq(&before, &best.feed);
+            if is_stuck || (goal.score)(&best) == 0.0 {
                 break;
             }
         }

@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::stages::Stages;
+use crate::base::Budget;
 use crate::ir::{FuncId, Module, OpId, OpKind, Owner, RegionId, ValueId};
 
 /// How the ops inside a loop, a branch or a function run. A stage is the one that they inherit.
@@ -169,7 +170,7 @@ impl Builder<'_> {
         inherited: Option<u16>,
         exports: &[ValueId],
     ) -> Result<Plan, String> {
-        const MOST_REPEATED_OPS: usize = 2_000_000;
+        const MOST_REPEATED_OPS: usize = Budget::UNFOLDING.left();
         let earliest = self.stages.of_region(region).inheriting(inherited).first().unwrap_or(0);
         let next = self.module.first_op(region);
         let mut scopes =
