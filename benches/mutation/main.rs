@@ -47,7 +47,6 @@ const SUBJECTS: &[(&str, &[&str], Effort)] = &[
     ("examples/train-step.gir", &["-p", "lower-scan-outputs,inplace"], SMALL),
     ("test-files/onnx/Inputs/functions.onnx", &[], SMALL),
     ("test-files/onnx/Inputs/loops.onnx", &[], SMALL),
-    ("test-files/onnx/Inputs/opset9.onnx", &[], SMALL),
     ("test-files/onnx/Inputs/scan.onnx", &[], SMALL),
     ("test-files/onnx/Inputs/symbolic.onnx", &["--dim=batch=2", "--dim=length=3"], SMALL),
     ("examples/minilm.gir", &[], LARGE),
