@@ -49,10 +49,14 @@ budgets! {
     pub(crate) PAIRS = 1 << 16, 0;
     /// Constraints that erasing ops may leave. Then `%order` constants keep the same order.
     pub(crate) CONSTRAINTS = 1 << 18, 0;
-    /// Ops that `inline` and `unroll-loops` may add. Then they decline.
+    /// Ops that `inline` and `unroll-loops` may add. Then they decline. For the calls that
+    /// `overlap-stages` inlines and the views that it repeats, more is an error.
     pub GROWTH = 1_000_000, 8;
     /// Values that `contiguate-ipucopy` may add. More is an error.
     pub HOPS = 1 << 23, 0;
+    /// Calls, operands and results that `overlap-stages` may write out for fills and flushes. Then
+    /// they are loops.
+    pub(crate) FILL_AND_FLUSH = 1 << 23, 0;
     /// Bytes that `canonicalize` may read and make, besides 16 times `max-fold-bytes`. Then it
     /// folds no more.
     pub(crate) FOLDING = 256 << 20, 0;

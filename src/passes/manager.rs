@@ -110,14 +110,19 @@ fn transform(
     if keeps_order {
         order_writes(module, context.analyses);
     }
-    let Some(staged) = staged.filter(|_| context.report.relation == Relation::Same) else {
+    let Some(staged) = staged
+        .filter(|_| matches!(context.report.relation, Relation::Same | Relation::MicroBatches(_)))
+    else {
         return Ok(());
     };
     if staged.unfinished(module, context.analyses).is_some() {
         finish_again(module, context.analyses)?;
     }
     let fault = staged.unfinished(module, context.analyses);
-    if let Some(fault) = fault.or_else(|| staged.changed_run(module, context.analyses)) {
+    if let Relation::MicroBatches(_) = context.report.relation {
+        let why = "the pipeline was finished, but its stages now overlap across micro-batches";
+        fault.into_iter().for_each(|fault| context.emit(fault.with_note(None, why)));
+    } else if let Some(fault) = fault.or_else(|| staged.changed_run(module, context.analyses)) {
         (*module, *context.analyses, context.report) =
             (staged.original, Analyses::default(), Report::default());
         let message = format!(

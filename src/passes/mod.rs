@@ -43,6 +43,7 @@ pub const ALL: &[&Pass] = &[
     &pipelining::merge_ipucopy::PASS,
     &pipelining::micro_batch::PASS,
     &functions::outline::PASS,
+    &pipelining::overlap_stages::PASS,
     &pipelining::sequence::PASS,
     &reports::print_alias::PASS,
     &reports::print_memory::PASS,

@@ -22,6 +22,8 @@ const REFUSALS: &[(&str, &[&str])] = &[
         "insert-ipucopy",
         &["write across IPUs", "cannot copy the variable", "no one copy of", "no stage earlier"],
     ),
+    ("micro-batch", &["hazard"]),
+    ("overlap-stages", &["hazard", "cannot overlap", "which is made in stage"]),
     ("verify-alias", &[""]),
     ("verify-pipeline", &[""]),
 ];

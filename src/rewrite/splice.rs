@@ -18,8 +18,8 @@ impl Rewriter<'_> {
         copies
     }
 
-    /// Replaces a call by a copy of its callee's body, and gives the new ops.
-    pub(crate) fn inline_call(&mut self, call: OpId) -> Vec<OpId> {
+    /// Replaces a call by a copy of its callee's body, and gives the new ops and results.
+    pub(crate) fn inline_call(&mut self, call: OpId) -> (Vec<OpId>, Vec<ValueId>) {
         let body = self.body(self.callee(call).expect("the op is a call"));
         let mut map = ValueMap::default();
         for (&argument, &operand) in self.arguments(body).iter().zip(self.operands(call)) {
@@ -29,7 +29,7 @@ impl Rewriter<'_> {
         let results: Vec<ValueId> =
             self.yielded(body).iter().map(|&value| map.get(value)).collect();
         self.replace(call, &ops, &results);
-        ops
+        (ops, results)
     }
 
     /// Moves a region's ops to before `holder`, which runs it, and gives them.

@@ -135,6 +135,12 @@ impl AliasAnalysis {
         directory
     }
 
+    /// Whether two values may share elements without being the same view, so that an op may not
+    /// read one while it overwrites the other.
+    pub(crate) fn overlaps_unevenly(&self, a: ValueId, b: ValueId) -> bool {
+        self.may_alias(a, b) && !self.elements(a).is_same_view(self.elements(b))
+    }
+
     /// Whether every element of `inner` is known to be an element of `outer`.
     pub fn contains(&self, outer: ValueId, inner: ValueId) -> bool {
         self.elements(outer).contains(self.elements(inner))

@@ -28,7 +28,7 @@ pub(super) fn flatten(module: &Module) -> Result<Option<Module>, Diagnostic> {
         // Callers go first, so that each copies a body that is still as it was written.
         while let Some(call) = calls.pop() {
             let (first_new, depth) = (flat.op_id_count(), flat.ancestors(call).count());
-            let ops = flat.inline_call(call);
+            let (ops, _) = flat.inline_call(call);
             if budget.spend(flat.op_id_count() - first_new).is_err() || depth > MAX_NESTING {
                 let message = "cannot look for hazards: the staged calls expand too far";
                 return Err(flat.error(call, message));

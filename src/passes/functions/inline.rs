@@ -89,7 +89,7 @@ fn extent(module: &Module, region: RegionId, extents: &Table<FuncId, Extent>) ->
 fn inline_fully(module: &mut Rewriter<'_>, call: OpId) -> usize {
     let (mut pending, mut inlined) = (vec![call], 0);
     while let Some(call) = pending.pop() {
-        let ops = module.inline_call(call);
+        let (ops, _) = module.inline_call(call);
         pending.extend(
             ops.iter()
                 .flat_map(|&op| module.walk_from(op))

@@ -27,7 +27,8 @@ computes what `count` runs of the original do, and `--verify-equivalence` compar
 
 It may run before or after `auto-shard` and `pipeline`. Each input's row is taken where that input
 is first used. A stage that takes a row on another IPU than the first such stage counts the
-micro-batches for itself, so the index needs no copies.
+micro-batches for itself, so the index needs no copies. A finished pipeline stays finished: it is
+an error if its stages would now meet on a variable that is not `stale`, or on a stream.
 
 An entry that is also called keeps its meaning for its callers, as the private function
 `@NAME.once`.";
@@ -102,32 +103,44 @@ struct Input {
 }
 
 fn inputs(module: &Module, placements: &Placements, entry: FuncId) -> Vec<Input> {
-    let body = module.body(entry);
+    let (body, numbering) = (module.body(entry), placements.numbering(entry));
     let mut first_users = FxHashMap::default();
-    let mut lowest_ipus = FxHashMap::<ValueId, u16>::default();
+    // The earliest stage that needs each value. With no stages yet, they will follow the IPUs.
+    let mut earliest = FxHashMap::<ValueId, u16>::default();
     for outer in module.ops_before_terminator(body) {
         for op in module.walk_from(outer) {
             for &value in module.operands(op).iter().filter(|&&it| module.producer(it).is_none()) {
                 first_users.entry(value).or_insert(outer);
             }
             for need in placements.needs(module, op) {
-                if let Some(ipu) = need.at.ipu {
-                    let lowest = lowest_ipus.entry(need.value).or_insert(ipu);
-                    *lowest = ipu.min(*lowest);
+                // A count or a condition with no place of its own is read as its op begins.
+                let begins = placements.stages(need.user).map(|stages| stages.first);
+                let rank = match numbering.stages.is_empty() {
+                    true => need.at.ipu,
+                    false => need.at.stage.into_iter().chain(begins).min(),
+                };
+                if let Some(rank) = rank {
+                    let known = earliest.entry(need.value).or_insert(rank);
+                    *known = rank.min(*known);
                 }
             }
         }
     }
-    let start = start_of(module, placements, entry);
+    let lowest_ipu = module.walk(body).filter_map(|op| placements.of(op).ipu).min();
     let input = |&argument: &ValueId| {
-        let placement = match placements.home(argument) {
-            Some(home) if home.stage.is_some() => home,
-            // Stages will follow the IPUs, so the lowest is the first.
-            Some(home) => {
-                let ipu = module.producing_ipu(argument).or(lowest_ipus.get(&argument).copied());
-                Placement { ipu: ipu.or(home.ipu), stage: start.stage }
+        let (home, earliest) =
+            (placements.home(argument).unwrap_or_default(), earliest.get(&argument).copied());
+        let stage = earliest.into_iter().chain(home.stage).min();
+        let placement = match numbering.stages.keys().next() {
+            None => Placement {
+                ipu: module.producing_ipu(argument).or(earliest).or(lowest_ipu),
+                stage: None,
+            },
+            Some(_) if home.ipu.is_some() && stage.is_some() && stage == home.stage => home,
+            Some(&first) => {
+                let stage = stage.unwrap_or(first);
+                Placement { ipu: numbering.ipu(stage), stage: Some(stage) }
             }
-            None => start,
         };
         Input { argument, first_user: first_users.get(&argument).copied(), placement }
     };
@@ -135,17 +148,6 @@ fn inputs(module: &Module, placements: &Placements, entry: FuncId) -> Vec<Input>
         ["variable", "optimizer"].iter().any(|flag| module.argument_attrs(argument).has(flag))
     };
     module.arguments(body).iter().filter(|argument| !is_shared(argument)).map(input).collect()
-}
-
-/// An entry's first stage, or else its lowest IPU.
-fn start_of(module: &Module, placements: &Placements, entry: FuncId) -> Placement {
-    match placements.numbering(entry).stages.first_key_value() {
-        Some((&number, stage)) => Placement { ipu: stage.ipu(), stage: Some(number) },
-        None => {
-            let ipus = module.walk(module.body(entry)).filter_map(|op| placements.of(op).ipu);
-            Placement { ipu: ipus.min(), stage: None }
-        }
-    }
 }
 
 fn wrap(

@@ -8,6 +8,7 @@ pub(super) mod infer_stages;
 pub(super) mod insert_ipucopy;
 pub(super) mod merge_ipucopy;
 pub(super) mod micro_batch;
+pub(super) mod overlap_stages;
 mod returning_stages;
 pub(super) mod sequence;
 pub(super) mod verify_pipeline;

@@ -86,10 +86,11 @@ fn illegal_target(
 fn overlapped_operand(module: &Module, analysis: &AliasAnalysis, op: OpId) -> Option<Diagnostic> {
     let Storage::InPlace(index) = module.storage(op) else { return None };
     let target = module.operands(op)[usize::from(index)];
-    let other = module.operands(op).iter().copied().find(|&other| {
-        analysis.may_alias(target, other)
-            && !analysis.elements(target).is_same_view(analysis.elements(other))
-    })?;
+    let other = module
+        .operands(op)
+        .iter()
+        .copied()
+        .find(|&other| analysis.overlaps_unevenly(target, other))?;
     let (target_name, other_name) = (module.name(target), module.name(other));
     let (verb, note) = match analysis.elements(target).overlaps(analysis.elements(other)) {
         true => (
