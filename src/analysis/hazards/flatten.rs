@@ -24,7 +24,12 @@ pub(super) fn flatten(module: &Module) -> Result<Option<Module>, Diagnostic> {
     }
     let (mut flat, mut budget) = (module.clone(), Budget::GROWTH.for_ops(module.op_id_count()));
     flat.rewrite(|flat| {
-        flat.constrained_ops().into_iter().for_each(|op| flat.set_after(op, &[]));
+        // Only an op with no stage waits for what it is `after`.
+        for op in flat.constrained_ops() {
+            if flat.placement(op).stage.is_some() || flat.callee(op).is_some_and(|f| is_opened[f]) {
+                flat.set_after(op, &[]);
+            }
+        }
         // Callers go first, so that each copies a body that is still as it was written.
         while let Some(call) = calls.pop() {
             let (first_new, depth) = (flat.op_id_count(), flat.ancestors(call).count());

@@ -83,14 +83,12 @@ impl<'a> Timeline<'a> {
     fn region(&mut self, region: RegionId, earliest: u16) {
         let Self { module, placements, .. } = *self;
         for op in module.ops(region) {
-            let (kind, stages) = (module.kind(op), placements.stages(op));
-            if kind == OpKind::Constant
-                || kind.is_terminator()
-                || placements.is_optimizer_copy(module, op)
-            {
+            let kind = module.kind(op);
+            if kind == OpKind::Constant || kind.is_terminator() {
                 continue;
             }
-            match stages {
+            let is_piped = !placements.is_optimizer_copy(module, op);
+            match placements.stages(op).filter(|_| is_piped) {
                 Some(stages) if placements.is_pipelined(op) => {
                     self.pipelined_loop(op, stages.first)
                 }
@@ -101,7 +99,8 @@ impl<'a> Timeline<'a> {
                 Some(stages) => self.whole_op(self.event(op, stages.first)),
                 None => {
                     let operands = module.walk_from(op).flat_map(|inner| module.operands(inner));
-                    let awaited = operands.chain(module.after(op).iter().map(|each| &each.value));
+                    let followed = module.after(op).iter().filter(|_| is_piped);
+                    let awaited = operands.chain(followed.map(|each| &each.value));
                     let made = awaited.filter_map(|&value| self.made(value));
                     self.whole_op(
                         self.event(op, made.fold(earliest, |stage, made| stage.max(made.stage))),

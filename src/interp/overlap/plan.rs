@@ -224,6 +224,12 @@ impl Builder<'_> {
                 return Some(self.add_choice(op, Scope { inherited, earliest: first, ..scope }));
             }
             (OpKind::Constant, _) => self.add_run(op, Some(scope.earliest), scope),
+            _ if self.stages.is_optimizer_copy(module, op) => {
+                let made = module.operands(op).iter().filter_map(|value| self.slots.get(value));
+                let made = made.map(|&slot| self.plan.slots[slot].made);
+                let stages = made.filter(|made| made.segment == self.segment).map(|it| it.stage);
+                self.add_run(op, Some(stages.fold(scope.earliest, u16::max)), scope);
+            }
             (_, first) => self.add_run(op, first.or(inherited), scope),
         }
         None

@@ -1,7 +1,7 @@
 //! Which stages each region spans, with all that it holds and calls.
 
 use crate::base::Table;
-use crate::ir::{Module, OpId, OpKind, RegionId};
+use crate::ir::{Module, OpId, OpKind, RegionId, ValueId};
 
 /// The lowest and the highest of some stages.
 type Range = Option<(u16, u16)>;
@@ -60,12 +60,15 @@ impl Summary {
 
 pub(super) struct Stages {
     regions: Table<RegionId, Summary>,
+    /// Whether a value is an `optimizer` argument or a copy of one, at every call.
+    is_optimizer: Table<ValueId, Option<bool>>,
     pub op_count: usize,
 }
 
 impl Stages {
     pub fn new(module: &Module) -> Self {
-        let mut stages = Self { regions: Table::default(), op_count: 0 };
+        let is_optimizer = optimizer_values(module);
+        let mut stages = Self { regions: Table::default(), is_optimizer, op_count: 0 };
         for function in module.call_order().callees_first {
             let ops: Vec<OpId> = module.walk(module.body(function)).collect();
             stages.op_count += ops.len();
@@ -75,6 +78,11 @@ impl Stages {
             }
         }
         stages
+    }
+
+    pub fn is_optimizer_copy(&self, module: &Module, op: OpId) -> bool {
+        module.kind(op) == OpKind::IpuCopy
+            && module.operands(op).iter().all(|&value| self.is_optimizer[value] == Some(true))
     }
 
     pub fn of_region(&self, region: RegionId) -> Summary {
@@ -102,4 +110,31 @@ impl Stages {
         }
         summary.inheriting(module.placement(op).stage)
     }
+}
+
+fn optimizer_values(module: &Module) -> Table<ValueId, Option<bool>> {
+    let mut is_optimizer = Table::<ValueId, Option<bool>>::default();
+    for function in module.call_order().callees_first.into_iter().rev() {
+        let body = module.body(function);
+        for &argument in module.arguments(body).iter().filter(|_| !module.is_private(function)) {
+            is_optimizer[argument] = Some(module.argument_attrs(argument).has("optimizer"));
+        }
+        for op in module.walk(body) {
+            let receivers = match (module.kind(op), module.callee(op)) {
+                (_, Some(callee)) => module.arguments(module.body(callee)),
+                (OpKind::IpuCopy, _) => module.results(op),
+                (OpKind::Loop, _) => {
+                    let arguments = module.arguments(module.regions(op)[0]);
+                    &arguments[arguments.len() - module.capture_count(op)..]
+                }
+                _ => continue,
+            };
+            // A loop's captures are its last operands.
+            for (&from, &to) in module.operands(op).iter().rev().zip(receivers.iter().rev()) {
+                let is = is_optimizer[from] == Some(true) && is_optimizer[to] != Some(false);
+                is_optimizer[to] = Some(is);
+            }
+        }
+    }
+    is_optimizer
 }
