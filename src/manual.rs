@@ -87,7 +87,7 @@ fn the_table_of_budgets_is_current() {
     let mut page = format!(
         "# Budgets\n\n{NOTICE}\n\nEvery search has a budget, so that no input makes a pass slow. Running out \
          never changes a result. An analysis then gives a\nvaguer answer, or a pass leaves something \
-         as it is, and `--remarks` says so.\n\n| Fixed | For each op | What it counts, and what \
+         as it is or refuses.\n\n| Fixed | For each op | What it counts, and what \
          happens when it runs out |\n|--:|--:|---|\n"
     );
     for (description, fixed, per_op) in Budget::TABLE {

@@ -37,6 +37,12 @@ const FAULTY: &[&Pass] = &[
         all(ir, OpKind::Neg).into_iter().for_each(|op| ir.set_storage(op, Storage::InPlace(0)));
         Ok(())
     }),
+    &Pass::new("drop-copies", "Takes every `identity` to be needless", |ir, _| {
+        for op in all(ir, OpKind::Identity) {
+            ir.replace(op, &[], &[ir.operands(op)[0]]);
+        }
+        Ok(())
+    }),
     &Pass::new("erase-exp", "Erases `exp`, though it is used", |ir, _| {
         all(ir, OpKind::Exp).into_iter().for_each(|op| ir.erase(op));
         Ok(())

@@ -92,14 +92,14 @@ impl<E: Copy + PartialEq> AccessLog<E> {
         if let Some(root) = elements.as_whole().filter(|_| roots.are_all_apart()) {
             return push_once(&mut self.of_roots[root].readers, reader);
         }
-        for set in &roots.reach(elements) {
+        for set in &roots.read_sets(elements) {
             let part = self.part(roots, set);
             push_once(&mut self[part].readers, reader);
         }
     }
 
     pub fn add_writer(&mut self, roots: &Roots, writer: E, elements: &Elements) {
-        for set in &roots.footprint(elements) {
+        for set in &roots.write_sets(elements) {
             let part = self.part(roots, set);
             push_once(&mut self[part].writers, writer);
             push_once(&mut self.all_writers[set.root()], writer);

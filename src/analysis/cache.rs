@@ -12,7 +12,8 @@ pub trait Analysis: Any {
     /// The edits after which it must be built again.
     const SPOILED_BY: &[Edit] = &[Edit::Structure, Edit::Placement, Edit::Constraints];
 
-    /// Analyses a verified module. `analyses` lends the others that this builds on.
+    /// Analyses a module, which a pass may be in the middle of editing: an `after` can then still
+    /// name an erased op. `analyses` lends the others that this builds on.
     fn build(module: &Module, analyses: &mut Analyses) -> Self;
 }
 

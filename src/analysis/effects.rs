@@ -119,7 +119,8 @@ impl Effects {
         }
     }
 
-    /// Whether it is or holds a host transfer, or an `opaque` with a `side_effect`.
+    /// Whether it is or holds a host transfer, an `opaque` with a `side_effect`, or an added op
+    /// that is not declared pure.
     pub fn has_side_effects(&self, module: &Module, op: OpId) -> bool {
         self.flags(module, op).has_side_effects
     }

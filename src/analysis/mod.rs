@@ -3,7 +3,8 @@
 //! | Question | Ask |
 //! |---|---|
 //! | Do these values share elements? What does this op read or overwrite? | [`AliasAnalysis`] |
-//! | May this op be moved or dropped? | [`Effects`] |
+//! | Does this op have an effect? May it fail? | [`Effects`] |
+//! | Which ops must run before it? | [`Dependences`] |
 //! | Is this value overwritten, and when? | [`Writes`] |
 //! | May this value stand for that one? | [`Replacer`] |
 //! | Where does this op run? Where does this value live? | [`Placements`] |
@@ -38,8 +39,8 @@ pub use effects::Effects;
 pub(crate) use hazards::Hazards;
 pub(crate) use liveness::{Liveness, Scope};
 pub(crate) use memory::{Culprit, memory_use};
-pub use order::Precedence;
-pub(crate) use order::{Conflict, Dependences, EffectChains, Unordered, for_each_conflict};
+pub(crate) use order::{Conflict, EffectChains, Unordered, for_each_conflict};
+pub use order::{Dependences, Precedence};
 pub use placement::{Ipus, Numbering, Placements, Stage, StageRange};
 pub(crate) use placement::{Need, Passing};
 pub use replicas::ReplicaEquality;

@@ -1,8 +1,7 @@
 //! Limits on work, which keep every pass near-linear on any input.
 //!
 //! Running out is never wrong, only cautious: an analysis gives a vaguer answer, or a pass leaves
-//! something as it is, and `--remarks` says so. The manual's table of budgets is made from the list
-//! below.
+//! something as it is or refuses. The manual's table of budgets is made from the list below.
 
 /// Work that may still be done, counted in steps, ops or bytes.
 #[derive(Clone, Copy, Debug)]
@@ -47,7 +46,8 @@ budgets! {
     /// Pairs of a function's arguments to compare, and pairs that `verify-alias` reports. Then all
     /// the arguments may alias, or the report ends.
     pub(crate) PAIRS = 1 << 16, 0;
-    /// Constraints that erasing ops may leave. Then `%order` constants keep the same order.
+    /// Constraints that erasing ops may leave. Then long `after` lists go through a dummy constant,
+    /// and lose `tied`.
     pub(crate) CONSTRAINTS = 1 << 18, 0;
     /// Ops that `inline` and `unroll-loops` may add. Then they decline. For the calls that
     /// `overlap-stages` inlines and the views that it repeats, more is an error.

@@ -3,10 +3,10 @@
 mod budget;
 mod diagnostic;
 mod diff;
+mod edited_text;
 mod id;
 mod intern;
 mod lookalike;
-mod revision;
 mod source;
 mod wording;
 
@@ -14,10 +14,10 @@ pub use budget::{Budget, OutOfBudget};
 pub use diagnostic::{Diagnostic, Note, Severity};
 pub(crate) use diagnostic::{cannot, reason};
 pub(crate) use diff::unified_diff;
+pub(crate) use edited_text::EditedText;
 pub use id::Table;
 pub(crate) use id::{Arena, Id, define_id};
 pub(crate) use intern::Interner;
 pub(crate) use lookalike::Lookalike;
-pub(crate) use revision::Revision;
 pub use source::{Source, Span};
 pub(crate) use wording::{Suggester, closest, count, did_you_mean};

@@ -51,7 +51,7 @@ impl Source {
     /// Decodes a file, which is UTF-8 unless its byte-order mark says UTF-16.
     pub(crate) fn from_bytes(name: &str, bytes: Vec<u8>) -> Self {
         let (text, encoding, is_lossy) = UTF_8.decode(&bytes);
-        // The rest notes what decoding dropped, so that a `Revision` can put it back.
+        // The rest notes what decoding dropped, so that a `EditedText` can put it back.
         let mark = Encoding::for_bom(&bytes);
         let undecodable = match is_lossy && encoding == UTF_8 {
             true => undecodable(&bytes[mark.map_or(0, |(_, length)| length)..]),

@@ -9,7 +9,7 @@ use std::ops::Range;
 use super::generate::{Generator, TestPaths};
 use super::layout::{BLOCK_END, BLOCK_START, Layout};
 use super::{Command, DEFAULT_PREFIX, Options};
-use crate::base::{Diagnostic, Revision, Source, Span};
+use crate::base::{Diagnostic, EditedText, Source, Span};
 
 /// What one call of `graph-check` was given.
 pub(crate) struct Capture {
@@ -25,7 +25,7 @@ pub(crate) struct Edit(Range<usize>, String);
 /// The test's file after edits that do not overlap.
 pub(crate) fn apply(test: &Source, mut edits: Vec<Edit>) -> Vec<u8> {
     edits.sort_by_key(|Edit(range, _)| (range.start, range.end));
-    let (mut edited, mut copied) = (Revision::of(test), 0);
+    let (mut edited, mut copied) = (EditedText::of(test), 0);
     for Edit(range, text) in edits {
         edited.copy(copied..range.start);
         edited.push(&text);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::document::{Document, Format};
-use crate::base::{Diagnostic, Revision, Source};
+use crate::base::{Diagnostic, EditedText, Source};
 use crate::check::{SEPARATOR, is_for_tools, mentions_lit_keyword};
 use crate::text::{Comment, comments, keep_comments};
 
@@ -15,7 +15,7 @@ pub(super) fn revise(
     documents: &[Document],
     format: Format,
 ) -> Result<Vec<u8>, Diagnostic> {
-    let mut out = Revision::of(source);
+    let mut out = EditedText::of(source);
     for (index, document) in documents.iter().enumerate() {
         let Some(module) = &document.module else { continue };
         if index > 0 {

@@ -1,8 +1,13 @@
 //! Typed attributes: each is declared once, with its default, and read through that declaration.
 
-use super::{Attr, AttrDefault, AttrKind, AttrSpec, Attrs, Axes, OpError, Part, VERIFIED};
+use smallvec::SmallVec;
+
+use super::{Attr, AttrDefault, AttrKind, AttrSpec, Attrs, OpError, Part, VERIFIED};
 use crate::base::count;
 use crate::tensor::{ElemType, Number, Type, parse_element, whole_decimal};
+
+/// Axes, each counted from the start.
+pub type Axes = SmallVec<[usize; 4]>;
 
 /// An attribute of an op, which reads as a `T`. It is required unless it has a default.
 ///

@@ -45,6 +45,7 @@ mod dense;
 // Definitions.
 mod apply;
 mod definition;
+mod op_error;
 mod registry;
 mod signature;
 #[cfg(test)]
@@ -64,8 +65,8 @@ pub(crate) mod windowed;
 
 use std::fmt;
 
-pub use attr_def::AttrDef;
 pub(crate) use attr_def::resolve_axis;
+pub use attr_def::{AttrDef, Axes};
 pub use attr_spec::AttrSpec;
 use attr_spec::HINTS;
 pub(crate) use attr_spec::{AttrDefault, AttrKind, FIELDS, INPLACE_PRIORITY, is_hint};
@@ -77,10 +78,11 @@ pub(crate) use definition::{
 };
 pub use definition::{Cost, OpDef};
 pub use dense::Dense;
+pub use op_error::OpError;
+pub(crate) use op_error::{Part, VERIFIED};
 pub(crate) use placed::{MAX_PLACEMENT, STREAM, copy_destination, copy_source, group_size};
 pub(crate) use rearranging::slices;
-pub use signature::{Axes, Elems, Inputs, OpError, Signature, TypedOp};
-pub(crate) use signature::{Part, VERIFIED};
+pub use signature::{Elems, Inputs, Signature, TypedOp};
 pub(crate) use structure::SIDE_EFFECT;
 pub use view::View;
 pub(crate) use windowed::pool_slides;

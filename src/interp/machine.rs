@@ -263,6 +263,9 @@ impl Replica {
             OpKind::HostLoad => self.host_load(shared, op),
             OpKind::Opaque => self.opaque(shared, op, &operands),
             _ => {
+                if module.has_side_effect(op) {
+                    self.record(shared, op, STREAM.name(), &operands)?;
+                }
                 let types = module.typed(op).results;
                 let room = types.iter().map(|ty| shared.memory.charge(ty));
                 drop(room.collect::<Result<SmallVec<[_; 1]>, _>>()?);

@@ -156,7 +156,7 @@ impl Module {
         Some(ConstantValue::File { path: attrs.text("file")?, offset })
     }
 
-    /// The value of a one-element integer or `i1` that is a `constant` written in the text.
+    /// The integer that every element of a `dense` constant equals. An `i1` counts as one.
     pub(crate) fn constant_integer(&self, value: ValueId) -> Option<i128> {
         match self.constant(self.producer(value)?)? {
             ConstantValue::Dense(dense) => dense.uniform_integer(),

@@ -38,7 +38,7 @@ impl Pass {
     ///
     /// If the module passed `verify-alias`, any `after` that it takes to keep it so is added when
     /// `run` returns. If it was a finished pipeline, it is finished again. If that cannot be done,
-    /// or the overlapped run may have changed, the pass is undone and a remark says why.
+    /// or the overlapped run may have changed, the pass is undone and a warning says why.
     pub const fn new(name: &'static str, summary: &'static str, run: Transform) -> Self {
         Self::with_body(name, summary, Body::Transform(run))
     }

@@ -80,9 +80,9 @@ impl PassManager {
             Body::Transform(run) => transform(step, run, module, &mut context)?,
             Body::Sequence(_) => unreachable!("sequences are written out"),
         }
-        if let Some(remark) = std::mem::take(&mut context.analyses.remarks).pop() {
-            context.remark(|| remark);
-        }
+        let mut remarks = std::mem::take(&mut context.analyses.remarks);
+        remarks.dedup();
+        remarks.into_iter().for_each(|remark| context.remark(|| remark));
         Ok(context.report)
     }
 }
@@ -115,10 +115,11 @@ fn transform(
     else {
         return Ok(());
     };
-    if staged.unfinished(module, context.analyses).is_some() {
-        finish_again(module, context.analyses)?;
+    let mut fault = staged.unfinished(module, context.analyses);
+    if fault.is_some() {
+        let refusal = finish_again(module, context.analyses)?;
+        fault = refusal.or_else(|| staged.unfinished(module, context.analyses));
     }
-    let fault = staged.unfinished(module, context.analyses);
     if let Relation::MicroBatches(_) = context.report.relation {
         let why = "the pipeline was finished, but its stages now overlap across micro-batches";
         fault.into_iter().for_each(|fault| context.emit(fault.with_note(None, why)));
@@ -129,19 +130,24 @@ fn transform(
             "`{}` was undone, as it would break the pipeline: {}",
             pass.name, fault.message
         );
-        context.remark(|| Diagnostic { severity: Severity::Remark, message, help: None, ..fault });
+        context.emit(Diagnostic { severity: Severity::Warning, message, help: None, ..fault });
     }
     Ok(())
 }
 
 /// Closes the gaps in the stages that a pass has left, and adds the copies that it has come to need.
-fn finish_again(module: &mut Module, analyses: &mut Analyses) -> Result<(), Vec<Diagnostic>> {
+/// Gives the error of a step that refuses, after which the module is of no use.
+fn finish_again(
+    module: &mut Module,
+    analyses: &mut Analyses,
+) -> Result<Option<Diagnostic>, Vec<Diagnostic>> {
     let mut manager = PassManager { analyses: std::mem::take(analyses), wants_remarks: false };
     for step in Pipeline::parse("pipeline", ALL).expect("it is built in").steps() {
-        if manager.run(step, module)?.has_failed() {
-            break;
+        let mut diagnostics = manager.run(step, module)?.diagnostics.into_iter();
+        if let error @ Some(_) = diagnostics.find(|each| each.severity == Severity::Error) {
+            return Ok(error);
         }
     }
     *analyses = manager.analyses;
-    Ok(())
+    Ok(None)
 }

@@ -19,12 +19,12 @@ const SHORT: usize = 8;
 /// For each op that can no longer be named, what its followers should follow instead. An entry's
 /// `tied` says whether a tie passes through it.
 #[derive(Default)]
-pub(super) struct StandIns {
+pub(super) struct Redirects {
     lists: FxHashMap<OpId, Constraints>,
-    in_order_of_going: Vec<OpId>,
+    erased_in_order: Vec<OpId>,
 }
 
-impl StandIns {
+impl Redirects {
     pub fn of(&self, module: &Module, value: ValueId) -> Option<&Constraints> {
         let op = module.producer(value)?;
         self.lists.get(&op).filter(|_| module.is_erased(op) || module.results(op).is_empty())
@@ -97,7 +97,7 @@ impl Rewriter<'_> {
     }
 
     /// As [`Self::note_successors`], but they also follow all that `op` followed or read.
-    pub(super) fn note_unnameable(&mut self, op: OpId, successors: &[ValueId]) {
+    pub(super) fn redirect_followers(&mut self, op: OpId, successors: &[ValueId]) {
         if !self.has_constraints() {
             return;
         }
@@ -124,20 +124,20 @@ impl Rewriter<'_> {
     }
 
     fn record_stand_ins(&mut self, op: OpId, list: Constraints) {
-        let list = self.stand_ins.shortened(self.module, &list);
-        self.stand_ins.lists.insert(op, list);
-        self.stand_ins.in_order_of_going.push(op);
+        let list = self.redirects.shortened(self.module, &list);
+        self.redirects.lists.insert(op, list);
+        self.redirects.erased_in_order.push(op);
     }
 
     /// Makes every constraint name a result of a live op in its own region, once. This happens
     /// when the rewrite ends; call it sooner to read constraints after erasing ops.
     pub(crate) fn settle_constraints(&mut self) {
-        if !self.stand_ins.lists.is_empty() {
+        if !self.redirects.lists.is_empty() {
             self.module.note_edit(Edit::Constraints);
         }
-        for &op in self.stand_ins.in_order_of_going.iter().rev() {
-            let list = self.stand_ins.shortened(self.module, &self.stand_ins.lists[&op]);
-            self.stand_ins.lists.insert(op, list);
+        for &op in self.redirects.erased_in_order.iter().rev() {
+            let list = self.redirects.shortened(self.module, &self.redirects.lists[&op]);
+            self.redirects.lists.insert(op, list);
         }
         match self.all_resolved() {
             Some(lists) => {
@@ -155,17 +155,17 @@ impl Rewriter<'_> {
             let distinct = without_repeats(self.module, self.after(op).into());
             self.module.raw_set_after(op, distinct);
         }
-        self.stand_ins = StandIns::default();
+        self.redirects = Redirects::default();
     }
 
     /// The constraints of each op that may have stand-ins, with those written out, unless they are
     /// too many.
     fn all_resolved(&self) -> Option<Vec<(OpId, Constraints)>> {
-        let ops = if self.stand_ins.lists.is_empty() { Vec::new() } else { self.constrained_ops() };
+        let ops = if self.redirects.lists.is_empty() { Vec::new() } else { self.constrained_ops() };
         let written: usize = ops.iter().map(|&op| self.after(op).len()).sum();
         let mut steps =
-            Budget::CONSTRAINTS.plus(2 * SHORT * (written + self.stand_ins.lists.len()));
-        let resolved = |op| Some((op, self.stand_ins.resolved(self, self.after(op), &mut steps)?));
+            Budget::CONSTRAINTS.plus(2 * SHORT * (written + self.redirects.lists.len()));
+        let resolved = |op| Some((op, self.redirects.resolved(self, self.after(op), &mut steps)?));
         ops.into_iter().map(resolved).collect()
     }
 

@@ -35,7 +35,7 @@ impl Rewriter<'_> {
         let mut pending: Vec<(ValueId, bool)> =
             self.after(follower).iter().map(|entry| (entry.value, false)).collect();
         while let Some((value, is_ready)) = pending.pop() {
-            let Some(inner) = self.stand_ins.of(self.module, value) else { continue };
+            let Some(inner) = self.redirects.of(self.module, value) else { continue };
             if is_ready {
                 let mut list = self.written_out(inner, region, resolved);
                 if list.len() > LONGEST_LIST {

@@ -34,7 +34,7 @@ use crate::ir::{
 pub struct Rewriter<'m> {
     module: &'m mut Module,
     uses: uses::UseLists,
-    stand_ins: constraints::StandIns,
+    redirects: constraints::Redirects,
     /// The values that are renamed in a clash: those made or moved by this rewrite.
     has_weak_name: Table<ValueId, bool>,
     names_may_clash: bool,
@@ -50,7 +50,7 @@ impl Module {
         let mut rewriter = Rewriter {
             uses: uses::UseLists::default(),
             module: self,
-            stand_ins: constraints::StandIns::default(),
+            redirects: constraints::Redirects::default(),
             has_weak_name: Table::default(),
             names_may_clash: false,
         };

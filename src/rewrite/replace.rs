@@ -10,7 +10,7 @@ impl Rewriter<'_> {
     /// Erases an op and all inside it. By the end of the rewrite nothing may use its results.
     /// What had to follow it now follows whatever it followed or read.
     pub fn erase(&mut self, op: OpId) {
-        self.note_unnameable(op, &[]);
+        self.redirect_followers(op, &[]);
         self.discard(op);
     }
 
@@ -42,7 +42,7 @@ impl Rewriter<'_> {
             self.replace_uses(result, value);
         }
         if uses_existing {
-            self.note_unnameable(old, &successors);
+            self.redirect_followers(old, &successors);
         } else {
             self.note_successors(old, &successors);
         }

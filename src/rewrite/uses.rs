@@ -125,7 +125,7 @@ impl Rewriter<'_> {
     /// Replaces an op's operands and results. Nothing may still use a result that is left out.
     pub(crate) fn set_values(&mut self, op: OpId, operands: &[ValueId], results: &[ValueId]) {
         if results.is_empty() && !self.results(op).is_empty() {
-            self.note_unnameable(op, &[]);
+            self.redirect_followers(op, &[]);
         }
         self.uses.remove_op(self.module, op);
         self.edited().raw_set_values(op, operands, results);

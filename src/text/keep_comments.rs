@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 use super::anchors::{Anchor, Role, Statement, anchors, statements};
 use super::comments::Comment;
 use super::parse::parse_range;
-use crate::base::{Diagnostic, Revision, Source};
+use crate::base::{Diagnostic, EditedText, Source};
 use crate::ir::Module;
 
 /// Appends `printed`, which is the text of `module` in either form, with `comments` in it. Those
@@ -23,7 +23,7 @@ pub(crate) fn keep_comments(
     comments: &[(Comment, &str)],
     module: &Module,
     printed: String,
-    out: &mut Revision<'_>,
+    out: &mut EditedText<'_>,
 ) -> Result<(), Diagnostic> {
     if comments.is_empty() {
         out.push(&printed);
@@ -207,7 +207,7 @@ fn follow_moved_ops(groups: &mut [Group], matching: &Matching) {
 }
 
 /// `lines` has an anchor for each line of `printed`.
-fn write(groups: &[Group], lines: &[Anchor], printed: &str, out: &mut Revision<'_>) {
+fn write(groups: &[Group], lines: &[Anchor], printed: &str, out: &mut EditedText<'_>) {
     let (mut groups, mut texts) = (groups.iter().peekable(), printed.lines());
     for line in 0..=lines.len() {
         let text = texts.next().unwrap_or_default();

@@ -157,7 +157,7 @@ impl AliasAnalysis {
             if elements.roots().iter().any(|&root| self.roots.behind(root).may_be_read_only) {
                 passed.read_only.insert(index);
             }
-            by_site.extend(self.roots.reach(elements).iter().map(|set| (set.root(), index)));
+            by_site.extend(self.roots.read_sets(elements).iter().map(|set| (set.root(), index)));
         }
         by_site.sort_unstable();
         by_site.dedup();

@@ -112,7 +112,7 @@ impl AliasAnalysis {
     /// The other values that [may alias](Self::may_alias) `value`, in the order of the text.
     pub fn aliases(&self, module: &Module, value: ValueId) -> Vec<ValueId> {
         let directory = self.directory.get_or_init(|| self.directory(module));
-        let reach = self.roots.reach(self.elements(value));
+        let reach = self.roots.read_sets(self.elements(value));
         let sets = reach
             .iter()
             .filter_map(|set| directory.index.overlapping(set, &mut { Budget::UNLIMITED }).ok());
@@ -127,7 +127,7 @@ impl AliasAnalysis {
         let mut directory = Directory::default();
         let values = module.functions().flat_map(|function| module.values_of(function));
         for (rank, value) in values.enumerate() {
-            for set in self.roots.footprint(self.elements(value)) {
+            for set in self.roots.write_sets(self.elements(value)) {
                 let set = directory.index.intern(&set);
                 directory.values[set].push((rank, value));
             }
@@ -190,14 +190,14 @@ impl AliasAnalysis {
         for inner in module.walk_from(op) {
             self.for_each_access(module, inner, |access, elements| {
                 if access == kind {
-                    touched.extend(self.roots.footprint(elements));
+                    touched.extend(self.roots.write_sets(elements));
                 }
             });
         }
         touched.sort_unstable();
         touched.dedup();
         let is_touched = |set: &Strided| set.overlaps_any(&touched);
-        values.retain(|&value| self.roots.reach(self.elements(value)).iter().any(is_touched));
+        values.retain(|&value| self.roots.read_sets(self.elements(value)).iter().any(is_touched));
         values
     }
 

@@ -196,7 +196,7 @@ impl Roots {
     }
 
     /// What a write of `elements` is filed under.
-    pub fn footprint(&self, elements: &Elements) -> Sets {
+    pub fn write_sets(&self, elements: &Elements) -> Sets {
         let mut sets = elements.sets();
         if !self.members.is_empty() {
             for set in &mut sets {
@@ -209,10 +209,10 @@ impl Roots {
         sets
     }
 
-    /// What a read of `elements` is filed under. Two views may alias only if the reach of one
-    /// overlaps the [footprint](Self::footprint) of the other.
-    pub fn reach(&self, elements: &Elements) -> Sets {
-        let mut sets = self.footprint(elements);
+    /// What a read of `elements` is filed under. Two views may alias only if these sets of one
+    /// overlap the [`Self::write_sets`] of the other.
+    pub fn read_sets(&self, elements: &Elements) -> Sets {
+        let mut sets = self.write_sets(elements);
         self.add_partners_of(&mut sets);
         sets
     }

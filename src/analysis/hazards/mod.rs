@@ -28,8 +28,10 @@ pub(crate) struct Hazards {
     pub errors: Vec<Diagnostic>,
     /// In each entry, the stages from a read of a `stale` variable to its update.
     pub stale: FxHashSet<(FuncId, u16, u16)>,
-    /// What a pass must keep of those between iterations, and of the others.
+    /// What is shared across iterations, and over how many stages. This and the next two are
+    /// compared before and after a pass.
     overlaps: FxHashSet<(String, i32)>,
+    /// The ops that change places within an iteration.
     reversals: FxHashSet<[Option<Span>; 2]>,
     /// Where an op needs a value that has not been made, which stops the overlapped run.
     stalls: FxHashSet<([Option<Span>; 2], u16)>,

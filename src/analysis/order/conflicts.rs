@@ -75,8 +75,8 @@ impl<'a, E: Copy + PartialEq> ConflictScan<'a, E> {
         mut report: impl FnMut((E, Access), Root),
     ) {
         let sets = match access {
-            Access::Read => self.roots.reach(elements),
-            Access::Write => self.roots.footprint(elements),
+            Access::Read => self.roots.read_sets(elements),
+            Access::Write => self.roots.write_sets(elements),
         };
         for set in &sets {
             if !self.is_written[set.root()] {

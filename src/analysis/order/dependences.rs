@@ -12,7 +12,7 @@ use crate::ir::{Edit, Module, OpId, RegionId};
 /// branch counts for that op. **Implied** edges keep the order of side effects, of collectives, and
 /// of reads and writes of shared storage. Their number is near-linear. Any order of a region that
 /// respects both, and keeps the terminator last, gives the same results.
-pub(crate) struct Dependences {
+pub struct Dependences {
     stated: Graph<OpId>,
     implied: Graph<OpId>,
 }
@@ -28,7 +28,7 @@ impl Analysis for Dependences {
 
 impl Dependences {
     /// `aliases` may be absent if no op is in-place.
-    pub fn new(module: &Module, effects: &Effects, aliases: Option<&AliasAnalysis>) -> Self {
+    pub(crate) fn new(module: &Module, effects: &Effects, aliases: Option<&AliasAnalysis>) -> Self {
         let mut implied = Vec::new();
         let mut chains = Table::<RegionId, EffectChains<OpId>>::default();
         for op in module.walk_all() {
@@ -64,7 +64,7 @@ impl Dependences {
         self.stated(op).iter().chain(self.implied(op)).copied()
     }
 
-    pub fn stated(&self, op: OpId) -> &[OpId] {
+    pub(crate) fn stated(&self, op: OpId) -> &[OpId] {
         self.stated.predecessors(op)
     }
 
@@ -74,7 +74,7 @@ impl Dependences {
 
     /// The graph among some ops of one region, whose nodes are their positions in `ops`. They must
     /// be in the order of the text. `nodes` is scratch space that any number of regions can share.
-    pub fn among(&self, ops: &[OpId], nodes: &mut Table<OpId, Option<u32>>) -> Graph {
+    pub(crate) fn among(&self, ops: &[OpId], nodes: &mut Table<OpId, Option<u32>>) -> Graph {
         let mut graph = Graph::default();
         for (node, &op) in (0..).zip(ops) {
             nodes[op] = Some(node);

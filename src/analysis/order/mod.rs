@@ -13,7 +13,8 @@ mod unordered;
 
 pub(super) use conflicts::ConflictScan;
 pub(crate) use conflicts::{Conflict, for_each_conflict};
-pub(crate) use dependences::{Dependences, EffectChains};
+pub use dependences::Dependences;
+pub(crate) use dependences::EffectChains;
 pub(crate) use unordered::Unordered;
 
 use rustc_hash::FxHashMap;

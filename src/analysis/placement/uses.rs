@@ -31,7 +31,8 @@ impl Usage {
 }
 
 impl Placements {
-    /// Where a value is first used. Being returned is not a use, nor mostly is being scanned.
+    /// Where a value is first used. Being returned is not a use. Nor is being scanned, except
+    /// for a function's argument.
     pub(crate) fn first_use(&self, value: ValueId) -> Option<Usage> {
         self.first_uses[value]
     }
@@ -147,8 +148,8 @@ impl Placements {
         }
     }
 
-    /// An argument that is yielded is used where the value is next used. So is a copy, if that is
-    /// on its way.
+    /// In `carry(%a = ...) { ... yield %v }`, `%v` is next used where `%a` is. That counts as a use
+    /// of `%v` if it is an argument, or a copy that is on its way there.
     fn note_yield(&mut self, module: &Module, yielded: ValueId, next_use: Option<Usage>) {
         if module.producer(yielded).is_none() {
             return self.note_use(yielded, next_use);

@@ -93,7 +93,7 @@ impl<'a> Contents<'a> {
         since: u32,
     ) -> (SmallVec<[u32; 4]>, Fact) {
         let (mut recent, mut horizon) = (SmallVec::<[u32; 4]>::new(), since);
-        let sets = aliases.roots().reach(elements);
+        let sets = aliases.roots().read_sets(elements);
         for (_, writes) in sets.iter().flat_map(|set| self.log.writers_near(set)) {
             let mut unseen = writes.iter().rev().take_while(|&&index| index >= since);
             recent.extend(unseen.by_ref().take(Budget::SEARCH.left()).copied());

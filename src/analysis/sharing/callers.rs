@@ -142,7 +142,7 @@ impl Sharing {
     fn is_written_after(&mut self, module: &Module, value: ValueId, call: OpId) -> bool {
         self.budget.top_up(Budget::SEARCH);
         let Ok(elements) = self.current(value) else { return true };
-        let sets = self.aliases.roots.reach(&elements);
+        let sets = self.aliases.roots.read_sets(&elements);
         let Ok(used) = self.log.overlapping(&sets, &mut self.budget) else { return true };
         used.iter().any(|part| {
             let goes_elsewhere = self.given_up_to.get(part).is_some_and(|&taker| taker != call);

@@ -185,7 +185,7 @@ impl Sharing {
     }
 
     fn record_write(&mut self, module: &Module, op: OpId, elements: &Elements) {
-        for set in self.aliases.roots.footprint(elements) {
+        for set in self.aliases.roots.write_sets(elements) {
             let part = self.log.part(&self.aliases.roots, &set);
             let last = self.log[part].writers.last().copied();
             push_once(&mut self.log[part].writers, op);

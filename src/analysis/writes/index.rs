@@ -23,7 +23,7 @@ pub(super) struct WriteIndex {
     /// For the site of an argument, an op of a caller that may overwrite it after the call.
     pub argument_writers: FxHashMap<Root, OpId>,
     /// For the site of an argument, an op that overwrites it in the loop around a call.
-    argument_rewriters: FxHashMap<Root, OpId>,
+    next_iteration_writers: FxHashMap<Root, OpId>,
     /// The sites that are returned to a caller, or passed to a callee that might return them.
     pub escaping: FxHashSet<Root>,
 }
@@ -34,7 +34,7 @@ impl WriteIndex {
         aliases: Rc<AliasAnalysis>,
         placements: Option<Rc<Placements>>,
     ) -> Self {
-        let (log, result_writers, argument_writers, argument_rewriters, escaping) =
+        let (log, result_writers, argument_writers, next_iteration_writers, escaping) =
             Default::default();
         let mut index = Self {
             aliases: aliases.clone(),
@@ -42,7 +42,7 @@ impl WriteIndex {
             log,
             result_writers,
             argument_writers,
-            argument_rewriters,
+            next_iteration_writers,
             escaping,
         };
         let mut of_results = Table::<FuncId, Vec<Option<OpId>>>::default();
@@ -95,7 +95,7 @@ impl WriteIndex {
             let writer = self.first_within(elements, later).or_else(|| {
                 roots.sites(elements).find_map(|site| self.argument_writers.get(&site).copied())
             });
-            let rewriter = self.rewriter(module, elements, call);
+            let in_next_iteration = self.next_iteration_writer(module, elements, call);
             let Some(site) = aliases.elements(argument).as_whole().map(|root| roots.site(root))
             else {
                 continue;
@@ -103,15 +103,20 @@ impl WriteIndex {
             if let Some(writer) = writer {
                 self.argument_writers.entry(site).or_insert(writer);
             }
-            if let Some(rewriter) = rewriter {
-                self.argument_rewriters.entry(site).or_insert(rewriter);
+            if let Some(in_next_iteration) = in_next_iteration {
+                self.next_iteration_writers.entry(site).or_insert(in_next_iteration);
             }
         }
     }
 
     /// An op that may overwrite `elements` for the next iteration while a later stage than that of
     /// `op` is still at work on this one. The loop is the one around `op`, or around its callers.
-    pub fn rewriter(&self, module: &Module, elements: &Elements, op: OpId) -> Option<OpId> {
+    pub fn next_iteration_writer(
+        &self,
+        module: &Module,
+        elements: &Elements,
+        op: OpId,
+    ) -> Option<OpId> {
         let (placements, roots) = (self.placements.as_ref()?, self.aliases.roots());
         match module.ancestors(op).skip(1).find(|&outer| module.kind(outer) == OpKind::Loop) {
             Some(outer) if placements.holds_pipeline(outer) && !placements.is_pipelined(outer) => {
@@ -124,9 +129,9 @@ impl WriteIndex {
                     (body.first, if is_shared(site) { body.last } else { 0 })
                 })
             }
-            None => {
-                roots.sites(elements).find_map(|site| self.argument_rewriters.get(&site).copied())
-            }
+            None => roots
+                .sites(elements)
+                .find_map(|site| self.next_iteration_writers.get(&site).copied()),
         }
     }
 
@@ -152,7 +157,7 @@ impl WriteIndex {
         elements: &Elements,
         window: impl Fn(Root) -> (u32, u32),
     ) -> Option<OpId> {
-        let firsts = self.aliases.roots().reach(elements).into_iter().flat_map(|set| {
+        let firsts = self.aliases.roots().read_sets(elements).into_iter().flat_map(|set| {
             let (site, (first, last)) = (set.root(), window(set.root()));
             let lists = self.log.writers_near(&set).into_iter();
             let heads = lists.filter_map(move |(_, list)| self.split_at(list, first).1.first());

@@ -39,6 +39,9 @@ pub enum During {
     /// From when the first op last ended until the second starts. Every iteration of a loop around
     /// only one of the two counts. So does the next iteration of a loop around both, if they are in
     /// different stages, since that may start in between.
+    ///
+    /// If the second comes first in the text, it is what the first would cross in moving up to just
+    /// before it.
     Between(OpId, OpId),
     /// For as long as the op's results are visible, also to a caller. The next iteration of a loop
     /// around it does not count.
@@ -103,7 +106,8 @@ impl Writes {
         let (elements, window) = known
             .zip(during.window(module, &index.aliases.positions))
             .ok_or(Overwritten { value, writer: None })?;
-        let overlapping = || index.rewriter(module, elements, during.later_stage(index)?);
+        let overlapping =
+            || index.next_iteration_writer(module, elements, during.later_stage(index)?);
         match index.first_within(elements, |_| window).or_else(overlapping) {
             None => Ok(()),
             writer => Err(Overwritten { value, writer }),
@@ -120,11 +124,11 @@ impl Writes {
         mut readers: impl Iterator<Item = OpId>,
     ) -> Option<OpId> {
         let index = self.index.as_ref()?;
-        let rewriter = index.rewriter(module, elements, op)?;
+        let writer = index.next_iteration_writer(module, elements, op)?;
         let hands_on = |reader| matches!(module.kind(reader), OpKind::Call | OpKind::Return);
         readers
             .any(|reader| hands_on(reader) || index.only_stage(reader) != index.only_stage(op))
-            .then_some(rewriter)
+            .then_some(writer)
     }
 
     /// For each part of `value`, the last op before `reader` in the text that may overwrite it,
@@ -154,7 +158,7 @@ impl Writes {
         nearest: impl Fn(&WriteIndex, &[OpId]) -> Option<OpId>,
     ) -> SmallVec<[OpId; 2]> {
         let Some(index) = &self.index else { return SmallVec::new() };
-        let sets = index.aliases.roots().reach(index.aliases.elements(value));
+        let sets = index.aliases.roots().read_sets(index.aliases.elements(value));
         let lists = sets.iter().flat_map(|set| index.log.writers_near(set));
         let mut writers: SmallVec<[OpId; 2]> =
             lists.filter_map(|(_, list)| nearest(index, list)).collect();
@@ -188,6 +192,10 @@ impl During {
             Self::Always => (0, u32::MAX),
             Self::Inside(op) => (of(op)?.first, of(op)?.last),
             Self::After(op) => (of(op)?.last + 1, u32::MAX),
+            Self::Between(op, target) if of(target)?.last < of(op)?.first => {
+                let (first, last) = Self::Between(target, op).window(module, positions)?;
+                (first.min(of(target)?.first), last)
+            }
             Self::Between(earlier, later) => {
                 let (from, to) = (of(earlier)?, of(later)?);
                 let around = module.ancestors(earlier).skip(1);

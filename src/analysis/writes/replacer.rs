@@ -36,8 +36,8 @@ pub struct Replacer {
 struct Facts {
     escapes: bool,
     written_by_caller: Option<OpId>,
-    /// See [`WriteIndex::rewriter`].
-    rewriter: Option<OpId>,
+    /// See [`WriteIndex::next_iteration_writer`].
+    next_iteration_writer: Option<OpId>,
     readers: Readers,
 }
 
@@ -65,7 +65,7 @@ impl Facts {
         Self {
             escapes: self.escapes || other.escapes,
             written_by_caller: self.written_by_caller.or(other.written_by_caller),
-            rewriter: self.rewriter.or(other.rewriter),
+            next_iteration_writer: self.next_iteration_writer.or(other.next_iteration_writer),
             readers: self.readers.or(other.readers),
         }
     }
@@ -117,7 +117,10 @@ impl Replacer {
     ) -> Result<(), Overwritten> {
         let Some(index) = &self.writes.index else { return Ok(()) };
         self.writes.check(module, value, during)?;
-        match during.later_stage(index).and_then(|_| self.facts_of(index, value).rewriter) {
+        match during
+            .later_stage(index)
+            .and_then(|_| self.facts_of(index, value).next_iteration_writer)
+        {
             None => Ok(()),
             writer => Err(Overwritten { value, writer }),
         }
@@ -138,12 +141,13 @@ impl Replacer {
             self.writes.check(module, value, During::After(op))?;
         }
         let (of_old, mut of_new) = (self.facts_of(index, old), self.facts_of(index, new));
-        of_new.rewriter =
-            of_new.rewriter.or(index.rewriter(module, index.aliases.elements(new), op));
+        of_new.next_iteration_writer = of_new
+            .next_iteration_writer
+            .or(index.next_iteration_writer(module, index.aliases.elements(new), op));
         let here = Readers::In(index.only_stage(op));
         let is_snapshot = of_old.escapes || of_old.readers.or(here) != here;
         let writer = of_new.written_by_caller.filter(|_| of_old.escapes);
-        if let writer @ Some(_) = writer.or(of_new.rewriter.filter(|_| is_snapshot)) {
+        if let writer @ Some(_) = writer.or(of_new.next_iteration_writer.filter(|_| is_snapshot)) {
             return Err(Overwritten { value: new, writer });
         }
         let mut sites = sites(index, old).chain(sites(index, new));

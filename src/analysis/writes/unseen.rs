@@ -47,7 +47,7 @@ impl<'a> UnseenWrites<'a> {
     fn take(&mut self, reader: OpId, elements: &Elements, writers: &mut Vec<OpId>) {
         let Some(index) = &self.writes.index else { return };
         let (roots, positions) = (index.aliases.roots(), &index.aliases.positions);
-        for set in roots.reach(elements) {
+        for set in roots.read_sets(elements) {
             let born = roots.info(set.root()).born;
             let repeated = positions.outermost_loop_after(self.module, reader, born);
             let end = repeated.map_or(index.position(reader), |extent| extent.last);

@@ -26,8 +26,8 @@ use self::attempt::Finished;
 use self::compare::{Comparison, Difference, EventOrder, Observed, observe};
 use self::gaps::Gaps;
 use super::feed::Feed;
-use super::run::{Interpreter, Limits, Order, Run};
-use crate::base::Diagnostic;
+use super::run::{Interpreter, Limits, Order};
+use crate::base::{Diagnostic, Severity};
 use crate::ir::{FuncId, Module};
 
 /// How what a pass's output computes follows from what its input does.
@@ -67,7 +67,7 @@ struct Trial {
 #[derive(Clone)]
 enum Overlapped {
     NoStages,
-    Failed,
+    Failed(Rc<Diagnostic>),
     Finished(Vec<Observed>),
 }
 
@@ -85,7 +85,22 @@ impl Baseline {
         let baseline = Self::record_with(module, limits, |interpreter, entry| {
             search::find_inputs(interpreter, entry, seed, limits, &mut gaps)
         })?;
-        Ok((baseline, gaps.into_diagnostics()))
+        let mut diagnostics = gaps.into_diagnostics();
+        diagnostics.extend(baseline.failed_overlaps());
+        Ok((baseline, diagnostics))
+    }
+
+    /// A warning for each entry with stages whose overlapped run never finished.
+    fn failed_overlaps(&self) -> impl Iterator<Item = Diagnostic> {
+        self.trials.chunk_by(|a, b| a.entry == b.entry).filter_map(|trials| {
+            let mut errors = trials.iter().map(|trial| match &trial.overlapped {
+                Overlapped::Failed(error) => Some(error),
+                _ => None,
+            });
+            let error = Diagnostic::clone(errors.try_fold(None, |_, each| each.map(Some))??);
+            let why = format!("the overlapped run of `@{}` is unchecked: ", trials[0].entry);
+            Some(Diagnostic { severity: Severity::Warning, ..prefixed(&why, error) })
+        })
     }
 
     fn record_with(
@@ -150,7 +165,7 @@ impl Baseline {
                         followed.push(trial.repeat(&interpreter, entry, limits, relation)?);
                         continue;
                     }
-                    (Relation::OverlapMadeExplicit, Overlapped::Failed) => continue,
+                    (Relation::OverlapMadeExplicit, Overlapped::Failed(_)) => continue,
                     (Relation::OverlapMadeExplicit, Overlapped::Finished(outputs)) => {
                         (trial.steps, outputs.clone(), EventOrder::WithinStreams)
                     }
@@ -186,15 +201,13 @@ impl Trial {
         entry: FuncId,
         limits: Limits,
         order: Order,
-    ) -> Result<Vec<Observed>, Difference> {
+    ) -> Result<Vec<Observed>, Diagnostic> {
         let limits = Limits {
             steps: self.steps.saturating_mul(16).max(limits.steps),
             memory: limits.memory.saturating_mul(2),
         };
-        match interpreter.run(entry, &self.feed, limits, order) {
-            Ok(Run { outputs, .. }) => Ok(observe(outputs)),
-            Err(stop) => Err((Aspect::Running, prefixed("it now fails: ", stop.error))),
-        }
+        let run = interpreter.run(entry, &self.feed, limits, order).map_err(|stop| stop.error)?;
+        Ok(observe(run.outputs))
     }
 
     /// The overlapped run of a version that has none to be compared with.
@@ -203,7 +216,7 @@ impl Trial {
             return Overlapped::NoStages;
         }
         let outputs = self.run(interpreter, entry, limits, Order::Overlapped);
-        outputs.map_or(Overlapped::Failed, Overlapped::Finished)
+        outputs.map_or_else(|error| Overlapped::Failed(Rc::new(error)), Overlapped::Finished)
     }
 
     /// Whether its two runs differ, though no `stale` variable asks for that.
@@ -227,7 +240,7 @@ impl Trial {
     ) -> Result<Self, Difference> {
         let comparison = Comparison { module: interpreter.module, entry, feed: &self.feed };
         let run_and_compare = |order, expected, events| {
-            let outputs = self.run(interpreter, entry, limits, order)?;
+            let outputs = self.run(interpreter, entry, limits, order).map_err(now_fails)?;
             comparison.runs(expected, &outputs, events).map(|()| outputs)
         };
         let which = match self.overlapped {
@@ -244,8 +257,8 @@ impl Trial {
         };
         let outputs = match run_and_compare(Order::Overlapped, expected, EventOrder::WithinStreams)
         {
-            Err((Aspect::Running, _)) if is_building => {
-                return Ok(self.with(sequential, Overlapped::Failed));
+            Err((Aspect::Running, error)) if is_building => {
+                return Ok(self.with(sequential, Overlapped::Failed(Rc::new(error))));
             }
             outcome => outcome.map_err(|(_, error)| {
                 (Aspect::Overlap, prefixed("in the overlapped run, ", error))
@@ -267,7 +280,8 @@ impl Trial {
         (steps, expected, events): (u64, Vec<Observed>, EventOrder),
     ) -> Result<Self, Difference> {
         let trial = Self { steps, ..self.with(expected, Overlapped::NoStages) };
-        let sequential = trial.run(interpreter, entry, limits, Order::Sequential)?;
+        let sequential =
+            trial.run(interpreter, entry, limits, Order::Sequential).map_err(now_fails)?;
         let comparison = Comparison { module: interpreter.module, entry, feed: &self.feed };
         comparison.runs(&trial.sequential, &sequential, events)?;
         Ok(trial.with(sequential, trial.overlap(interpreter, entry, limits)))
@@ -277,6 +291,10 @@ impl Trial {
         let (entry, feed) = (self.entry.clone(), self.feed.clone());
         Self { entry, feed, steps: self.steps, sequential, overlapped }
     }
+}
+
+fn now_fails(error: Diagnostic) -> Difference {
+    (Aspect::Running, prefixed("it now fails: ", error))
 }
 
 fn prefixed(prefix: &str, error: Diagnostic) -> Diagnostic {

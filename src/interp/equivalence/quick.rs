@@ -63,7 +63,7 @@ impl Baseline {
         use super::compare::{Comparison, EventOrder};
         self.trials.iter().try_fold(true, |agree, trial| match &trial.overlapped {
             Overlapped::NoStages => Some(agree),
-            Overlapped::Failed => None,
+            Overlapped::Failed(_) => None,
             Overlapped::Finished(overlapped) => {
                 let (entry, feed) = (module.function_named(&trial.entry)?, &trial.feed);
                 let comparison = Comparison { module, entry, feed };

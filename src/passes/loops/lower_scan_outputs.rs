@@ -1,6 +1,6 @@
 //! Turns each scan into a carried buffer that the body updates.
 
-use super::stand_ins::StandIns;
+use super::value_placer::ValuePlacer;
 use crate::analysis::{During, Writes};
 use crate::base::Diagnostic;
 use crate::ir::{Attr, Loop, OpKind, Point, Scan, ValueId};
@@ -34,30 +34,30 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
     if scanning.is_empty() {
         return Ok(());
     }
-    let (writes, stand_ins) = (context.analysis::<Writes>(module), StandIns::new(module, context));
+    let (writes, placer) = (context.analysis::<Writes>(module), ValuePlacer::new(module, context));
     for Loop { op, index, body, .. } in scanning {
         // The body may overwrite its index, and the row to write is the one that it started as.
         let index = match writes.check(module, index, During::Always) {
             Ok(()) => index,
             Err(_) => {
                 let copy = NewOp::new(OpKind::Identity, &[index]).named(module.name(index));
-                module.insert_value(Point::Start(body), stand_ins.place(module, copy, op, index))
+                module.insert_value(Point::Start(body), placer.place(module, copy, op, index))
             }
         };
         let parts = module.as_loop(op).expect("the op is a loop");
-        lower(module, &stand_ins, &parts, index);
+        lower(module, &placer, &parts, index);
         context.count("scans lowered", parts.scans.len());
     }
     Ok(())
 }
 
-fn lower(module: &mut Rewriter<'_>, stand_ins: &StandIns, parts: &Loop, index: ValueId) {
+fn lower(module: &mut Rewriter<'_>, placer: &ValuePlacer, parts: &Loop, index: ValueId) {
     let zeros_for = |scan: &Scan| {
         let zeros = NewOp::zeros(module.ty(scan.result))
             .named(format!("{}.zeros", module.name(scan.result)));
         module.insert_value(
             Point::Before(parts.op),
-            stand_ins.place(module, zeros, parts.op, scan.result),
+            placer.place(module, zeros, parts.op, scan.result),
         )
     };
     let initials: Vec<ValueId> = parts.scans.iter().map(zeros_for).collect();
@@ -80,13 +80,13 @@ fn lower(module: &mut Rewriter<'_>, stand_ins: &StandIns, parts: &Loop, index: V
         }
         let row = module.insert_value(
             Point::End(parts.body),
-            stand_ins.place(module, NewOp::one_row(module, scan.yielded), parts.op, scan.result),
+            placer.place(module, NewOp::one_row(module, scan.yielded), parts.op, scan.result),
         );
         let update = NewOp::new(OpKind::DynamicUpdate, &[buffer.argument, index, row])
             .attr("axis", Attr::Int(0));
         updates.push(module.insert_value(
             Point::End(parts.body),
-            stand_ins.place(module, update, parts.op, scan.result).named(format!("{name}.next")),
+            placer.place(module, update, parts.op, scan.result).named(format!("{name}.next")),
         ));
     }
     module.edit_loop(parts.op, |edit| {

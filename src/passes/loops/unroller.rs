@@ -1,6 +1,6 @@
 //! Replaces loops by their iterations, for `unroll-loops` and `canonicalize`.
 
-use super::stand_ins::StandIns;
+use super::value_placer::ValuePlacer;
 use crate::analysis::Replacer;
 use crate::ir::{
     Attr, Condition, Def, Dense, ElemType, Loop, Module, OpId, OpKind, Placement, Point, Tensor,
@@ -15,12 +15,12 @@ pub(crate) struct Unroller {
     has_writes: bool,
     copies: Vec<OpId>,
     /// Found for the first loop, since most sweeps of `canonicalize` unroll none.
-    stand_ins: Option<StandIns>,
+    placer: Option<ValuePlacer>,
 }
 
 impl Unroller {
     pub fn new(module: &Module) -> Self {
-        Self { has_writes: module.has_writes(), copies: Vec::new(), stand_ins: None }
+        Self { has_writes: module.has_writes(), copies: Vec::new(), placer: None }
     }
 
     /// Replaces a loop that runs exactly `trips` times, and gives the ops that stand in its place.
@@ -32,7 +32,7 @@ impl Unroller {
         parts: &Loop,
         trips: u64,
     ) -> Vec<OpId> {
-        self.stand_ins.get_or_insert_with(|| StandIns::new(module, context));
+        self.placer.get_or_insert_with(|| ValuePlacer::new(module, context));
         let before = module.previous_op(parts.op);
         for capture in &parts.captures {
             module.replace_uses(capture.argument, capture.outer);
@@ -77,12 +77,12 @@ impl Unroller {
         } else {
             bindings.into_iter().for_each(|(argument, value)| map.insert(argument, value));
             module.copy_out(parts.body, parts.op, &mut map);
-            let stand_ins = self.stand_ins.as_mut().expect("`unroll` has made them");
+            let placer = self.placer.as_mut().expect("`unroll` has made them");
             for (value, copy) in map.pairs() {
                 let is_bound =
                     matches!(module.def(value), Def::Argument(region, _) if region == parts.body);
                 if !is_bound {
-                    stand_ins.note_copy(value, copy);
+                    placer.note_copy(value, copy);
                 }
             }
         }
@@ -158,8 +158,8 @@ impl Unroller {
         old: ValueId,
         new: NewOp,
     ) -> ValueId {
-        let stand_ins = self.stand_ins.as_ref().expect("`unroll` has made them");
-        module.insert_value(Point::Before(holder), stand_ins.place(module, new, holder, old))
+        let placer = self.placer.as_ref().expect("`unroll` has made them");
+        module.insert_value(Point::Before(holder), placer.place(module, new, holder, old))
     }
 
     fn writable(

@@ -4,8 +4,8 @@ use smallvec::{SmallVec, smallvec};
 
 use super::{Outcome, Sweep};
 use crate::analysis::During;
-use crate::dialect::Inputs;
 use crate::dialect::indexing::GATHER_AXIS;
+use crate::dialect::{Agreement, Inputs};
 use crate::ir::{
     Attrs, ConstantValue, Dense, Module, OpId, OpKind, Point, Storage, Tensor, Type, ValueId,
 };
@@ -63,6 +63,7 @@ impl Sweep<'_, '_, '_> {
         let is_known = operands.iter().all(|&value| known_contents(self.module, value).is_some());
         if matches!(self.module.storage(op), Storage::InPlace(_))
             || !is_known && rows_of_file(self.module, op).is_none()
+            || matches!(self.module.agreement(op), Agreement::Never)
         {
             return None;
         }

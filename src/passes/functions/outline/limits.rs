@@ -70,7 +70,7 @@ pub(super) fn entangled_inputs(
     let mut written = FxHashSet::default();
     for &op in listing.ops_in(window.clone()) {
         aliases.for_each_write(module, op, |elements| {
-            written.extend(roots.reach(elements).iter().map(|set| set.root()));
+            written.extend(roots.read_sets(elements).iter().map(|set| set.root()));
         });
     }
     if written.is_empty() {
@@ -79,7 +79,7 @@ pub(super) fn entangled_inputs(
     let mut sharers = Vec::new();
     for slot in inputs(module, listing, window.clone()) {
         let value = slot.operand(module, listing, window.start);
-        let sets = roots.reach(aliases.elements(value));
+        let sets = roots.read_sets(aliases.elements(value));
         let near = sets.iter().map(|set| set.root()).filter(|root| written.contains(root));
         sharers.extend(near.map(|root| (root, value)));
     }

@@ -8,13 +8,13 @@ use super::Source;
 
 /// Built from new text and from parts of the old. It keeps the old file's encoding, its line
 /// breaks, and any bytes in those parts that are not UTF-8.
-pub(crate) struct Revision<'s> {
+pub(crate) struct EditedText<'s> {
     source: &'s Source,
     line_break: &'static str,
     bytes: Vec<u8>,
 }
 
-impl<'s> Revision<'s> {
+impl<'s> EditedText<'s> {
     pub fn of(source: &'s Source) -> Self {
         let is_crlf = source.text().split_once('\n').is_some_and(|(line, _)| line.ends_with('\r'));
         Self { source, line_break: if is_crlf { "\r\n" } else { "\n" }, bytes: Vec::new() }

@@ -9,14 +9,14 @@ use crate::ir::{Module, OpId, Placement, ValueId};
 use crate::passes::Context;
 use crate::rewrite::NewOp;
 
-pub(super) struct StandIns {
+pub(super) struct ValuePlacer {
     /// Absent when nothing is placed.
     placements: Option<Rc<Placements>>,
     /// For the values of loops that are copies, those that `placements` knows.
     originals: FxHashMap<ValueId, ValueId>,
 }
 
-impl StandIns {
+impl ValuePlacer {
     pub fn new(module: &Module, context: &mut Context<'_>) -> Self {
         let placements = module.is_placed().then(|| context.analysis(module));
         Self { placements, originals: FxHashMap::default() }
