@@ -26,11 +26,14 @@ const MOST_EXPLAINED: usize = 32;
 pub(crate) struct Hazards {
     /// The first few, apart from those that `stale` asks for.
     pub errors: Vec<Diagnostic>,
-    /// In each entry, the stages from a read of a `stale` variable to its update.
+    /// The first and last stage of each hazard, in the entries that have a `stale` variable. Their
+    /// overlapped run is what the user means.
     pub stale: FxHashSet<(FuncId, u16, u16)>,
-    /// What is shared across iterations, and over how many stages. This and the next two are
+    /// What is shared across iterations, and over how many stages. This and the next three are
     /// compared before and after a pass.
-    overlaps: FxHashSet<(String, i32)>,
+    overlaps: FxHashSet<Overlap>,
+    /// Those of them that can reach a result.
+    live_overlaps: FxHashSet<Overlap>,
     /// The ops that change places within an iteration.
     reversals: FxHashSet<[Option<Span>; 2]>,
     /// Where an op needs a value that has not been made, which stops the overlapped run.
@@ -38,6 +41,9 @@ pub(crate) struct Hazards {
     /// The loops whose iterations meet.
     loops: FxHashSet<Option<Span>>,
 }
+
+/// A name, and the stages from a write to a read, which are negative if the read is the earlier.
+type Overlap = (String, i32);
 
 /// Two ops whose order the stages change.
 #[derive(Clone, Copy)]
@@ -84,6 +90,11 @@ impl Analysis for Hazards {
             Ok(Some(flat)) => timeline::check(&flat, &mut Analyses::default(), &mut hazards),
             Err(error) => hazards.errors.push(error),
         }
+        let has_stale = |&entry: &FuncId| {
+            module.arguments(module.body(entry)).iter().any(|&value| is_stale(module, value))
+        };
+        let entries: FxHashSet<FuncId> = module.functions().filter(has_stale).collect();
+        hazards.stale.retain(|(entry, ..)| entries.contains(entry));
         if module.has_constraints() {
             hazards.check_constraints(module, &analyses.get(module));
         }
@@ -103,10 +114,11 @@ impl Hazards {
     pub fn are_kept_from(&self, before: &Self) -> bool {
         self.stalls.is_subset(&before.stalls)
             && self.overlaps.is_subset(&before.overlaps)
+            && before.live_overlaps.is_subset(&self.overlaps)
             && self.reversals == before.reversals
     }
 
-    fn add(&mut self, module: &Module, entry: FuncId, hazard: Hazard<'_>) {
+    fn add(&mut self, module: &Module, entry: FuncId, hazard: Hazard<'_>, is_live: bool) {
         let [first, second] = hazard.events;
         let (low, high) = (first.stage.min(second.stage), first.stage.max(second.stage));
         match (hazard.subject, hazard.across) {
@@ -119,19 +131,21 @@ impl Hazards {
             }
             (_, Some((op, _))) => {
                 let sign = if hazard.reads_early() { -1 } else { 1 };
-                self.overlaps.insert((hazard.subject.name(module), sign * i32::from(high - low)));
+                let overlap = (hazard.subject.name(module), sign * i32::from(high - low));
+                self.live_overlaps.extend(is_live.then(|| overlap.clone()));
+                self.overlaps.insert(overlap);
                 self.loops.insert(module.span(op));
             }
             (_, None) => {
                 _ = self.reversals.insert([first, second].map(|each| module.span(each.op)))
             }
         }
-        if let Subject::Storage(value, _) = hazard.subject
-            && hazard.reads_early()
-            && module.argument_attrs(value).has("stale")
-        {
+        if matches!(hazard.subject, Subject::Storage(..) | Subject::Stream(_)) {
             self.stale.insert((entry, low, high));
-        } else if self.errors.len() < MOST_EXPLAINED {
+        }
+        let is_asked_for = matches!(hazard.subject, Subject::Storage(value, _) if is_stale(module, value))
+            && hazard.reads_early();
+        if !is_asked_for && self.errors.len() < MOST_EXPLAINED {
             let error = hazard.explain(module);
             if self.errors.iter().all(|known| known.span.is_none() || known.span != error.span) {
                 self.errors.push(error);
@@ -160,16 +174,17 @@ impl Hazards {
                         && first.runs_after(second)
                     {
                         let events = [first, second];
-                        self.add(
-                            module,
-                            function,
-                            Hazard { subject: Subject::Constraint, events, across: None },
-                        );
+                        let hazard = Hazard { subject: Subject::Constraint, events, across: None };
+                        self.add(module, function, hazard, true);
                     }
                 }
             }
         }
     }
+}
+
+fn is_stale(module: &Module, value: ValueId) -> bool {
+    module.argument_attrs(value).has("stale")
 }
 
 impl Event {

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::{Event, Hazard, Hazards, Subject};
 use crate::analysis::order::ConflictScan;
-use crate::analysis::{Access, AliasAnalysis, Analyses, Placements};
+use crate::analysis::{Access, AliasAnalysis, Analyses, Liveness, Placements, Scope};
 use crate::base::{Budget, Table};
 use crate::ir::{Attr, FuncId, Loop, Module, OpId, OpKind, RegionId, ValueId};
 use crate::views::Root;
@@ -24,6 +24,8 @@ pub(super) fn check(module: &Module, analyses: &mut Analyses, hazards: &mut Haza
     let mut timeline = Timeline {
         module,
         placements: &analyses.get(module),
+        analyses,
+        liveness: None,
         storage: aliases
             .as_deref()
             .map(|aliases| (aliases, ConflictScan::new(module, aliases, budget))),
@@ -45,6 +47,9 @@ pub(super) fn check(module: &Module, analyses: &mut Analyses, hazards: &mut Haza
 struct Timeline<'a> {
     module: &'a Module,
     placements: &'a Placements,
+    analyses: &'a mut Analyses,
+    /// Built at the first hazard.
+    liveness: Option<Liveness>,
     storage: Option<(&'a AliasAnalysis, ConflictScan<'a, Event>)>,
     hazards: &'a mut Hazards,
     entry: FuncId,
@@ -70,7 +75,10 @@ impl<'a> Timeline<'a> {
     }
 
     fn report(&mut self, subject: Subject<'_>, events: [Event; 2], across: Option<(OpId, u16)>) {
-        self.hazards.add(self.module, self.entry, Hazard { subject, events, across });
+        let liveness = (self.liveness)
+            .get_or_insert_with(|| Liveness::new(self.module, self.analyses, Scope::Ops));
+        let is_live = events.iter().all(|event| liveness.has_op(event.op));
+        self.hazards.add(self.module, self.entry, Hazard { subject, events, across }, is_live);
     }
 
     fn own_segment(&mut self, region: RegionId) {

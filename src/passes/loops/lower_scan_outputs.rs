@@ -1,7 +1,7 @@
 //! Turns each scan into a carried buffer that the body updates.
 
 use super::value_placer::ValuePlacer;
-use crate::analysis::{During, Writes};
+use crate::analysis::{During, Hazards, Writes};
 use crate::base::Diagnostic;
 use crate::ir::{Attr, Loop, OpKind, Point, Scan, ValueId};
 use crate::passes::{Context, Pass};
@@ -14,7 +14,8 @@ pub(crate) const PASS: Pass =
 const DESCRIPTION: &str = "\
 The buffer starts as zeros, and `dynamic_update` writes one row of it at the loop's index. The new
 ops are placed where the row is made. `inplace` can then make the update overwrite the buffer. Run
-it before `pipeline`, since the index may now be needed on another IPU.";
+it before `pipeline`, since the index may now be needed on another IPU. A loop with a hazard or a
+`stale` read is left alone if it overwrites a row.";
 
 const EXAMPLE: &str = "\
 func @main(%x: tensor<2xf32>) {
@@ -35,7 +36,16 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
         return Ok(());
     }
     let (writes, placer) = (context.analysis::<Writes>(module), ValuePlacer::new(module, context));
-    for Loop { op, index, body, .. } in scanning {
+    let hazards = context.analysis::<Hazards>(module);
+    for Loop { op, index, body, scans, .. } in scanning {
+        // The `yield` copies such a row after its last write, and the update would read it sooner.
+        let is_written = |scan: &Scan| writes.check(module, scan.yielded, During::Inside(op)).err();
+        if let Some(write) =
+            scans.iter().filter(|_| hazards.are_in(module, op)).find_map(is_written)
+        {
+            context.remark(|| write.remark(module, op, "not lowered, as its iterations meet"));
+            continue;
+        }
         // The body may overwrite its index, and the row to write is the one that it started as.
         let index = match writes.check(module, index, During::Always) {
             Ok(()) => index,

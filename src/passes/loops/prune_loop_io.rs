@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
+use super::value_placer::ValuePlacer;
 use crate::analysis::{During, Liveness, Replacer, Scope};
 use crate::base::Diagnostic;
 use crate::ir::{Loop, Module, OpId, OpKind, Point};
@@ -40,10 +41,11 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
     }
     let parts_before = count_parts(module);
     let mut replacer = Replacer::new(module, context.analysis(module));
+    let placer = ValuePlacer::new(module, context);
     // Inner loops go first, since an outer value may pass through one unchanged.
     for op in loops.into_iter().rev() {
         let parts = module.as_loop(op).expect("the op is a loop");
-        drop_unchanging(module, &parts, &mut replacer, context);
+        drop_unchanging(module, &parts, &mut replacer, &placer, context);
     }
     let liveness = Liveness::new(module, context.analyses, Scope::Loops);
     for function in module.functions().collect::<Vec<_>>() {
@@ -62,6 +64,7 @@ fn drop_unchanging(
     module: &mut Rewriter<'_>,
     parts: &Loop,
     replacer: &mut Replacer,
+    placer: &ValuePlacer,
     context: &mut Context<'_>,
 ) {
     let mut dropped = FxHashSet::default();
@@ -84,10 +87,9 @@ fn drop_unchanging(
         module.replace_uses(carried.argument, carried.initial);
         let mut last = carried.initial;
         if replacer.allow(module, carried.result, last).is_err() {
-            last = module.insert_value(
-                Point::After(parts.op),
-                NewOp::new(OpKind::Identity, &[last]).like(parts.op),
-            );
+            let copy = NewOp::new(OpKind::Identity, &[last]);
+            let copy = placer.place(module, copy, parts.op, carried.result);
+            last = module.insert_value(Point::After(parts.op), copy);
             module.inherit_name(last, carried.result);
         }
         module.replace_uses(carried.result, last);

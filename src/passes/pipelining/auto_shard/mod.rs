@@ -22,7 +22,6 @@ pub(crate) const PASS: Pass =
         .with_options(&[
             PassOption::integer("ipus", "2", [1, 1 << 16], "How many IPUs to use").required()
         ])
-        .building_pipeline()
         .documented(DESCRIPTION, EXAMPLE);
 
 const DESCRIPTION: &str = "\
