@@ -4,9 +4,10 @@
 //! peaks. A callee is swept once, and its peaks count at each of its calls.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use super::placement::{BufferIpus, Ipu};
-use super::{AliasAnalysis, Analyses, Origin};
+use super::{AliasAnalysis, Analyses, Origin, Placements};
 use crate::base::Table;
 use crate::ir::{Def, FuncId, Module, OpId, OpKind, ValueId};
 use crate::views::Root;
@@ -52,14 +53,18 @@ struct Survey<'m> {
     ipus: BufferIpus,
     /// By site.
     last_uses: Table<Root, u64>,
+    last_stages: Table<Root, Option<u16>>,
+    /// Absent when nothing has a stage.
+    placements: Option<Rc<Placements>>,
     uses: Table<FuncId, MemoryUse>,
 }
 
 pub(crate) fn memory_use(module: &Module, analyses: &mut Analyses) -> Table<FuncId, MemoryUse> {
     let (aliases, ipus) =
         (&*analyses.get::<AliasAnalysis>(module), BufferIpus::new(module, analyses));
-    let mut survey =
-        Survey { module, aliases, ipus, last_uses: Table::default(), uses: Table::default() };
+    let placements = module.is_staged().then(|| analyses.get(module));
+    let (last_uses, last_stages, uses) = Default::default();
+    let mut survey = Survey { module, aliases, ipus, last_uses, last_stages, placements, uses };
     for &function in &aliases.callees_first {
         survey.uses[function] = survey.function(function);
     }
@@ -82,8 +87,12 @@ impl Survey<'_> {
         roots.sort_unstable();
         roots.dedup();
         let end = time(self.aliases.positions.of(module.terminator(body)).first);
-        let mut lifetimes: Vec<Lifetime> =
-            roots.into_iter().filter_map(|root| self.lifetime(root, end)).collect();
+        let mut lifetimes = Vec::new();
+        for root in roots {
+            let Some(life) = self.lifetime(root, end) else { continue };
+            lifetimes.extend(self.stash(root, &life));
+            lifetimes.push(life);
+        }
         let allocated =
             lifetimes.iter().filter(|life| !life.is_argument).map(|life| life.bytes).sum();
         self.aliases.calls_in[function]
@@ -101,12 +110,17 @@ impl Survey<'_> {
 
     fn note_uses(&mut self, op: OpId) {
         let AliasAnalysis { positions, roots, .. } = self.aliases;
+        // An op with a body only hands values on, to ops that have stages of their own.
+        let is_reader = !self.module.kind(op).is_terminator() && self.module.regions(op).is_empty();
+        let stages = self.placements.as_ref().filter(|_| is_reader).and_then(|all| all.stages(op));
         for root in
             self.module.operands(op).iter().flat_map(|&value| self.aliases.elements(value).roots())
         {
             let repeated = positions.outermost_loop_after(self.module, op, roots.behind(root).born);
             let last = &mut self.last_uses[roots.site(root)];
             *last = time(repeated.map_or(positions.of(op).first, |extent| extent.last)).max(*last);
+            let stage = &mut self.last_stages[roots.site(root)];
+            *stage = stages.map(|stages| stages.last).max(*stage);
         }
     }
 
@@ -145,6 +159,23 @@ impl Survey<'_> {
             culprit: Culprit::Value(info.value),
             is_argument: info.is_argument,
         })
+    }
+
+    /// The ring buffer that takes a value of a pipelined loop to a later stage on its IPU.
+    fn stash(&self, root: Root, life: &Lifetime) -> Option<Lifetime> {
+        let (module, placements) = (self.module, self.placements.as_ref()?);
+        let info = self.aliases.roots.info(root);
+        if matches!(info.origin, Origin::Constant | Origin::LoopControl)
+            || placements.is_optimizer(info.value)
+        {
+            return None;
+        }
+        let made = placements.home(info.value)?.stage?;
+        let read = self.last_stages[self.aliases.roots.site(root)].filter(|&read| read > made)?;
+        let mut around = module.ancestors(module.terminator(module.defining_region(info.value)));
+        let extent = self.aliases.positions.of(around.find(|&op| placements.is_pipelined(op))?);
+        let bytes = life.bytes * (u128::from(read - made) + 1);
+        Some(Lifetime { first: time(extent.first), last: time(extent.last), bytes, ..*life })
     }
 
     fn during(&self, call: OpId) -> impl Iterator<Item = Lifetime> {

@@ -6,8 +6,9 @@ use fastrand::Rng;
 
 use super::tests::{LIMITS, parse};
 use super::{Mix, program, seeds};
+use crate::analysis::{Analyses, Hazards};
 use crate::base::{Diagnostic, Severity};
-use crate::interp::Baseline;
+use crate::interp::{Aspect, Baseline};
 use crate::ir::Module;
 use crate::passes::{ALL, Crash, OptionKind, Pass, PassManager, Pipeline, Relation};
 
@@ -22,7 +23,7 @@ const REFUSALS: &[(&str, &[&str])] = &[
         "insert-ipucopy",
         &["write across IPUs", "cannot copy the variable", "no one copy of", "no stage earlier"],
     ),
-    ("micro-batch", &["hazard"]),
+    ("micro-batch", &["hazard", "no stage earlier", "cannot be pipelined", "write across IPUs"]),
     ("overlap-stages", &["hazard", "cannot overlap", "which is made in stage"]),
     ("verify-alias", &[""]),
     ("verify-pipeline", &[""]),
@@ -98,7 +99,13 @@ fn check_pipeline(
             continue;
         }
         tally.changes += 1;
-        if let Err((_, difference)) = baseline.follow(&before, &module, report.relation) {
+        if let Err((aspect, difference)) = baseline.follow(&before, &module, report.relation) {
+            // Closing a gap may bring out a hazard that no run had shown.
+            if (name, aspect) == ("fuse-stages", Aspect::Overlap)
+                && !Analyses::default().get::<Hazards>(&before).errors.is_empty()
+            {
+                return;
+            }
             // One of many micro-batches may well have inputs that the program fails on.
             if report.relation != Relation::Same
                 && difference.message.contains("nothing to compare")

@@ -23,7 +23,7 @@ use rustc_hash::FxHashMap;
 use super::{Analyses, Analysis};
 use crate::base::{Budget, Diagnostic, Severity, Table};
 use crate::ir::{Edit, FuncId, Module, OpId, OpKind, Storage, ValueId};
-use crate::views::{Elements, SetId, SetIndex, Strided};
+use crate::views::{Elements, Root, SetId, SetIndex, Strided};
 
 /// Which values share which elements, and which elements each op reads and overwrites.
 ///
@@ -144,6 +144,11 @@ impl AliasAnalysis {
     /// Whether every element of `inner` is known to be an element of `outer`.
     pub fn contains(&self, outer: ValueId, inner: ValueId) -> bool {
         self.elements(outer).contains(self.elements(inner))
+    }
+
+    /// Whether a site is there before an op starts, so that the iterations of a loop share it.
+    pub(crate) fn is_from_before(&self, site: Root, op: OpId) -> bool {
+        self.roots.info(site).born < self.positions.of(op).first
     }
 
     /// Whether `value` is known to be safe to write: no part of it is a constant or an `optimizer`

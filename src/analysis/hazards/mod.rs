@@ -29,7 +29,7 @@ pub(crate) struct Hazards {
     /// The first and last stage of each hazard, in the entries that have a `stale` variable. Their
     /// overlapped run is what the user means.
     pub stale: FxHashSet<(FuncId, u16, u16)>,
-    /// What is shared across iterations, and over how many stages. This and the next three are
+    /// What is shared across iterations, and over how many stages. This and the next four are
     /// compared before and after a pass.
     overlaps: FxHashSet<Overlap>,
     /// Those of them that can reach a result.
@@ -38,6 +38,8 @@ pub(crate) struct Hazards {
     reversals: FxHashSet<[Option<Span>; 2]>,
     /// Where an op needs a value that has not been made, which stops the overlapped run.
     stalls: FxHashSet<([Option<Span>; 2], u16)>,
+    /// When each op of a pipelined loop runs that has no stage. An edit near it can move it.
+    floating: FxHashSet<(Option<Span>, u16)>,
     /// The loops whose iterations meet.
     loops: FxHashSet<Option<Span>>,
 }
@@ -115,6 +117,7 @@ impl Hazards {
         self.stalls.is_subset(&before.stalls)
             && self.overlaps.is_subset(&before.overlaps)
             && before.live_overlaps.is_subset(&self.overlaps)
+            && (before.live_overlaps.is_empty() || self.floating == before.floating)
             && self.reversals == before.reversals
     }
 

@@ -110,9 +110,11 @@ impl<'a> Timeline<'a> {
                     let followed = module.after(op).iter().filter(|_| is_piped);
                     let awaited = operands.chain(followed.map(|each| &each.value));
                     let made = awaited.filter_map(|&value| self.made(value));
-                    self.whole_op(
-                        self.event(op, made.fold(earliest, |stage, made| stage.max(made.stage))),
-                    );
+                    let stage = made.fold(earliest, |stage, made| stage.max(made.stage));
+                    if is_piped && self.pipelined.is_some() {
+                        self.hazards.floating.insert((module.span(op), stage));
+                    }
+                    self.whole_op(self.event(op, stage));
                 }
             }
         }
@@ -182,11 +184,8 @@ impl<'a> Timeline<'a> {
     /// The value that a site is named after, and whether the iterations in hand share it.
     fn buffer(&self, site: Root) -> (ValueId, bool) {
         let (aliases, _) = self.storage.as_ref().expect("a site comes from the alias analysis");
-        let info = aliases.roots().info(site);
-        (
-            info.value,
-            self.pipelined.is_some_and(|(op, _)| info.born < aliases.positions.of(op).first),
-        )
+        let is_shared = self.pipelined.is_some_and(|(op, _)| aliases.is_from_before(site, op));
+        (aliases.roots().info(site).value, is_shared)
     }
 
     fn compare(

@@ -1,35 +1,40 @@
 //! The dependence graph: which ops must run before which.
 
 use super::for_each_conflict;
-use crate::analysis::{AliasAnalysis, Analyses, Analysis, Effects};
+use crate::analysis::{AliasAnalysis, Analyses, Analysis, Effects, Placements};
 use crate::base::{Budget, Id, Table};
 use crate::graph::Graph;
-use crate::ir::{Edit, Module, OpId, RegionId};
+use crate::ir::{Module, OpId, OpKind, RegionId};
 
 /// For each op, the ops of its own region that must run first.
 ///
 /// **Stated** edges are those that the text spells out: data and `after`. A use inside a loop or a
 /// branch counts for that op. **Implied** edges keep the order of side effects, of collectives, and
-/// of reads and writes of shared storage. Their number is near-linear. Any order of a region that
-/// respects both, and keeps the terminator last, gives the same results.
+/// of reads and writes of shared storage, and keep each op on its side of a pipelined loop. Their
+/// number is near-linear. Any order of a region that respects both, and keeps the terminator last,
+/// gives the same results.
 pub struct Dependences {
     stated: Graph<OpId>,
     implied: Graph<OpId>,
 }
 
 impl Analysis for Dependences {
-    const SPOILED_BY: &[Edit] = &[Edit::Structure, Edit::Constraints];
-
     fn build(module: &Module, analyses: &mut Analyses) -> Self {
         let aliases = module.has_writes().then(|| analyses.get::<AliasAnalysis>(module));
-        Self::new(module, &analyses.get(module), aliases.as_deref())
+        let placements = module.is_staged().then(|| analyses.get::<Placements>(module));
+        Self::new(module, &analyses.get(module), aliases.as_deref(), placements.as_deref())
     }
 }
 
 impl Dependences {
-    /// `aliases` may be absent if no op is in-place.
-    pub(crate) fn new(module: &Module, effects: &Effects, aliases: Option<&AliasAnalysis>) -> Self {
-        let mut implied = Vec::new();
+    /// `aliases` may be absent if no op is in-place, and `placements` if none has a stage.
+    pub(crate) fn new(
+        module: &Module,
+        effects: &Effects,
+        aliases: Option<&AliasAnalysis>,
+        placements: Option<&Placements>,
+    ) -> Self {
+        let mut implied = placements.map_or(Vec::new(), |all| segment_edges(module, all));
         let mut chains = Table::<RegionId, EffectChains<OpId>>::default();
         for op in module.walk_all() {
             chains[module.region_of(op)].add(module, effects, op, op, &mut implied);
@@ -82,6 +87,23 @@ impl Dependences {
         }
         graph
     }
+}
+
+/// The ops before a pipelined loop run stage by stage, and so do those after it. One that crossed
+/// the loop could come to run before an op of a later stage that it used to follow.
+fn segment_edges(module: &Module, placements: &Placements) -> Vec<(OpId, OpId)> {
+    let (mut edges, mut last_loops) = (Vec::new(), Table::<RegionId, Option<OpId>>::default());
+    for op in module.walk_all().filter(|&op| module.kind(op) != OpKind::Constant) {
+        let last = &mut last_loops[module.region_of(op)];
+        edges.extend(last.map(|last| (last, op)));
+        if placements.holds_pipeline(op) {
+            let earlier =
+                std::iter::successors(module.previous_op(op), |&it| module.previous_op(it));
+            edges.extend(earlier.take_while(|&it| Some(it) != *last).map(|it| (it, op)));
+            *last = Some(op);
+        }
+    }
+    edges
 }
 
 fn graph_of(edges: &[(OpId, OpId)]) -> Graph<OpId> {

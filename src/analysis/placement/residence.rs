@@ -121,7 +121,8 @@ impl Placements {
         };
         let carried =
             parts.carried.iter().map(|each| self.first_use(each.argument).or(taken(each.yielded)));
-        let condition = parts.condition.map(|condition| self.first_use(condition.argument));
+        // The body's condition is always true, so the next one need not go to where that is used.
+        let condition = parts.condition.map(|_| None);
         carried.chain(parts.scans.iter().map(|scan| taken(scan.yielded))).chain(condition).collect()
     }
 

@@ -133,7 +133,7 @@ impl Sharing {
     fn order(&mut self, module: &Module) -> (&mut Order, &mut Budget) {
         let order = self.order.get_or_insert_with(|| {
             let aliases = module.has_writes().then_some(&*self.aliases);
-            Order::new(module, Dependences::new(module, &self.effects, aliases))
+            Order::new(module, Dependences::new(module, &self.effects, aliases, None))
         });
         (order, &mut self.budget)
     }

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use crate::analysis::{During, Effects, Overwritten, Writes};
+use crate::analysis::{During, Effects, Hazards, Overwritten, Writes};
 use crate::base::{Diagnostic, Table};
 use crate::ir::{Module, OpId, OpKind, Placement, Point, RegionId, Trips, ValueId};
 use crate::passes::{Context, Pass};
@@ -53,6 +53,8 @@ enum Obstacle {
 struct Walk {
     effects: Rc<Effects>,
     writes: Rc<Writes>,
+    /// Whether an overlapped run may stop at a value that has not been made.
+    has_hazards: bool,
     /// The region at depth `d` is inside `levels[..d]`.
     levels: Vec<Level>,
     /// The depth at which each value is defined.
@@ -65,6 +67,7 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
     let mut walk = Walk {
         effects: context.analysis(module),
         writes: context.analysis(module),
+        has_hazards: !context.analysis::<Hazards>(module).errors.is_empty(),
         levels: Vec::new(),
         depths: Table::default(),
         captured: FxHashMap::default(),
@@ -169,13 +172,14 @@ impl Walk {
     fn may_leave(&self, module: &Module, op: OpId, level: &Level) -> Result<(), Obstacle> {
         let is_anywhere =
             module.kind(op) == OpKind::Constant && module.placement(op) == Placement::NONE;
+        let may_stall = self.has_hazards && module.kind(op).has_body();
         if !self.effects.is_pure(module, op) || self.effects.has_collective(module, op) {
             return Err(Obstacle::Impure);
         } else if module.kind(op) == OpKind::IpuCopy
             || !is_anywhere && self.placement_here(module, op) != level.placement
         {
             return Err(Obstacle::Placed);
-        } else if !level.surely_runs && self.effects.may_fail(module, op) {
+        } else if !level.surely_runs && (self.effects.may_fail(module, op) || may_stall) {
             return Err(Obstacle::MayFail);
         }
         if !self.writes.exist() {

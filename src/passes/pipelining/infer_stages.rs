@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::returning_stages;
+use super::returning_stages::{self, STYLES};
 use crate::analysis::{AliasAnalysis, Hazards, Need, Passing, Placements};
 use crate::base::{Diagnostic, Table};
 use crate::ir::{FuncId, Module, OpId, OpKind, Placement};
@@ -17,7 +17,8 @@ pub(crate) const PASS: Pass =
 const DESCRIPTION: &str = "\
 If no op of an entry, or of what it calls, has a stage, each op with an `ipu` gets that number as
 its `stage`, and each copy gets its `src`. Where the graph comes back to an IPU, as a training step
-does, each return gets a further stage.
+does, each return gets a further stage. An op then stays with its neighbours in the text, unless that
+makes a hazard which an earlier or a later stage on its IPU avoids.
 
 Stages that are written are kept, and then none is added. It is an error if a value is used in an
 earlier stage than it is made.";
@@ -39,21 +40,30 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
         module.set_placement(op, Placement { stage: Some(stage), ..module.placement(op) });
     }
     context.count("ops given a stage", stages.len());
-    if !stages.is_empty()
-        && (check_flow(module, context).is_err()
-            || !context.analysis::<Hazards>(module).errors.is_empty())
-    {
+    if !stages.is_empty() && !is_sound(module, context) {
         let is_new = |&function: &FuncId| !is_staged[function] && !module.is_private(function);
         let entries: Vec<FuncId> = module.functions().filter(is_new).collect();
         let aliases = module.has_writes().then(|| context.analysis::<AliasAnalysis>(module));
         let placements = context.analysis(module);
-        if let Some(numbers) =
-            returning_stages::number(module, &placements, aliases.as_deref(), &entries)?
-        {
+        let number = |style| {
+            returning_stages::number(module, &placements, aliases.as_deref(), &entries, style)
+        };
+        let numberings: Option<Vec<_>> =
+            STYLES.into_iter().map(number).collect::<Result<_, _>>()?;
+        let numberings = numberings.unwrap_or_default();
+        // If none is sound, the errors are about the first.
+        for numbers in numberings.iter().chain(numberings.first()) {
             renumber(module, &placements, stages.iter().map(|&(op, _)| op), numbers);
+            if is_sound(module, context) {
+                break;
+            }
         }
     }
     check_flow(module, context)
+}
+
+fn is_sound(module: &Module, context: &mut Context<'_>) -> bool {
+    check_flow(module, context).is_ok() && context.analysis::<Hazards>(module).errors.is_empty()
 }
 
 /// Takes the stages of `ops` back, but for those of constants and of functions that never run, and
@@ -62,12 +72,12 @@ fn renumber(
     module: &mut Rewriter<'_>,
     placements: &Placements,
     ops: impl Iterator<Item = OpId>,
-    numbers: FxHashMap<OpId, u16>,
+    numbers: &FxHashMap<OpId, u16>,
 ) {
     let runs = |op: OpId| placements.is_reached(module.function_of(module.region_of(op)));
     let taken: Vec<OpId> =
         ops.filter(|&op| module.kind(op) != OpKind::Constant && runs(op)).collect();
-    let numbers = numbers.into_iter().map(|(op, stage)| (op, Some(stage)));
+    let numbers = numbers.iter().map(|(&op, &stage)| (op, Some(stage)));
     for (op, stage) in taken.into_iter().map(|op| (op, None)).chain(numbers) {
         module.set_placement(op, Placement { stage, ..module.placement(op) });
     }

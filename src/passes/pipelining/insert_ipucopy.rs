@@ -35,9 +35,9 @@ sent in the stage that makes or overwrites the value, and outside the loops that
 | A result of an `if` | Where both branches make it, or else where it is first used |
 | A constant with no `ipu` | Everywhere |
 
-It is an error to copy a `variable` between stages, to overwrite a value on another IPU (directly,
-or through a view, a capture or a call), and to place an argument where no earlier stage can send
-it. Ops with no IPU are left alone.";
+It is an error to copy a `variable` or a view of a `stale` one between stages, to overwrite a value
+on another IPU (directly, or through a view, a capture or a call), and to place an argument where no
+earlier stage can send it. Ops with no IPU are left alone.";
 
 const EXAMPLE: &str = "\
 func @main(%x: tensor<4xf32>) {
@@ -197,6 +197,14 @@ impl Planner<'_> {
         Err(error.with_help("place the two on one IPU, or work on a copy of the value"))
     }
 
+    fn stale_variable_behind(&self, value: ValueId) -> Option<ValueId> {
+        let aliases = self.writes.aliases()?;
+        let roots = aliases.elements(value).roots().into_iter();
+        let mut owners = roots.map(|root| aliases.roots().info(root).value);
+        let variable = owners.find(|&owner| self.module.argument_attrs(owner).has("stale"))?;
+        self.writes.check(self.module, value, During::Always).is_err().then_some(variable)
+    }
+
     fn check_sender(
         &self,
         need: &Need,
@@ -216,6 +224,17 @@ impl Planner<'_> {
             );
             let error = module.error(need.user, message);
             return Err(error.with_help("place all the users of a variable on its IPU"));
+        }
+        if let Some(variable) = self.stale_variable_behind(need.value) {
+            let (name, variable) = (module.name(need.value), module.name(variable));
+            let message = format!(
+                "cannot copy the variable `%{variable}` between stages through `%{name}`: it is \
+                 `stale`, and a copy would read it in another stage"
+            );
+            let error = module.error(need.user, message);
+            return Err(
+                error.with_help("use an `identity` of it, in the stage whose contents you mean")
+            );
         }
         let first_stage = placements.first_use(need.value).and_then(|usage| usage.at.stage);
         let is_waiting =

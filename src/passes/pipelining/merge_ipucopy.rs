@@ -24,8 +24,8 @@ pub(crate) const PASS: Pass =
 const DESCRIPTION: &str = "\
 Copies in one region become one op with all their operands. The ops that need an early copy move
 down past the last, where data, `after`, side effects and writes allow; copies that must follow
-one another stay apart. Copies of `optimizer` arguments join only each other, and a copy from
-several IPUs joins none.";
+one another stay apart, as do those on two sides of a pipelined loop. Copies of `optimizer`
+arguments join only each other, and a copy from several IPUs joins none.";
 
 const EXAMPLE: &str = "\
 func @main(%x: tensor<4xf32>) {

@@ -114,7 +114,8 @@ fn inputs(module: &Module, placements: &Placements, entry: FuncId) -> Vec<Input>
             }
             for need in placements.needs(module, op) {
                 // A count or a condition with no place of its own is read as its op begins.
-                let begins = placements.stages(need.user).map(|stages| stages.first);
+                let reader = if need.index < module.controls(op).len() { op } else { need.user };
+                let begins = placements.stages(reader).map(|stages| stages.first);
                 let rank = match numbering.stages.is_empty() {
                     true => need.at.ipu,
                     false => need.at.stage.into_iter().chain(begins).min(),

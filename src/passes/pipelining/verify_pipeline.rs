@@ -146,9 +146,11 @@ impl Checker<'_> {
                 "this loop cannot be pipelined: the carried value `%{name}` is yielded in stage \
                  {made}, but first used in stage {used}"
             );
-            return Err(module
-                .error(op, message)
-                .with_note(module.span(need.user), "first used here"));
+            let parts = module.parent(op).and_then(|parent| module.as_loop(parent));
+            let argument = parts.and_then(|parts| Some(parts.carried.get(need.index)?.argument));
+            let note =
+                format!("first used here, as `%{}`", module.name(argument.unwrap_or(need.value)));
+            return Err(module.error(op, message).with_note(module.span(need.user), note));
         }
         if placements.crosses_ipus(function, need) {
             let place = |ipu: Option<u16>| {

@@ -14,7 +14,8 @@ A line for each function and IPU, which names the value that first reaches the p
 the order of the text. A buffer counts once, whole, from its definition to the last use of any
 view of it, or to the end of a loop that uses it. An op's operands and results are live together,
 a `variable` is live throughout, and a call adds the peak of its callee. Unplaced ops count as
-`ipu 0`.
+`ipu 0`. Throughout a pipelined loop, the stashes that `overlap-stages` would give the values of its
+body count too.
 
 `--statistics` adds up the bytes that all results allocate.";
 

@@ -102,6 +102,8 @@ fn micro_batch_leaves_a_finished_pipeline_finished() {
         let after = match checked(before, &format!("micro-batch{{count={}}}", 1 + seed % 4), seed) {
             // The stages now overlap, so those that share a variable or a stream may meet.
             Err(why) if why.starts_with("hazard") => return Ok(false),
+            // A count that is overwritten elsewhere is now a row, which lives where its loop begins.
+            Err(why) if why.starts_with("write across IPUs") => return Ok(false),
             outcome => outcome?,
         };
         let Some(after) = after else { return Ok(false) };
