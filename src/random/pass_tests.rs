@@ -100,8 +100,9 @@ fn check_pipeline(
         }
         tally.changes += 1;
         if let Err((aspect, difference)) = baseline.follow(&before, &module, report.relation) {
-            // Closing a gap may bring out a hazard that no run had shown.
-            if (name, aspect) == ("fuse-stages", Aspect::Overlap)
+            // A step of `pipeline` may change a run with a hazard that the interpreter cannot see, or
+            // cannot tell from a `stale` read.
+            if (report.relation, aspect) == (Relation::MayRemoveHazards, Aspect::Overlap)
                 && !Analyses::default().get::<Hazards>(&before).errors.is_empty()
             {
                 return;

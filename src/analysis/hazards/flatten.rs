@@ -1,8 +1,11 @@
 //! Inlines the calls whose ops have stages or use streams of their own. Any other call runs as one
 //! op, and alias analysis knows what it touches.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use crate::base::{Budget, Diagnostic, Table};
-use crate::ir::{FuncId, MAX_NESTING, Module, OpId};
+use crate::ir::{FuncId, MAX_NESTING, Module, OpId, OpKind, ValueId};
+use crate::rewrite::Rewriter;
 
 /// A copy of the module with no such call, or `None` if it has none.
 pub(super) fn flatten(module: &Module) -> Result<Option<Module>, Diagnostic> {
@@ -14,8 +17,8 @@ pub(super) fn flatten(module: &Module) -> Result<Option<Module>, Diagnostic> {
     for function in module.call_order().callees_first {
         for op in module.walk(module.body(function)) {
             let opens = module.callee(op).is_some_and(|callee| is_opened[callee]);
-            is_opened[function] |=
-                opens || module.placement(op).stage.is_some() || module.has_side_effect(op);
+            let is_staged = module.placement(op).stage.is_some() && module.constant(op).is_none();
+            is_opened[function] |= opens || is_staged || module.has_side_effect(op);
             calls.extend((opens && !module.is_private(function)).then_some(op));
         }
     }
@@ -30,6 +33,7 @@ pub(super) fn flatten(module: &Module) -> Result<Option<Module>, Diagnostic> {
                 flat.set_after(op, &[]);
             }
         }
+        capture_operands(flat, &is_opened);
         // Callers go first, so that each copies a body that is still as it was written.
         while let Some(call) = calls.pop() {
             let (first_new, depth) = (flat.op_id_count(), flat.ancestors(call).count());
@@ -45,4 +49,25 @@ pub(super) fn flatten(module: &Module) -> Result<Option<Module>, Diagnostic> {
         Ok(())
     })?;
     Ok(Some(flat))
+}
+
+/// A loop within one stage needs all that it passes to a call, even what the callee ignores. As a
+/// capture, that outlasts the call.
+fn capture_operands(module: &mut Rewriter<'_>, is_opened: &Table<FuncId, bool>) {
+    let mut passed = BTreeMap::<OpId, BTreeSet<ValueId>>::new();
+    for call in module.walk_all().filter(|&op| module.callee(op).is_some_and(|f| is_opened[f])) {
+        let mut loops = module.ancestors(call).filter(|&op| module.kind(op) == OpKind::Loop);
+        let Some(around) = loops.next() else { continue };
+        let is_outer = |value: &&ValueId| {
+            module.ancestor_in(around, module.defining_region(**value)).is_some()
+        };
+        passed.entry(around).or_default().extend(module.operands(call).iter().filter(is_outer));
+    }
+    for (op, values) in passed {
+        module.edit_loop(op, |edit| {
+            for value in values {
+                edit.insert_capture(edit.parts().captures.len(), value);
+            }
+        });
+    }
 }
