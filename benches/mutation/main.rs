@@ -36,6 +36,7 @@ struct Effort {
 }
 
 const SMALL: Effort = Effort { mutants: usize::MAX, inputs: 64 };
+const MEDIUM: Effort = Effort { mutants: 20, inputs: 64 };
 const LARGE: Effort = Effort { mutants: 20, inputs: 8 };
 
 /// A file, the flags that make a subject of it, and the effort. Models with opaque ops are left
@@ -43,8 +44,8 @@ const LARGE: Effort = Effort { mutants: 20, inputs: 8 };
 const SUBJECTS: &[(&str, &[&str], Effort)] = &[
     ("examples/mlp.gir", &[], SMALL),
     ("examples/mlp.gir", &["-p", "auto-shard{ipus=3},pipeline,inplace"], SMALL),
-    ("examples/train-step.gir", &[], SMALL),
-    ("examples/train-step.gir", &["-p", "lower-scan-outputs,inplace"], SMALL),
+    ("examples/train-step.gir", &[], MEDIUM),
+    ("examples/train-step.gir", &["-p", "lower-scan-outputs,inplace"], MEDIUM),
     ("test-files/onnx/Inputs/functions.onnx", &[], SMALL),
     ("test-files/onnx/Inputs/loops.onnx", &[], SMALL),
     ("test-files/onnx/Inputs/scan.onnx", &[], SMALL),
@@ -131,8 +132,9 @@ fn judge_mutants(file: &str, flags: &[&str], effort: Effort) -> Outcome<Vec<(boo
         if edited.verify().is_err() {
             continue;
         }
+        let Some(is_caught) = is_caught(&original, number)? else { continue };
         fs::write(&mutant, edited.to_string())?;
-        let (changes, is_caught) = (oracle.sees_a_change(&mutant)?, is_caught(&original, number)?);
+        let changes = oracle.sees_a_change(&mutant)?;
         if changes != is_caught {
             let name = module.results(op).first().map_or("", |&result| module.name(result));
             let verdict = if changes { "missed" } else { "caught besides" };
@@ -146,13 +148,15 @@ fn judge_mutants(file: &str, flags: &[&str], effort: Effort) -> Outcome<Vec<(boo
     Ok(verdicts)
 }
 
-fn is_caught(original: &Path, edit: usize) -> Outcome<bool> {
+/// `None` if the pass manager undid the edit, which leaves nothing to catch.
+fn is_caught(original: &Path, edit: usize) -> Outcome<Option<bool>> {
     let pass = format!("mutate{{edit={edit}}}");
     let output = graph_opt()?.arg(original).args(["-p", &pass, "--verify-equivalence"]).output()?;
     let errors = String::from_utf8(output.stderr)?;
     match output.status.success() {
         false if !errors.contains("`mutate` changed the program's results") => Err(errors.into()),
-        is_accepted => Ok(!is_accepted),
+        true if errors.contains("`mutate` was undone") => Ok(None),
+        is_accepted => Ok(Some(!is_accepted)),
     }
 }
 

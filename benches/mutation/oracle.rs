@@ -14,7 +14,7 @@ use crate::Outcome;
 
 /// Tensors with more elements are weights, which all inputs share.
 const LARGE: usize = 50_000;
-const ITEMS_PER_STREAM: usize = 8;
+const ITEMS_PER_STREAM: usize = 64;
 
 /// The files that a run saved, and the streams that it stored to, in order.
 type Outputs = (BTreeMap<PathBuf, Vec<u8>>, Vec<String>);
