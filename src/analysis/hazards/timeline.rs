@@ -44,6 +44,11 @@ pub(super) fn check(module: &Module, analyses: &mut Analyses, hazards: &mut Haza
     }
 }
 
+/// A constant is there in every stage, and a terminator belongs to the op around it.
+fn has_time(module: &Module, op: OpId) -> bool {
+    module.kind(op) != OpKind::Constant && !module.kind(op).is_terminator()
+}
+
 struct Timeline<'a> {
     module: &'a Module,
     placements: &'a Placements,
@@ -83,7 +88,10 @@ impl<'a> Timeline<'a> {
 
     fn own_segment(&mut self, region: RegionId) {
         self.segment += 1;
-        self.region(region, 0);
+        let Self { module, placements, .. } = *self;
+        let ops = module.ops(region).filter(|&op| has_time(module, op));
+        let first = ops.filter_map(|op| placements.stages(op)).map(|stages| stages.first).min();
+        self.region(region, first.unwrap_or(0));
         self.segment += 1;
     }
 
@@ -92,9 +100,11 @@ impl<'a> Timeline<'a> {
         let Self { module, placements, .. } = *self;
         for op in module.ops(region) {
             let kind = module.kind(op);
-            if kind == OpKind::Constant || kind.is_terminator() {
+            if !has_time(module, op) {
                 continue;
             }
+            let is_staged =
+                |inner| has_time(module, inner) && module.placement(inner).stage.is_some();
             let is_piped = !placements.is_optimizer_copy(module, op);
             match placements.stages(op).filter(|_| is_piped) {
                 Some(stages) if placements.is_pipelined(op) => {
@@ -103,7 +113,11 @@ impl<'a> Timeline<'a> {
                 _ if placements.holds_pipeline(op) => {
                     module.regions(op).iter().for_each(|&inner| self.own_segment(inner));
                 }
-                Some(stages) if kind == OpKind::If => self.branch(self.event(op, stages.first)),
+                Some(stages)
+                    if kind == OpKind::If && module.walk_from(op).skip(1).any(is_staged) =>
+                {
+                    self.branch(self.event(op, stages.first))
+                }
                 Some(stages) => self.whole_op(self.event(op, stages.first)),
                 None => {
                     let operands = module.walk_from(op).flat_map(|inner| module.operands(inner));
