@@ -42,10 +42,9 @@ pub(super) fn import_range(build: &mut Builder<'_, '_>, node: &Node<'_>) -> Outc
         let [start, limit, delta] = bounds::<f64>(build, node, elem)?;
         let working = if elem == ElemType::F64 { elem } else { ElemType::F32 };
         let rounded = |number: f64| f64::decode(working, number.encode(working));
-        let distance = rounded(limit - start);
         // ONNX Runtime adds `delta` again and again, so its rounding errors add up.
         let mut next = start;
-        build.generate(elem, (distance / delta).ceil() as usize, |_| {
+        build.generate(elem, ((limit - start) / delta).ceil() as usize, |_| {
             let entry = next;
             next = rounded(entry + delta);
             entry
