@@ -10,7 +10,7 @@ use crate::base::{Id, Span};
 use crate::ir::NameTable;
 
 /// The plain tokens of part of a text, without whitespace and comments.
-pub(super) struct Tokens<'s> {
+pub(crate) struct Tokens<'s> {
     text: &'s str,
     lexer: logos::Lexer<'s, Token>,
 }

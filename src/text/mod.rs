@@ -6,14 +6,18 @@ mod characters;
 mod comments;
 mod detect;
 mod dot;
+mod driver;
 mod keep_comments;
 mod lexer;
 mod literal;
 mod locate;
 mod op_names;
+#[allow(dead_code, reason = "the formatter and the language server will use it")]
 mod parse;
 mod print;
 mod print_generic;
+#[allow(dead_code, reason = "the formatter and the language server will use it")]
+mod source_map;
 mod syntax_error;
 mod token;
 mod writer;
@@ -31,3 +35,11 @@ pub(crate) use literal::parse_dense_literal;
 pub(crate) use parse::{DEFAULT_ERROR_LIMIT, parse_range};
 pub(crate) use print::print;
 pub(crate) use print_generic::print_generic;
+#[expect(unused_imports, reason = "the formatter and the language server will use these")]
+pub(crate) use {
+    lexer::Tokens,
+    op_names::op_named,
+    parse::{Parse, map_syntax, parse_tolerantly},
+    source_map::{Block, Definition, SourceMap, Statement, StatementKind},
+    token::{Lexeme, Token},
+};

@@ -29,7 +29,7 @@ impl OpDef {
 }
 
 /// The op that a name stands for, with or without its `graph.`.
-pub(super) fn op_named(text: &str) -> Option<OpKind> {
+pub(crate) fn op_named(text: &str) -> Option<OpKind> {
     let bare = text.strip_prefix("graph.").unwrap_or(text);
     OpKind::known().find(|kind| kind.name() == bare)
 }

@@ -10,7 +10,7 @@ use crate::ir::NameId;
 
 #[derive(Logos, Clone, Copy, PartialEq, Eq, Debug)]
 #[logos(utf8 = false)]
-pub(super) enum Token {
+pub(crate) enum Token {
     #[regex(r"%[A-Za-z0-9_.$-]+")]
     Value,
     /// The `#1` of `%0#1`.
@@ -162,7 +162,7 @@ pub(super) fn line_length(text: &[u8]) -> usize {
 
 /// A token and where it is.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(super) struct Lexeme {
+pub(crate) struct Lexeme {
     pub token: Token,
     pub span: Span,
     /// For a value, the index of its interned name. For `{` or repeated attributes, the number

@@ -8,7 +8,8 @@ use crate::ir::{
     TripsForm, TypeId,
 };
 use crate::text::literal;
-use crate::text::token::Lexeme;
+use crate::text::source_map::StatementKind;
+use crate::text::token::{Lexeme, Token};
 
 #[derive(Default)]
 pub(super) struct Regions {
@@ -23,6 +24,7 @@ pub(super) struct Regions {
 
 struct OpenRegion {
     region: RegionId,
+    brace: Lexeme,
     scope: usize,
     yielded: Option<Yielded>,
 }
@@ -71,6 +73,7 @@ impl Builder<'_> {
 
     /// `^bb0(...):` names the arguments of a region in the generic form, and of no other.
     pub fn block_header(&mut self, label: Lexeme, arguments: u32) {
+        self.mark(|marks| marks.statement(label, label, StatementKind::Label));
         let first = top(&self.regions.arguments, arguments);
         let message = if self.regions.open.is_empty() && !self.regions.arguments.is_empty() {
             "a function's arguments go in its signature, and its body takes no block header"
@@ -91,7 +94,12 @@ impl Builder<'_> {
             return Err(Diagnostic::error(message).at(brace.span).into());
         }
         let (region, is_function) = (self.module.raw_region(), self.regions.open.is_empty());
-        self.regions.open.push(OpenRegion { region, scope: self.scopes.mark(), yielded: None });
+        self.regions.open.push(OpenRegion {
+            region,
+            brace,
+            scope: self.scopes.mark(),
+            yielded: None,
+        });
         for Argument { name, ty, attrs } in std::mem::take(&mut self.regions.arguments) {
             let value = match name {
                 Some(name) => self.define(ResultName { name, size: 1 }),
@@ -114,10 +122,27 @@ impl Builder<'_> {
         Ok(())
     }
 
-    pub fn close_region(&mut self) {
-        if let Some(OpenRegion { region, scope, yielded }) = self.regions.open.pop() {
+    pub fn close_region(&mut self, closer: Lexeme) {
+        if let Some(OpenRegion { region, brace, scope, yielded }) = self.regions.open.pop() {
+            self.mark(|marks| marks.block([brace, closer]));
             self.scopes.leave(scope);
             self.regions.closed.push(ClosedRegion { region, yielded });
+        }
+    }
+
+    /// Closes all that is open when parsing stops early, so that every op is in a function. `end`
+    /// is where the text ends.
+    pub fn abandon(&mut self, end: usize) {
+        let here = Lexeme { token: Token::Broken, span: Span::new(end..end), key: 0 };
+        while !self.regions.open.is_empty() {
+            let holder = self.finish_op(0, OpKind::Opaque, here, 0, Tail::BROKEN);
+            for closed in self.regions.closed.drain(..) {
+                self.module.raw_attach_region(holder, closed.region);
+            }
+            self.close_region(here);
+        }
+        if !self.regions.closed.is_empty() {
+            self.end_function();
         }
     }
 

@@ -3,12 +3,14 @@
 use super::Builder;
 use crate::ir::{AttrsId, TypeId};
 use crate::text::literal;
+use crate::text::source_map::StatementKind;
 use crate::text::token::{Lexeme, Token};
 
 /// The function whose body is being parsed.
 #[derive(Default)]
 pub(super) struct Header {
-    name: Option<Lexeme>,
+    /// Its `func`, and its name.
+    start: Option<[Lexeme; 2]>,
     is_private: bool,
     attrs: Option<AttrsId>,
     has_signature: bool,
@@ -31,6 +33,7 @@ impl Builder<'_> {
 
     pub fn begin_function(
         &mut self,
+        keyword: Lexeme,
         is_private: bool,
         name: Lexeme,
         signature: Option<u32>,
@@ -38,7 +41,7 @@ impl Builder<'_> {
     ) {
         let has_signature = signature.is_some();
         self.function = Header {
-            name: Some(name),
+            start: Some([keyword, name]),
             is_private,
             attrs,
             has_signature,
@@ -49,7 +52,7 @@ impl Builder<'_> {
     pub fn end_function(&mut self) {
         let (header, body) =
             (std::mem::take(&mut self.function), self.regions.take_closed().region);
-        let lexeme = header.name.expect("the grammar began a function");
+        let [keyword, lexeme] = header.start.expect("the grammar began a function");
         let text = lexeme.text(self.text);
         let name = text.starts_with('@').then(|| self.symbol(lexeme)).flatten();
         let name = name.unwrap_or_else(|| text.to_owned());
@@ -65,15 +68,20 @@ impl Builder<'_> {
         if header.has_signature {
             self.written.signatures.insert(function, header.result_types);
         }
+        self.mark(|marks| marks.statement(keyword, lexeme, StatementKind::Function(function)));
         self.scopes.unresolved.end_function(self.module.value_count());
     }
 
     /// Begins a function whose header could not be parsed. `name` covers what is left of its name.
-    pub fn begin_broken_function(&mut self, name: Lexeme) {
-        self.function = Header { name: Some(name), ..Header::default() };
+    pub fn begin_broken_function(&mut self, keyword: Lexeme, name: Lexeme) {
+        self.function = Header { start: Some([keyword, name]), ..Header::default() };
     }
 
-    pub fn module_attrs(&mut self, keyword: Lexeme, attrs: Option<AttrsId>) {
+    pub fn end_module(&mut self, keyword: Lexeme, attrs: Option<AttrsId>, braces: [Lexeme; 2]) {
+        self.mark(|marks| {
+            marks.statement(keyword, keyword, StatementKind::Other);
+            marks.block(braces);
+        });
         let attrs =
             attrs.map_or(AttrsId::none(), |attrs| self.without_graph_prefix(attrs, keyword));
         self.module.raw_set_module_attrs(self.module.attrs_by_id(attrs).clone());

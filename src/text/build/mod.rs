@@ -18,6 +18,7 @@ use rustc_hash::FxHashMap;
 
 pub(super) use self::attributes::round_decimals;
 use super::literal;
+use super::source_map::Marks;
 use super::token::Lexeme;
 use crate::base::{Diagnostic, Source, Span};
 use crate::ir::{After, AttrsId, Module, NameTable, OpId, OpKind, TypeId, ValueId};
@@ -35,12 +36,18 @@ pub(super) struct Tail {
     pub types: u32,
 }
 
+impl Tail {
+    /// For an op that could not be parsed.
+    const BROKEN: Self = Self { attrs: None, after: 0, types: 0 };
+}
+
 pub(super) struct Builder<'s> {
     text: &'s str,
     module: Module,
     written: Written,
     errors: Vec<Diagnostic>,
     error_limit: usize,
+    marks: Option<Marks>,
 
     operands: Vec<ValueId>,
     result_names: Vec<scopes::ResultName>,
@@ -66,6 +73,7 @@ pub(super) struct Built {
     pub module: Module,
     pub written: Written,
     pub errors: Vec<Diagnostic>,
+    pub marks: Option<Marks>,
     /// Whether some values have no name, or share one.
     pub needs_names: bool,
     /// Whether it needs [`round_decimals`].
@@ -73,7 +81,7 @@ pub(super) struct Built {
 }
 
 impl<'s> Builder<'s> {
-    pub fn new(source: &'s Arc<Source>, error_limit: usize) -> Self {
+    pub fn new(source: &'s Arc<Source>, error_limit: usize, keeps_marks: bool) -> Self {
         let mut module = Module::from_source(source.clone());
         Self {
             text: source.text(),
@@ -82,6 +90,7 @@ impl<'s> Builder<'s> {
             written: Written::default(),
             errors: Vec::new(),
             error_limit,
+            marks: keeps_marks.then(Marks::default),
             operands: Vec::new(),
             result_names: Vec::new(),
             constraints: Vec::new(),
@@ -107,8 +116,17 @@ impl<'s> Builder<'s> {
             module: self.module,
             written: self.written,
             errors: self.errors,
+            marks: self.marks,
             needs_names,
             has_decimals,
+        }
+    }
+
+    /// Notes where something is, if the caller wants a source map.
+    #[inline]
+    fn mark(&mut self, note: impl FnOnce(&mut Marks)) {
+        if let Some(marks) = &mut self.marks {
+            note(marks);
         }
     }
 

@@ -5,6 +5,7 @@ use crate::base::{Diagnostic, Id, count};
 use crate::ir::{Attr, AttrsId, OpHeader, OpId, OpKind, TypeId, ValueId};
 use crate::text::literal;
 use crate::text::op_names::{op_named, unknown_op};
+use crate::text::source_map::StatementKind;
 use crate::text::token::Lexeme;
 
 /// Written operand types are compared in batches: looking up the type of a value defined long ago
@@ -93,7 +94,7 @@ impl<'s> Builder<'s> {
     }
 
     pub fn broken_op(&mut self, results: u32, name: Lexeme) {
-        self.finish_op(results, OpKind::Opaque, name, 0, Tail { attrs: None, after: 0, types: 0 });
+        self.finish_op(results, OpKind::Opaque, name, 0, Tail::BROKEN);
     }
 
     /// Takes an op's parts off the stacks, and appends it to the open region.
@@ -106,6 +107,11 @@ impl<'s> Builder<'s> {
         operands: u32,
         tail: Tail,
     ) -> OpId {
+        if let Some(marks) = &mut self.marks {
+            let first_result = self.result_names.get(top(&self.result_names, names));
+            let first = first_result.map_or(name, |result| result.name);
+            marks.statement(first, name, StatementKind::Op(self.module.next_op_id()));
+        }
         let has_sound_results = self.make_results(names, tail.types, name);
         let (attrs, storage, placement) =
             self.op_attrs(kind, tail.attrs.unwrap_or(AttrsId::none()));

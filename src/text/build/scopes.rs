@@ -47,6 +47,10 @@ impl Scopes {
         self.bound.len()
     }
 
+    pub fn is_bound(&self, name: NameId) -> bool {
+        self.bindings[name].is_some()
+    }
+
     pub fn leave(&mut self, mark: usize) {
         self.bound.drain(mark..).for_each(|name| self.bindings[name] = None);
     }
@@ -80,6 +84,7 @@ impl Builder<'_> {
             self.scopes.group_sizes.insert(first, size);
             self.scopes.needs_names = true;
         }
+        self.mark(|marks| marks.definition(name, Some(first), size));
         match self.scopes.bindings[name.name()].replace(first) {
             None => self.scopes.bound.push(name.name()),
             Some(earlier) => self.redefinition(name, earlier),

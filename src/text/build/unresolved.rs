@@ -41,6 +41,9 @@ impl Builder<'_> {
     /// Notes a name that broken text may have defined, so that its uses are not blamed.
     pub fn maybe_defined(&mut self, name: Lexeme) {
         self.scopes.unresolved.suppressed.insert(name.name());
+        if !self.scopes.is_bound(name.name()) {
+            self.mark(|marks| marks.definition(name, None, 1));
+        }
     }
 
     /// One misspelt definition makes many bad uses, so each name is reported once a function.

@@ -133,6 +133,7 @@ impl ErrorContext<'_, '_> {
         if !ends_here && !goes_on_unclosed {
             return None;
         }
+        let mut next = self.next_statement().filter(|&next| follows_terminator && next < self.at);
         // By its indentation, the last `}` may have been meant for this block and not an inner one.
         if let Some((inner, closer)) = self.last_closed.filter(|&(_, closer)| closer + 1 == self.at)
             && self.starts_line(closer)
@@ -140,11 +141,13 @@ impl ErrorContext<'_, '_> {
             && self.indent(inner) > self.indent(opener)
         {
             opener = inner;
+            let is_outside = |&index: &usize| {
+                self.starts_line(index) && self.indent(index) <= self.indent(inner)
+            };
+            next = next.or_else(|| (inner + 1..closer).find(is_outside));
         }
         let error = self.error(opener, "this `{` is never closed");
-        if follows_terminator
-            && let Some(next) = self.next_statement().filter(|&next| next < self.at)
-        {
+        if let Some(next) = next {
             return Some((
                 error.with_note(self.span_of(next), "expected `}` before this"),
                 Repair::InsertAt(next, Token::CloseBrace),
@@ -173,8 +176,11 @@ impl ErrorContext<'_, '_> {
         }
         let spelling = spelling(closer);
         let error = self.error(opener, format!("this `{}` is never closed", self.text(opener)));
+        // After `add(%x,` the next line's results parse as operands, up to their `=`.
+        let end = self.next_statement().filter(|&next| next > opener).unwrap_or(self.at);
         let repair =
-            if self.expects(spelling) { Repair::InsertAt(self.at, closer) } else { Repair::Skip };
-        Some((error.with_note(self.span(), format!("expected `{spelling}` before this")), repair))
+            if self.expects(spelling) { Repair::InsertAt(end, closer) } else { Repair::Skip };
+        let note = format!("expected `{spelling}` before this");
+        Some((error.with_note(self.span_of(end), note), repair))
     }
 }

@@ -31,7 +31,7 @@ impl ErrorContext<'_, '_> {
             tokens.extend(self.salvage(self.span_of(name), rest..body, |_| true));
             return (start..body, tokens);
         }
-        let span = self.span_of(self.at.min(end.max(start + 1) - 1));
+        let span = self.span_of(rest.min(self.at).min(end.max(start + 1) - 1));
         let first_paren = (rest..end).find(|&index| self.token(index) == Some(Token::OpenParen));
         let may_define = |index| match first_paren {
             Some(paren) if index > paren => self.token(index + 1) == Some(Token::Equals),
