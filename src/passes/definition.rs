@@ -77,7 +77,7 @@ impl Pass {
     }
 
     /// For a step toward a finished pipeline, which may remove a hazard on the way. The pass manager
-    /// then leaves stages, copies and hazards to the pass.
+    /// then never undoes it, but still finishes again a pipeline that was finished.
     #[must_use]
     pub const fn building_pipeline(self) -> Self {
         Self { builds_pipeline: true, ..self }

@@ -3,8 +3,9 @@
 use std::rc::Rc;
 
 use super::pipelining::verify_pipeline;
-use crate::analysis::{Analyses, Hazards, Unordered};
+use crate::analysis::{Analyses, Hazards, Placements, Unordered};
 use crate::base::Diagnostic;
+use crate::interp::{Aspect, Baseline, Relation};
 use crate::ir::{After, Module};
 
 /// In doubt it says yes, since a needless `after` does no harm.
@@ -25,6 +26,32 @@ pub(super) fn order_writes(module: &mut Module, analyses: &mut Analyses) {
     });
 }
 
+/// Whether a module is a finished pipeline. Stages in functions that never run do not make it one.
+pub(super) fn is_finished(module: &Module, analyses: &mut Analyses) -> bool {
+    if !module.is_staged() {
+        return false;
+    }
+    let placements = analyses.get::<Placements>(module);
+    let mut reached = module.functions().filter(|&function| placements.is_reached(function));
+    reached.any(|function| !placements.numbering(function).stages.is_empty())
+        && verify_pipeline::errors(module, analyses, 1).is_empty()
+}
+
+/// Checks by running that a pass has kept the `relation` that it declares.
+pub(crate) fn check_relation(
+    baseline: &mut Baseline,
+    before: &Module,
+    after: &Module,
+    relation: Relation,
+) -> Result<(), (Aspect, Diagnostic)> {
+    if relation == Relation::MayRemoveHazards
+        && !Analyses::default().get::<Hazards>(before).errors.is_empty()
+    {
+        baseline.forget_overlapped_runs();
+    }
+    baseline.follow(before, after, relation)
+}
+
 /// A staged module as it was before a pass, which must keep its overlapped run and leave a finished
 /// pipeline finished.
 pub(super) struct Staged {
@@ -36,7 +63,7 @@ pub(super) struct Staged {
 impl Staged {
     pub fn of(module: &Module, analyses: &mut Analyses) -> Option<Self> {
         module.is_staged().then(|| Self {
-            was_finished: verify_pipeline::errors(module, analyses, 1).is_empty(),
+            was_finished: is_finished(module, analyses),
             hazards: analyses.get(module),
             original: module.clone(),
         })

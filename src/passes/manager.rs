@@ -5,7 +5,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::definition::{Body, Transform};
-use super::invariants::{Staged, are_writes_ordered, order_writes};
+use super::invariants::{Staged, are_writes_ordered, is_finished, order_writes};
 use super::{ALL, Context, Pipeline, Relation, Report, Step};
 use crate::analysis::Analyses;
 use crate::base::{Diagnostic, Severity};
@@ -96,6 +96,9 @@ fn transform(
     let pass = step.pass;
     let keeps_order = !pass.orders_own_writes && are_writes_ordered(module, context.analyses);
     let staged = if pass.builds_pipeline { None } else { Staged::of(module, context.analyses) };
+    // Within `pipeline`, the later steps finish what an earlier one leaves.
+    let must_finish =
+        pass.builds_pipeline && !step.is_in_sequence && is_finished(module, context.analyses);
     if pass.builds_pipeline {
         context.declare(Relation::MayRemoveHazards);
     }
@@ -109,6 +112,10 @@ fn transform(
     module.verify()?;
     if keeps_order {
         order_writes(module, context.analyses);
+    }
+    let keeps_stages = context.report.relation == Relation::MayRemoveHazards;
+    if must_finish && keeps_stages && !is_finished(module, context.analyses) {
+        finish_again(module, context.analyses)?.into_iter().for_each(|error| context.emit(error));
     }
     let Some(staged) = staged
         .filter(|_| matches!(context.report.relation, Relation::Same | Relation::MicroBatches(_)))

@@ -18,6 +18,7 @@ mod storage;
 #[cfg(test)]
 pub(crate) use definition::OptionKind;
 pub use definition::{Context, Pass, PassOption, Report};
+pub(crate) use invariants::check_relation;
 pub(crate) use manager::{Crash, PassManager};
 pub use pipeline::Pipeline;
 pub(crate) use pipeline::Step;

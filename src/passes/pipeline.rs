@@ -18,6 +18,7 @@ pub struct Pipeline {
 pub(crate) struct Step {
     pub(super) pass: &'static Pass,
     pub(super) options: Vec<(&'static str, String)>,
+    pub is_in_sequence: bool,
     /// The named sequences that it is the first of, and the last of.
     starts: Vec<&'static str>,
     ends: Vec<&'static str>,
@@ -69,11 +70,13 @@ impl Pipeline {
         let options = parse_options(pass, options).map_err(Diagnostic::error)?;
         match pass.body {
             Body::Transform(_) | Body::Inspect(_) => {
-                self.steps.push(Step { pass, options, starts: Vec::new(), ends: Vec::new() })
+                let (starts, ends) = Default::default();
+                self.steps.push(Step { pass, options, is_in_sequence: false, starts, ends })
             }
             Body::Sequence(passes) => {
                 let first = self.steps.len();
                 passes.iter().try_for_each(|pass| self.push(pass, ""))?;
+                self.steps[first..].iter_mut().for_each(|step| step.is_in_sequence = true);
                 self.steps.get_mut(first).into_iter().for_each(|step| step.starts.push(pass.name));
                 self.steps[first..]
                     .last_mut()

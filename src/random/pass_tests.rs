@@ -6,11 +6,12 @@ use fastrand::Rng;
 
 use super::tests::{LIMITS, parse};
 use super::{Mix, program, seeds};
-use crate::analysis::{Analyses, Hazards};
 use crate::base::{Diagnostic, Severity};
-use crate::interp::{Aspect, Baseline};
+use crate::interp::Baseline;
 use crate::ir::Module;
-use crate::passes::{ALL, Crash, OptionKind, Pass, PassManager, Pipeline, Relation};
+use crate::passes::{
+    ALL, Crash, OptionKind, Pass, PassManager, Pipeline, Relation, check_relation,
+};
 
 /// The passes that are meant to refuse some valid programs, with a part of each error that they may
 /// give. Any other error is a fault.
@@ -99,14 +100,9 @@ fn check_pipeline(
             continue;
         }
         tally.changes += 1;
-        if let Err((aspect, difference)) = baseline.follow(&before, &module, report.relation) {
-            // A step of `pipeline` may change a run with a hazard that the interpreter cannot see, or
-            // cannot tell from a `stale` read.
-            if (report.relation, aspect) == (Relation::MayRemoveHazards, Aspect::Overlap)
-                && !Analyses::default().get::<Hazards>(&before).errors.is_empty()
-            {
-                return;
-            }
+        if let Err((_, difference)) =
+            check_relation(&mut baseline, &before, &module, report.relation)
+        {
             // One of many micro-batches may well have inputs that the program fails on.
             if report.relation != Relation::Same
                 && difference.message.contains("nothing to compare")
@@ -115,7 +111,8 @@ fn check_pipeline(
             }
             fail(format!("after {step}, {}", difference.message));
         }
-        let keeps_stages = matches!(report.relation, Relation::Same | Relation::MayRemoveHazards);
+        let keeps_stages = !step.is_in_sequence
+            && matches!(report.relation, Relation::Same | Relation::MayRemoveHazards);
         let verifiers = ["verify-alias", "verify-pipeline"];
         for verifier in &verifiers[..if keeps_stages && before.is_staged() { 2 } else { 1 }] {
             if let Err(error) = check(verifier, &mut module)

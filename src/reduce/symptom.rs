@@ -3,7 +3,7 @@
 use super::Case;
 use crate::base::{Diagnostic, Severity};
 use crate::interp::{Aspect, Baseline};
-use crate::passes::{Crash, PassManager};
+use crate::passes::{Crash, PassManager, check_relation};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -41,7 +41,7 @@ impl Symptom {
                 Ok(report) => {
                     let baseline = baseline.as_mut().filter(|_| report.changed)?;
                     let (aspect, difference) =
-                        baseline.follow(&before?, &module, report.relation).err()?;
+                        check_relation(baseline, &before?, &module, report.relation).err()?;
                     (Kind::Miscompile(aspect), vec![difference.message])
                 }
                 Err(crash) => {

@@ -4,8 +4,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::base::{Budget, Diagnostic, Table};
-use crate::ir::{FuncId, MAX_NESTING, Module, OpId, OpKind, ValueId};
-use crate::rewrite::Rewriter;
+use crate::ir::{After, FuncId, MAX_NESTING, Module, OpId, OpKind, ValueId};
+use crate::rewrite::{Rewriter, ValueMap};
 
 /// A copy of the module with no such call, or `None` if it has none.
 pub(super) fn flatten(module: &Module) -> Result<Option<Module>, Diagnostic> {
@@ -34,10 +34,13 @@ pub(super) fn flatten(module: &Module) -> Result<Option<Module>, Diagnostic> {
             }
         }
         capture_operands(flat, &is_opened);
+        let mut returned = Vec::new();
         // Callers go first, so that each copies a body that is still as it was written.
         while let Some(call) = calls.pop() {
             let (first_new, depth) = (flat.op_id_count(), flat.ancestors(call).count());
-            let (ops, _) = flat.inline_call(call);
+            let results = flat.results(call).to_vec();
+            let (ops, values) = flat.inline_call(call);
+            returned.extend(results.into_iter().zip(values));
             if budget.spend(flat.op_id_count() - first_new).is_err() || depth > MAX_NESTING {
                 let message = "cannot look for hazards: the staged calls expand too far";
                 return Err(flat.error(call, message));
@@ -45,10 +48,24 @@ pub(super) fn flatten(module: &Module) -> Result<Option<Module>, Diagnostic> {
             let is_next = |&op: &OpId| flat.callee(op).is_some_and(|callee| is_opened[callee]);
             calls.extend(ops.iter().flat_map(|&op| flat.walk_from(op)).filter(is_next));
         }
+        await_returned_values(flat, &returned);
         flat.uncalled_functions().into_iter().for_each(|function| flat.erase_function(function));
         Ok(())
     })?;
     Ok(Some(flat))
+}
+
+/// An op that is `after` a result of a call waits for that value alone, where inlining would make it
+/// wait for all of the callee.
+fn await_returned_values(module: &mut Rewriter<'_>, returned: &[(ValueId, ValueId)]) {
+    // What a call returns may be the result of one that was inlined later.
+    let mut map = ValueMap::default();
+    returned.iter().rev().for_each(|&(result, value)| map.insert(result, map.get(value)));
+    let resolved = |each: &After| After { value: map.get(each.value), ..*each };
+    for op in module.constrained_ops() {
+        let constraints: Vec<After> = module.after(op).iter().map(resolved).collect();
+        module.set_after(op, &constraints);
+    }
 }
 
 /// A loop within one stage needs all that it passes to a call, even what the callee ignores. As a

@@ -9,7 +9,7 @@ use crate::check::{Expectations, quoted};
 use crate::cli::Failure;
 use crate::interp::{Baseline, Limits, Relation};
 use crate::ir::Module;
-use crate::passes::{PassManager, Step};
+use crate::passes::{PassManager, Step, check_relation};
 
 impl Job<'_> {
     /// Gives the reports of the passes, as comments. `part` is where the module came from.
@@ -88,7 +88,8 @@ impl Job<'_> {
         before: &Module,
         after: &Module,
     ) -> Result<(), Failure> {
-        let outcome = self.figures.time("run", || baseline.follow(before, after, relation));
+        let outcome =
+            self.figures.time("run", || check_relation(baseline, before, after, relation));
         let Err((_, difference)) = outcome else { return Ok(()) };
         let message =
             format!("`{}` changed the program's results: {}", step.pass().name, difference.message);

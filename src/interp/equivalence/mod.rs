@@ -37,8 +37,8 @@ pub enum Relation {
     /// The sequential runs are the same, and so are the overlapped runs if the input has stages.
     #[default]
     Same,
-    /// As `Same`, but where a hazard made the input's two runs differ, the overlapped one may change.
-    /// If it no longer finishes, that is for `verify-pipeline` to explain.
+    /// As `Same`, but if the input has a hazard, its overlapped run may change. If that no longer
+    /// finishes, it is for `verify-pipeline` to explain.
     MayRemoveHazards,
     /// The output's sequential run is the input's overlapped run.
     OverlapMadeExplicit,
@@ -140,6 +140,11 @@ impl Baseline {
         self.trials.iter().map(|trial| trial.steps).max().unwrap_or(0)
     }
 
+    /// Lets the next pass change the overlapped runs.
+    pub fn forget_overlapped_runs(&mut self) {
+        self.trials.iter_mut().for_each(|trial| trial.overlapped = Overlapped::NoStages);
+    }
+
     /// Checks a pass that made `after` from `before`, the version that this describes, and gives
     /// the first difference. If there is none, this goes on to describe `after`.
     pub fn follow(
@@ -219,17 +224,6 @@ impl Trial {
         outputs.map_or_else(|error| Overlapped::Failed(Rc::new(error)), Overlapped::Finished)
     }
 
-    /// Whether its two runs differ, though no `stale` variable asks for that.
-    fn has_hazard(&self, comparison: &Comparison<'_>) -> bool {
-        let (module, Overlapped::Finished(overlapped)) = (comparison.module, &self.overlapped)
-        else {
-            return false;
-        };
-        let mut arguments = module.arguments(module.body(comparison.entry)).iter();
-        !arguments.any(|&argument| module.argument_attrs(argument).has("stale"))
-            && comparison.runs(&self.sequential, overlapped, EventOrder::WithinStreams).is_err()
-    }
-
     /// The same trial of a version that must do the same.
     fn repeat(
         &self,
@@ -250,9 +244,8 @@ impl Trial {
         let sequential = run_and_compare(Order::Sequential, &self.sequential, EventOrder::All)
             .map_err(|(aspect, error)| (aspect, prefixed(which, error)))?;
         let is_building = relation == Relation::MayRemoveHazards;
-        let is_excused = is_building && self.has_hazard(&comparison);
         // A pass that gives a program stages is not blamed for their hazards.
-        let (Overlapped::Finished(expected), false) = (&self.overlapped, is_excused) else {
+        let Overlapped::Finished(expected) = &self.overlapped else {
             return Ok(self.with(sequential, self.overlap(interpreter, entry, limits)));
         };
         let outputs = match run_and_compare(Order::Overlapped, expected, EventOrder::WithinStreams)
