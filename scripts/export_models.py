@@ -42,14 +42,16 @@ class FirstOutput(torch.nn.Module):  # type: ignore[misc]
         return self.inner(**dict(zip(self.names, inputs, strict=True)))[0]
 
 
-def hub(name: str, task: str, inputs: dict[str, Array]) -> Model:
+def hub(name: str, task: str, inputs: dict[str, Array], **options: str) -> Model:
     def load() -> Any:
-        inner = getattr(transformers, f"AutoModel{task}").from_pretrained(name)
+        inner = getattr(transformers, f"AutoModel{task}").from_pretrained(name, **options)
         inner.config.use_cache = False
         return FirstOutput(inner, list(inputs))
 
     is_text = "input_ids" in inputs
-    return Model(load, inputs, {x: {1: "sequence"} for x in ("input_ids", "attention_mask") if is_text})
+    return Model(
+        load, inputs, {x: {1: "sequence"} for x in ("input_ids", "attention_mask") if is_text}
+    )
 
 
 def floats(*shape: int) -> Array:
@@ -64,6 +66,8 @@ TEXT = {"input_ids": tokens(16), "attention_mask": np.array([[1] * 13 + [0] * 3]
 IMAGE = {"pixel_values": floats(1, 3, 224, 224)}
 DECODER = {"decoder_input_ids": tokens(4)}
 SPEECH = {"input_features": floats(1, 80, 3000)}
+# With its default attention, a decoder exports through dynamo only for one length.
+EAGER = {"attn_implementation": "eager"}
 
 MODELS = {
     "resnet18": Model(
@@ -74,8 +78,8 @@ MODELS = {
         "ForSequenceClassification",
         TEXT,
     ),
-    "distilgpt2": hub("distilbert/distilgpt2", "ForCausalLM", TEXT),
-    "smollm2": hub("HuggingFaceTB/SmolLM2-135M-Instruct", "ForCausalLM", TEXT),
+    "distilgpt2": hub("distilbert/distilgpt2", "ForCausalLM", TEXT, **EAGER),
+    "smollm2": hub("HuggingFaceTB/SmolLM2-135M-Instruct", "ForCausalLM", TEXT, **EAGER),
     "dinov2": hub("facebook/dinov2-small", "", IMAGE),
     "whisper": hub("openai/whisper-tiny", "ForSpeechSeq2Seq", SPEECH | DECODER),
     "t5": hub("google-t5/t5-small", "ForSeq2SeqLM", TEXT | DECODER),

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from judge import networks, operators, programs, variations
+from judge import models, networks, operators, programs, variations
 from judge.tools import Report, Tools
 
 SUITES = {
@@ -16,6 +16,9 @@ SUITES = {
     "programs": programs.judge_programs,
     "light": networks.judge_light_networks,
     "minilm": networks.judge_minilm,
+    "published": models.judge_published,
+    "exported": models.judge_exported,
+    "converted": programs.judge_conversions,
 }
 
 
@@ -25,9 +28,10 @@ def main() -> int:
     parser.add_argument("--only", action="append", choices=SUITES, help="run just this suite")
     parser.add_argument("--verbose", action="store_true", help="list each refused operator test")
     parser.add_argument("--seed", type=int, default=0, help="chooses among the variations")
+    parser.add_argument("--exports", type=Path, help="the folder that export_models.py filled")
     flags = parser.parse_args()
 
-    report = Report(verbose=flags.verbose, seed=flags.seed)
+    report = Report(verbose=flags.verbose, seed=flags.seed, exports=flags.exports)
     for name in flags.only or SUITES:
         with tempfile.TemporaryDirectory(prefix="judge-onnx-") as scratch:
             SUITES[name](Tools(flags.binaries.resolve(), Path(scratch)), report)

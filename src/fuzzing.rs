@@ -6,7 +6,7 @@ use crate::base::Source;
 use crate::interp::{Baseline, Limits};
 use crate::ir::Module;
 use crate::passes::{ALL, PassManager, Pipeline};
-use crate::text::print_generic;
+use crate::text::check_round_trip;
 
 fn source(bytes: &[u8]) -> Source {
     Source::from_bytes("fuzz", bytes.to_vec())
@@ -23,8 +23,7 @@ fn parse(bytes: &[u8]) -> Option<Module> {
 }
 
 fn assert_round_trip(module: &Module) {
-    let text = module.to_string();
-    assert_eq!(text.parse::<Module>().expect("printed text parses").to_string(), text);
+    assert_eq!(check_round_trip(module), Ok(()));
 }
 
 /// Runs a few passes that the input chooses, and checks that they keep its results.
@@ -52,21 +51,12 @@ fn run_passes(mut module: Module, bytes: &[u8]) {
     let _ = crate::onnx::export(&module);
 }
 
-/// Text in the usual form.
-pub fn gir(bytes: &[u8]) {
+/// Text in either form.
+pub fn text(bytes: &[u8]) {
     if let Some(module) = parse(bytes) {
         assert_round_trip(&module);
         run_passes(module, bytes);
     }
-}
-
-/// Text in the generic form.
-pub fn generic(bytes: &[u8]) {
-    let Some(module) = parse(bytes) else { return };
-    let mut printed = Vec::new();
-    print_generic(&module, &mut printed).expect("a vector takes any bytes");
-    assert_eq!(parse(&printed).expect("printed text parses").op_count(), module.op_count());
-    run_passes(module, bytes);
 }
 
 /// What `-p` takes.
@@ -102,8 +92,8 @@ pub fn check(bytes: &[u8]) {
 
 /// An ONNX model.
 pub fn onnx(bytes: &[u8]) {
-    let options = crate::onnx::ImportOptions { dims: &[], file_name: None, files: None };
-    if let Ok(module) = crate::onnx::import(bytes.to_vec().into(), &options) {
+    if let Ok(imported) = crate::onnx::import(bytes.to_vec().into(), &Default::default()) {
+        let module = imported.module;
         assert_round_trip(&module);
         run_passes(module, bytes);
     }

@@ -28,15 +28,15 @@ PIPELINES = [CLEAN_UP] + [
 ]
 DIMS = ["--dim=batch_size=1", "--dim=sequence_length=16"]
 MOST_MINILM_NODES = 317
+MINILM_FEED = {
+    "input_ids": np.random.default_rng(0).integers(1000, 30000, (1, 16)),
+    "attention_mask": np.array([[1] * 13 + [0] * 3]),
+    "token_type_ids": np.array([[0] * 8 + [1] * 8]),
+}
 
 
 def judge_minilm(tools: Tools, report: Report) -> None:
-    model = fetch_minilm()
-    feed = {
-        "input_ids": np.random.default_rng(0).integers(1000, 30000, (1, 16)),
-        "attention_mask": np.array([[1] * 13 + [0] * 3]),
-        "token_type_ids": np.array([[0] * 8 + [1] * 8]),
-    }
+    model, feed = fetch_minilm(), MINILM_FEED
     wanted = run_onnxruntime(model, feed)
     with report.case("MiniLM in graph-run"):
         expect_close(tools.run(model, feed, *DIMS), wanted, rtol=0, atol=1e-4)

@@ -3,9 +3,11 @@
 from pathlib import Path
 
 import onnx
+import onnx.version_converter
 
 from judge.fidelity import expect_faithful
 from judge.tools import (
+    Refused,
     Report,
     Tools,
     expect,
@@ -49,3 +51,37 @@ def judge_programs(tools: Tools, report: Report) -> None:
                 exported = tools.convert(path, "exported.onnx", *passes)
                 for feed in (random_feed(onnx.load(exported), seed) for seed in SEEDS):
                     expect_close(run_onnxruntime(exported, feed), tools.run(path, feed))
+
+
+OLD_MODELS = {
+    "Add of opset 6": """<ir_version: 3, opset_import: ["" : 6]>
+        old (float[2, 3] x, float[3] b) => (float[2, 3] y) { y = Add <broadcast = 1> (x, b) }""",
+    "Gemm of opset 6": """<ir_version: 3, opset_import: ["" : 6]>
+        old (float[2, 2] x, float[2] c) => (float[2, 2] y) { y = Gemm <broadcast = 1> (x, x, c) }""",
+    "Scan of opset 8": """<ir_version: 3, opset_import: ["" : 8]>
+        old (float[1, 2] first, float[1, 3, 2] rows) => (float[1, 2] sum) {
+          sum = Scan <num_scan_inputs = 1, body = step (float[2] a, float[2] row) => (float[2] b) {
+            b = Add (a, row)
+          }> ("", first, rows)
+        }""",
+}
+
+
+def judge_conversions(tools: Tools, report: Report) -> None:
+    """Where an error advises ONNX's version converter, what that gives must import and run."""
+    advised = 0
+    for name, text in OLD_MODELS.items():
+        with report.case(name):
+            model, path = onnx.parser.parse_model(text), tools.scratch / "old.onnx"
+            onnx.save(model, path)
+            try:
+                tools.convert(path, "old.gir")
+            except Refused as refusal:
+                if "onnx.version_converter.convert_version(model, 18)" in str(refusal):
+                    advised += 1
+                    converted = onnx.version_converter.convert_version(model, 18)
+                    onnx.save(converted, path)
+                    feed = random_feed(converted, seed=0)
+                    expect_close(tools.run(path, feed), run_onnxruntime(path, feed))
+    with report.case("the version converter"):
+        expect(advised > 0, "no error advises it")

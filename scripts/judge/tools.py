@@ -24,6 +24,7 @@ class Refused(Exception):
 class Report:
     verbose: bool
     seed: int
+    exports: Path | None = None
     failures: int = 0
 
     @contextmanager

@@ -7,7 +7,7 @@ use std::path::Path;
 use super::files;
 use super::input::Input;
 use crate::ir::Module;
-use crate::text::{has_custom_form, print, print_dot, print_generic};
+use crate::text::{ShownLocations, has_custom_form, print, print_dot, print_generic};
 
 /// What came of one part of the input.
 #[derive(Default)]
@@ -19,6 +19,7 @@ pub(super) struct Document {
     /// Whether the header makes it a lit test. Otherwise it holds the reports of passes.
     pub is_test: bool,
     pub module: Option<Module>,
+    pub locations: ShownLocations,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -53,10 +54,15 @@ impl Format {
     }
 
     /// Prints a module in a format that is text.
-    pub fn print(self, module: &Module, out: &mut dyn Write) -> io::Result<()> {
+    pub fn print(
+        self,
+        module: &Module,
+        shown: ShownLocations,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
         match self {
-            Self::Gir => print(module, out),
-            Self::Generic => print_generic(module, out),
+            Self::Gir => print(module, shown, out),
+            Self::Generic => print_generic(module, shown, out),
             Self::Dot => print_dot(module, out),
             Self::Onnx => Err(io::Error::other("an ONNX model is not text")),
         }

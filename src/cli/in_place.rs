@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::document::{Document, Format};
 use crate::base::{Diagnostic, EditedText, Source};
 use crate::check::{SEPARATOR, is_for_tools, mentions_lit_keyword};
-use crate::text::{Comment, comments, keep_comments};
+use crate::text::{Comment, ShownLocations, comments, in_memory, keep_comments};
 
 /// Ends each line that a pass reported, so that the next report can take its place.
 const REPORTED: &str = " (reported)";
@@ -24,9 +24,9 @@ pub(super) fn revise(
         let old = comments(source.text(), document.part.clone());
         let (header, kept) = merge_header(document, old, source.text());
         out.push(&header);
-        let mut printed = Vec::new();
-        format.print(module, &mut printed).map_err(|why| Diagnostic::error(why.to_string()))?;
-        let printed = String::from_utf8(printed).expect("the printers write UTF-8");
+        // The file's own locations would be lost otherwise.
+        let shown = document.locations.max(ShownLocations::Given);
+        let printed = in_memory(|sink| format.print(module, shown, sink));
         keep_comments(source, document.part.clone(), &kept, module, printed, &mut out)?;
     }
     Ok(out.into_bytes())

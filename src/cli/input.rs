@@ -9,13 +9,14 @@ use std::sync::Arc;
 
 use prost::bytes::Bytes;
 
+use super::given::Given;
 use super::terminal::Terminal;
 use super::weights::{DataFiles, DataFolders, WeightReader, checksum, checksums, file_names};
-use super::{Failure, files};
+use super::{Failure, files, progress};
 use crate::base::{Diagnostic, Source, cannot};
-use crate::ir::Module;
-use crate::onnx::{self, ImportOptions};
-use crate::text::{DEFAULT_ERROR_LIMIT, parse_range};
+use crate::ir::{Module, Type};
+use crate::onnx::{self, Binding, ImportOptions, Imported};
+use crate::text::{DEFAULT_ERROR_LIMIT, parse_range, parse_type};
 
 const STANDARD_INPUT: &str = "/dev/stdin";
 
@@ -25,9 +26,38 @@ pub(super) struct InputFlags {
     /// Let `file` constants be read from DIR too
     #[arg(long, value_name = "DIR")]
     data_dir: Vec<PathBuf>,
+    #[command(flatten)]
+    import: ImportFlags,
+}
+
+#[derive(clap::Args, Clone)]
+struct ImportFlags {
     /// Bind a symbolic size of an ONNX model
     #[arg(long, value_name = "NAME=SIZE", value_parser = parse_dim)]
     dim: Vec<(String, usize)>,
+    /// Make an input of an ONNX model a constant: sr=16000, s='[2, 3]' or x=@x.npy
+    #[arg(long, value_name = "NAME=VALUE", value_parser = Given::parse)]
+    bind: Vec<Given>,
+    /// Give the type of a value that an ONNX model lacks: y=2x3xf32
+    #[arg(long = "type", value_name = "NAME=TYPE", value_parser = parse_named_type)]
+    types: Vec<(String, Type)>,
+}
+
+impl ImportFlags {
+    /// Those that are given, each with what it is for.
+    fn given(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
+        let flags = [
+            (self.dim.len(), "--dim", "only an ONNX model has symbolic sizes"),
+            (self.bind.len(), "--bind", "in text, write the input as a `constant`"),
+            (self.types.len(), "--type", "only an ONNX model may lack a type"),
+        ];
+        flags.into_iter().filter(|&(uses, ..)| uses > 0).map(|(_, flag, help)| (flag, help))
+    }
+}
+
+fn parse_named_type(text: &str) -> Result<(String, Type), String> {
+    let (name, ty) = text.rsplit_once('=').ok_or("expected NAME=TYPE, as in y=2x3xf32")?;
+    Ok((name.to_owned(), parse_type(ty).map_err(|error| error.message)?))
 }
 
 fn parse_dim(text: &str) -> Result<(String, usize), &'static str> {
@@ -40,8 +70,30 @@ struct Model {
     bytes: Bytes,
     /// Absent for a pipe.
     file_name: Option<String>,
-    dims: Vec<(String, usize)>,
+    flags: ImportFlags,
     external_data: Arc<WeightReader>,
+}
+
+impl Model {
+    fn import(&self) -> Result<Imported, Diagnostic> {
+        /// A constant holds its elements, so a huge input would fill the memory.
+        const MOST_BOUND_BYTES: usize = 1 << 30;
+        let bindings = self.flags.bind.iter().map(|given| {
+            let value = |ty: &Type| match ty.byte_count() {
+                0..=MOST_BOUND_BYTES => given.tensor("--bind", ty),
+                _ => Err(given.error("--bind", &format!("{ty} is over the limit of 1 GiB"))),
+            };
+            Binding { name: &given.name, value: Box::new(value) }
+        });
+        let options = ImportOptions {
+            dims: &self.flags.dim,
+            types: &self.flags.types,
+            bindings: &bindings.collect::<Vec<_>>(),
+            file_name: self.file_name.as_deref(),
+            files: Some(self.external_data.clone()),
+        };
+        onnx::import(self.bytes.clone(), &options)
+    }
 }
 
 /// Without a telling extension, a model is known by its first byte: the tag of its version.
@@ -65,6 +117,7 @@ pub(super) struct Input {
     source: Arc<Source>,
     folders: Arc<DataFolders>,
     model: Option<Model>,
+    terminal: Terminal,
     /// The files that its constants name, in the parts that have been loaded.
     data_names: RefCell<BTreeSet<String>>,
 }
@@ -72,29 +125,31 @@ pub(super) struct Input {
 impl Input {
     /// Reads the file, and shows whatever is wrong with it or with the flags.
     pub fn open(path: &Path, flags: &InputFlags, terminal: Terminal) -> Result<Self, Failure> {
-        let input = Self::read(path, flags).map_err(|error| terminal.fail(&error))?;
-        if !flags.dim.is_empty() && !input.is_onnx() {
+        let input = Self::read(path, flags, terminal).map_err(|error| terminal.fail(&error))?;
+        for (flag, help) in flags.import.given().filter(|_| !input.is_onnx()) {
             let name = input.source.name();
-            let message = format!("`--dim` has no effect, since `{name}` is not an ONNX model");
-            terminal.warn(&message, "only an ONNX model has symbolic sizes");
+            let message = format!("`{flag}` has no effect, since `{name}` is not an ONNX model");
+            terminal.warn(&message, help);
         }
         Ok(input)
     }
 
-    fn read(path: &Path, flags: &InputFlags) -> Result<Self, Diagnostic> {
+    fn read(path: &Path, flags: &InputFlags, terminal: Terminal) -> Result<Self, Diagnostic> {
         let folders = Arc::new(DataFolders::new(path, &flags.data_dir)?);
-        let (name, bytes) = (files::display_name(path), files::read_bytes(path)?);
+        let (name, read) = (files::display_name(path), || files::read_bytes(path));
+        // Someone may be typing it.
+        let bytes = if path.is_file() { progress::during("reading", read)? } else { read()? };
         let (source, model) = if is_onnx(path, &bytes) {
-            let (file_name, dims) = (name_in(&folders, path), flags.dim.clone());
+            let (file_name, flags) = (name_in(&folders, path), flags.import.clone());
             let external_data = WeightReader::new(folders.clone(), Default::default());
-            let model = Model { bytes: bytes.into(), file_name, dims, external_data };
+            let model = Model { bytes: bytes.into(), file_name, flags, external_data };
             (Source::new(name, ""), Some(model))
         } else {
             (Source::from_bytes(&name, bytes), None)
         };
         let path = if files::is_standard_stream(path) { Path::new(STANDARD_INPUT) } else { path };
         let (source, data_names) = (Arc::new(source), RefCell::default());
-        Ok(Self { path: path.to_owned(), source, folders, model, data_names })
+        Ok(Self { path: path.to_owned(), source, folders, model, terminal, data_names })
     }
 
     pub fn path(&self) -> &Path {
@@ -168,20 +223,18 @@ impl Input {
         part: Range<usize>,
         error_limit: usize,
     ) -> Result<Module, Vec<Diagnostic>> {
-        if let Some(Model { bytes, dims, external_data, .. }) = &self.model {
-            let options = ImportOptions {
-                dims,
-                file_name: self.model_name(),
-                files: Some(external_data.clone()),
+        if let Some(model) = &self.model {
+            let named = |diagnostic: Diagnostic| Diagnostic {
+                message: format!("{}: {}", self.source.name(), diagnostic.message),
+                ..diagnostic
             };
-            return onnx::import(bytes.clone(), &options).map_err(|error| {
-                vec![Diagnostic {
-                    message: format!("{}: {}", self.source.name(), error.message),
-                    ..error
-                }]
-            });
+            let imported = progress::during("importing", || model.import());
+            let Imported { module, warning } = imported.map_err(|error| vec![named(error)])?;
+            warning.into_iter().for_each(|it| self.terminal.show(&self.source, &named(it)));
+            return Ok(module);
         }
-        let mut module = parse_range(&self.source, part, error_limit)?;
+        let parse = || parse_range(&self.source, part, error_limit);
+        let mut module = progress::during("parsing", parse)?;
         module.set_weight_files(self.weight_reader(&module));
         self.data_names.borrow_mut().extend(file_names(&module).into_iter().map(str::to_owned));
         Ok(module)

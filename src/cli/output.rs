@@ -36,12 +36,12 @@ pub(super) fn write_documents(
         return output.write(weights, |out| out.write_all(&text));
     }
     output.write(weights, |out| {
-        for (index, Document { header, module, .. }) in documents.iter().enumerate() {
+        for (index, Document { header, module, locations, .. }) in documents.iter().enumerate() {
             if index > 0 {
                 writeln!(out, "{SEPARATOR}")?;
             }
             out.write_all(header.as_bytes())?;
-            module.iter().try_for_each(|module| format.print(module, out))?;
+            module.iter().try_for_each(|module| format.print(module, *locations, out))?;
         }
         Ok(())
     })

@@ -7,8 +7,9 @@ use clap::{Arg, ColorChoice, Command, ValueEnum};
 use crate::base::{Diagnostic, closest};
 use crate::passes::Pass;
 
-/// Gives each long flag two dashes, and a bare `--color` its value. The error is for an unknown
-/// flag that clap has no good advice on. `known` holds the passes that `-p` takes.
+/// Gives each long flag two dashes, and a bare `--color` its value, and turns a pass that is given as
+/// a flag into a `--pass`. The error is for an unknown flag that clap has no good advice on. `known`
+/// holds the passes that `-p` takes.
 pub(super) fn standardize(
     command: &Command,
     known: &[&'static Pass],
@@ -25,6 +26,10 @@ pub(super) fn standardize(
         let name = long.split('=').next().unwrap_or(long);
         let flag = tool.long_flag(name);
         if flag.is_none() {
+            if let Some(pass) = tool.as_pass(long) {
+                standard.push(format!("--pass={pass}").into());
+                continue;
+            }
             tool.advise(&argument.to_string_lossy(), name)?;
         }
         let is_color =
@@ -84,18 +89,24 @@ impl Tool<'_> {
         true
     }
 
-    /// Refuses an unknown flag that is like a pass, as in mlir-opt's `--cse`, or like a short flag
-    /// and its value. clap suggests a flag for any other.
+    /// `name`, `name=key=value ...` or `name={key=value ...}`, as `-p` spells it.
+    fn as_pass(&self, flag: &str) -> Option<String> {
+        let (name, options) = flag.split_at(flag.find(['=', '{']).unwrap_or(flag.len()));
+        let options = options.strip_prefix('=').unwrap_or(options).trim();
+        let braced = options.strip_prefix('{').and_then(|rest| rest.strip_suffix('}'));
+        let pass = Pass::find(name, self.known).ok()?;
+        Some(format!("{}{{{}}}", pass.name, braced.unwrap_or(options)))
+    }
+
+    /// Refuses an unknown flag that is like a pass, or like a short flag and its value. clap
+    /// suggests a flag for any other.
     fn advise(&self, argument: &str, name: &str) -> Result<(), Diagnostic> {
         let flags = || self.command.get_arguments().flat_map(long_names);
         let passes = || self.known.iter().map(|pass| pass.name);
         let unknown = |hint: String| Diagnostic::error(format!("unknown flag `{argument}`{hint}"));
         match closest(name, flags().chain(passes())) {
             Some(near) if self.long_flag(near).is_some() => Ok(()),
-            Some(pass) if pass == name => Err(Diagnostic::error(format!(
-                "`{pass}` is a pass, not a flag; did you mean `-p {pass}`?"
-            ))),
-            Some(pass) => Err(unknown(format!("; did you mean `-p {pass}`?"))),
+            Some(pass) => Err(unknown(format!("; did you mean `--{pass}`?"))),
             None => {
                 let mut rest = argument[1..].chars();
                 let takes_value = |letter: &char| {

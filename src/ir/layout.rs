@@ -25,7 +25,7 @@ pub(super) struct FunctionData {
 pub(super) struct RegionData {
     pub owner: Option<Owner>,
     pub arguments: Vec<ValueId>,
-    /// Where the parser found each argument.
+    /// Where the parser found each argument, in the order of their ids.
     pub argument_offsets: Vec<(ValueId, u32)>,
     pub first: Option<OpId>,
     pub last: Option<OpId>,
@@ -181,7 +181,7 @@ pub(crate) struct OpHeader {
     pub attrs: AttrsId,
     pub storage: Storage,
     pub placement: Placement,
-    /// Where its name is in the source.
+    /// Where its name is in the source, which is also the key to its [location](super::Location).
     pub offset: Option<u32>,
 }
 

@@ -11,6 +11,7 @@ mod calls;
 mod copies;
 mod function;
 mod layout;
+mod locations;
 mod loops;
 mod module;
 mod names;
@@ -27,6 +28,7 @@ pub use crate::tensor::{ElemType, Tensor, Type};
 
 pub use copies::Hop;
 pub(crate) use layout::OpHeader;
+pub(crate) use locations::{Located, Location, Locations};
 pub use loops::{Capture, Carried, Condition, Loop, Scan, Trips};
 pub(crate) use loops::{LoopForm, TripsForm};
 pub use module::Module;
@@ -70,4 +72,8 @@ define_id! {
 define_id! {
     /// An interned name of a value.
     pub(crate) NameId
+}
+define_id! {
+    /// An interned [`Location`].
+    pub(crate) LocationId
 }

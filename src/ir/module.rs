@@ -7,8 +7,9 @@ use smallvec::SmallVec;
 
 use super::layout::{FunctionData, OpData, RegionData, ValueData};
 use super::{
-    After, Attr, Attrs, AttrsId, ConstantValue, Def, FuncId, NameId, NameTable, OpId, OpKind,
-    Owner, RegionId, Revision, Storage, Type, TypeId, ValueId, WeightFiles, WrittenStages,
+    After, Attr, Attrs, AttrsId, ConstantValue, Def, FuncId, Located, Locations, NameId, NameTable,
+    OpId, OpKind, Owner, RegionId, Revision, Storage, Type, TypeId, ValueId, WeightFiles,
+    WrittenStages,
 };
 use crate::base::{Arena, Diagnostic, Interner, Severity, Source, Span, Table};
 
@@ -18,6 +19,7 @@ pub struct Module {
     pub(super) source: Arc<Source>,
     pub(super) weight_files: Option<Arc<dyn WeightFiles>>,
     pub(super) revision: Revision,
+    pub(super) name: Option<Arc<str>>,
     pub(super) attrs: Attrs,
     pub(super) functions: Arena<FuncId, FunctionData>,
     pub(super) function_names: FxHashMap<Arc<str>, FuncId>,
@@ -36,6 +38,7 @@ pub struct Module {
     pub(super) constraints: FxHashMap<OpId, SmallVec<[After; 2]>>,
     pub(super) written_stages: WrittenStages,
     pub(super) argument_attrs: FxHashMap<ValueId, AttrsId>,
+    pub(super) locations: Locations,
 }
 
 impl Default for Module {
@@ -48,6 +51,11 @@ impl Module {
     /// The text that it was parsed from, which its diagnostics point into.
     pub fn source(&self) -> &Source {
         &self.source
+    }
+
+    /// The `@name` after `module`, which means nothing but is kept.
+    pub(crate) fn module_symbol(&self) -> Option<Attr> {
+        self.name.clone().map(Attr::Symbol)
     }
 
     /// The attributes after `module attributes`.
@@ -270,24 +278,28 @@ impl Module {
     pub fn value_span(&self, value: ValueId) -> Option<Span> {
         match self.def(value) {
             Def::Result(op, _) => self.span(op),
-            Def::Argument(region, _) => self.word_at(self.argument_offset(region, value)),
+            Def::Argument(..) => self.word_at(self.offset_of(Located::Argument(value))),
         }
     }
 
-    fn argument_offset(&self, region: RegionId, value: ValueId) -> Option<u32> {
-        let of_owner = || match self.regions[region].owner? {
-            Owner::Op(op) => self.ops[op].offset.get(),
-            Owner::Function(function) => self.functions[function].offset,
+    /// An argument with no offset of its own has that of its region's owner.
+    pub(super) fn offset_of(&self, item: Located) -> Option<u32> {
+        let argument = match item {
+            Located::Op(op) => return self.ops[op].offset.get(),
+            Located::Function(function) => return self.functions[function].offset,
+            Located::Argument(argument) => argument,
         };
-        let written = self.regions[region].argument_offsets.get(self.values[value].index());
-        written
-            .filter(|(written, _)| *written == value)
-            .map(|&(_, offset)| offset)
-            .or_else(of_owner)
+        let region = &self.regions[self.defining_region(argument)];
+        let of_owner = || match region.owner? {
+            Owner::Op(op) => self.offset_of(Located::Op(op)),
+            Owner::Function(function) => self.offset_of(Located::Function(function)),
+        };
+        let own = region.argument_offsets.binary_search_by_key(&argument, |&(value, _)| value);
+        own.ok().map(|index| region.argument_offsets[index].1).or_else(of_owner)
     }
 
     pub(super) fn word_at(&self, offset: impl Into<Option<u32>>) -> Option<Span> {
-        let start = offset.into()? as usize;
+        let start = self.true_offset(offset.into()?)? as usize;
         let is_part = |byte: &&u8| byte.is_ascii_alphanumeric() || b"_.$-%@\"".contains(byte);
         let length = self.source.text().as_bytes().get(start..)?.iter().take_while(is_part).count();
         Some(Span::new(start..start + length))
@@ -311,10 +323,13 @@ impl Module {
     /// An op with no source text, as from an ONNX file, is identified by name.
     fn diagnostic(&self, severity: Severity, op: OpId, message: String) -> Diagnostic {
         let diagnostic = Diagnostic::new(severity, message).at(self.span(op));
-        if diagnostic.span.is_some() {
-            return diagnostic;
-        }
-        diagnostic.with_note(None, format!("at {}", self.describe(op)))
+        let note = match (diagnostic.span, self.location(op)) {
+            (Some(_), None) => return diagnostic,
+            (Some(_), Some(location)) => format!("it comes from {location}"),
+            (None, None) => format!("at {}", self.describe(op)),
+            (None, Some(location)) => format!("at {}, from {location}", self.describe(op)),
+        };
+        diagnostic.with_note(None, note)
     }
 
     /// `` `%y = relu` ``, or `` `host_store` ``, for a message.

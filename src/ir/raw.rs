@@ -8,8 +8,8 @@ use smallvec::SmallVec;
 
 use super::layout::{FunctionData, OpData, RegionData, ValueData};
 use super::{
-    After, Attrs, AttrsId, Def, FuncId, LoopForm, Module, NameId, NameTable, OpHeader, OpId, Owner,
-    RegionId, Type, TypeId, ValueId,
+    After, Attrs, AttrsId, Def, FuncId, Located, LoopForm, Module, NameId, NameTable, OpHeader,
+    OpId, Owner, RegionId, Type, TypeId, ValueId,
 };
 use crate::base::{Interner, Source};
 
@@ -22,6 +22,7 @@ impl Module {
             attr_sets,
             weight_files: None,
             revision: Default::default(),
+            name: None,
             attrs: Attrs::new(),
             functions: Default::default(),
             function_names: Default::default(),
@@ -35,6 +36,7 @@ impl Module {
             constraints: Default::default(),
             written_stages: Default::default(),
             argument_attrs: Default::default(),
+            locations: Default::default(),
         }
     }
 
@@ -61,6 +63,10 @@ impl Module {
 
     pub(crate) fn raw_set_written_stages(&mut self, stages: super::WrittenStages) {
         self.written_stages = stages;
+    }
+
+    pub(crate) fn raw_set_module_name(&mut self, name: Option<&str>) {
+        self.name = name.map(Arc::from);
     }
 
     pub(crate) fn raw_set_module_attrs(&mut self, attrs: Attrs) {
@@ -109,6 +115,23 @@ impl Module {
 
     pub(crate) fn raw_set_header(&mut self, op: OpId, header: OpHeader) {
         self.ops[op].set_header(header);
+    }
+
+    pub(super) fn raw_set_offset(&mut self, item: Located, offset: u32) {
+        match item {
+            Located::Op(op) => {
+                self.raw_set_header(op, OpHeader { offset: Some(offset), ..self.header(op) })
+            }
+            Located::Function(function) => self.functions[function].offset = Some(offset),
+            Located::Argument(argument) => {
+                let region = self.defining_region(argument);
+                let offsets = &mut self.regions[region].argument_offsets;
+                match offsets.binary_search_by_key(&argument, |&(value, _)| value) {
+                    Ok(index) => offsets[index].1 = offset,
+                    Err(index) => offsets.insert(index, (argument, offset)),
+                }
+            }
+        }
     }
 
     pub(crate) fn is_defined(&self, value: ValueId) -> bool {
@@ -231,7 +254,9 @@ impl Module {
         let data = &mut self.regions[region];
         self.values[value].set_def(Def::Argument(region, data.arguments.len()));
         data.arguments.push(value);
-        data.argument_offsets.extend(offset.map(|offset| (value, offset)));
+        if let Some(offset) = offset {
+            self.raw_set_offset(Located::Argument(value), offset);
+        }
     }
 
     pub(crate) fn raw_set_arguments(

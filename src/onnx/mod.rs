@@ -18,7 +18,7 @@ mod tests;
 
 pub(crate) use defaults::defaults;
 pub(crate) use export::export;
-pub(crate) use import::{ImportOptions, import, is_large};
+pub(crate) use import::{Binding, ImportOptions, Imported, import, is_large};
 pub(crate) use lower::prepare_to_run;
 
 /// The newest version of the standard operator set whose rules are known here.

@@ -100,6 +100,10 @@ fn check_pipeline(
             continue;
         }
         tally.changes += 1;
+        // An op's place in the source is also the key to its location.
+        if let Some(op) = module.walk_all().find(|&op| module.span(op).is_none()) {
+            fail(format!("after {step}, {} has no location", module.describe(op)));
+        }
         if let Err((_, difference)) =
             check_relation(&mut baseline, &before, &module, report.relation)
         {

@@ -6,8 +6,8 @@ use std::process::{Command, Stdio};
 use super::{Mix, program, seeds};
 use crate::base::Table;
 use crate::interp::{Baseline, Limits};
-use crate::ir::{Module, OpKind};
-use crate::text::print_generic;
+use crate::ir::{Located, Location, Module, OpId, OpKind};
+use crate::text::{ShownLocations, check_round_trip, in_memory, print_generic};
 
 pub(super) const LIMITS: Limits = Limits { steps: 20_000, memory: 1 << 24 };
 
@@ -16,9 +16,7 @@ pub(super) fn parse(text: &str) -> Module {
 }
 
 fn generic(module: &Module) -> String {
-    let mut bytes = Vec::new();
-    print_generic(module, &mut bytes).unwrap();
-    String::from_utf8(bytes).unwrap()
+    in_memory(|sink| print_generic(module, ShownLocations::None, sink))
 }
 
 #[test]
@@ -28,7 +26,19 @@ fn printing_round_trips_in_both_forms() {
         let text = module.to_string();
         assert_eq!(parse(&text).to_string(), text, "seed {seed}");
         assert_eq!(parse(&generic(&module)).to_string(), text, "seed {seed}");
+        assert_eq!(check_round_trip(&with_locations(module)), Ok(()), "seed {seed}");
     }
+}
+
+/// Each op gets a location of its own.
+pub(super) fn with_locations(mut module: Module) -> Module {
+    let ops: Vec<OpId> = module.walk_all().collect();
+    module.rewrite(|rewriter| {
+        for (index, op) in ops.into_iter().enumerate() {
+            rewriter.set_location(Located::Op(op), Location::named(&format!("op {index}")));
+        }
+    });
+    module
 }
 
 #[test]
@@ -81,21 +91,37 @@ fn programs_survive_a_trip_through_mlir_opt() {
     let mut modules = valid_test_files();
     assert!(modules.len() > 100, "only {} test files were found", modules.len());
     modules.extend(seeds(1000).map(|seed| program(seed, &Mix::EVERYTHING)));
+    let modules: Vec<Module> = modules.into_iter().map(with_locations).collect();
+    let print = |module| in_memory(|sink| print_generic(module, ShownLocations::All, sink));
     let mut input = tempfile::NamedTempFile::new().unwrap();
     input
-        .write_all(modules.iter().map(generic).collect::<Vec<_>>().join("// -----\n").as_bytes())
+        .write_all(modules.iter().map(print).collect::<Vec<_>>().join("// -----\n").as_bytes())
         .unwrap();
-    let mut mlir_opt = Command::new("mlir-opt-22");
-    mlir_opt
-        .args(["--allow-unregistered-dialect", "--split-input-file"])
-        .arg(input.path())
-        .stderr(Stdio::inherit());
-    let output = mlir_opt.output().expect("mlir-opt-22 is installed");
-    assert!(output.status.success());
-    let printed = String::from_utf8(output.stdout).unwrap();
-    let parts: Vec<&str> = printed.split("\n// -----\n").collect();
-    assert_eq!(parts.len(), modules.len());
-    for (module, part) in modules.into_iter().zip(parts) {
-        assert_eq!(without_names(parse(part)), without_names(module));
+    let [generic, located] = ["--mlir-print-op-generic", "--mlir-print-debuginfo"];
+    for flags in [
+        &[][..],
+        &[generic, "--mlir-print-elementsattrs-with-hex-if-larger=1"],
+        &[located, "--mlir-print-local-scope"],
+        &[generic, located],
+    ] {
+        let mut mlir_opt = Command::new("mlir-opt-22");
+        mlir_opt.args(["--allow-unregistered-dialect", "--split-input-file"]).args(flags);
+        let output = mlir_opt.arg(input.path()).stderr(Stdio::inherit()).output();
+        let output = output.expect("mlir-opt-22 is installed");
+        assert!(output.status.success());
+        let printed = String::from_utf8(output.stdout).unwrap();
+        let parts: Vec<&str> = printed.split("\n// -----\n").collect();
+        assert_eq!(parts.len(), modules.len());
+        for (module, part) in modules.iter().zip(parts) {
+            let again = parse(part);
+            if flags.contains(&located) {
+                assert_eq!(locations(&again), locations(module));
+            }
+            assert_eq!(without_names(again), without_names(module.clone()));
+        }
     }
+}
+
+fn locations(module: &Module) -> Vec<Option<String>> {
+    module.walk_all().map(|op| module.location(op)).collect()
 }

@@ -12,7 +12,9 @@ impl Rewriter<'_> {
     pub fn add_function(&mut self, name: &str, is_private: bool) -> FuncId {
         assert!(self.function_named(name).is_none(), "`@{name}` exists");
         let body = self.new_region(OpKind::Return, None);
-        self.module.raw_function(name, is_private, body, None)
+        let function = self.module.raw_function(name, is_private, body, None);
+        self.new_functions.push(function);
+        function
     }
 
     /// Adds a last argument to a function. Its calls are the caller's to update.

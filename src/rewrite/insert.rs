@@ -85,7 +85,8 @@ impl NewOp {
         Self { storage, ..self }
     }
 
-    /// Gives it the source location of another op, and its placement unless one is set.
+    /// Gives it the location of another op, and its placement unless one is set. By default it has
+    /// the location of the op that it is put beside.
     pub fn like(self, origin: OpId) -> Self {
         Self { origin: Some(origin), ..self }
     }
@@ -135,7 +136,10 @@ impl Rewriter<'_> {
         let name = new.name.unwrap_or_else(|| origin_name.unwrap_or(new.kind.name()).to_owned());
         let results: SmallVec<[ValueId; 2]> =
             types.into_iter().map(|ty| self.new_value(&name, ty)).collect();
-        let mut header = self.header_like(new.kind, new.origin);
+        let mut header = match new.origin {
+            Some(_) => self.header_like(new.kind, new.origin),
+            None => self.header_at(new.kind, at),
+        };
         header.placement = new.placement.unwrap_or(header.placement).fitted_to(new.kind);
         (header.attrs, header.storage) = (self.module.intern_attrs(new.attrs), new.storage);
         Ok(self.link_new(at, header, &new.operands, &results))
@@ -203,9 +207,10 @@ impl Rewriter<'_> {
         OpHeader { kind, attrs: AttrsId::none(), storage: Storage::Fresh, placement, offset }
     }
 
-    /// The header of a plain, unplaced op with the location of the op that follows a point.
+    /// The header of a plain, unplaced op with the location of the op that is beside a point.
     pub(super) fn header_at(&self, kind: OpKind, at: Point) -> OpHeader {
-        OpHeader { placement: Placement::NONE, ..self.header_like(kind, Some(self.resolve(at).1)) }
+        let beside = if let Point::After(op) = at { op } else { self.resolve(at).1 };
+        OpHeader { placement: Placement::NONE, ..self.header_like(kind, Some(beside)) }
     }
 
     pub(super) fn link_new(

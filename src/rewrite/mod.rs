@@ -9,6 +9,7 @@ mod copies;
 mod functions;
 mod hubs;
 mod insert;
+mod locations;
 mod loops;
 mod naming;
 mod replace;
@@ -26,8 +27,8 @@ pub use uses::Use;
 
 use crate::base::Table;
 use crate::ir::{
-    After, Attrs, AttrsId, Edit, Module, OpHeader, OpId, OpKind, Placement, Point, RegionId,
-    Storage, Trips, Type, ValueId, WrittenStages,
+    After, Attrs, AttrsId, Edit, FuncId, Module, OpHeader, OpId, OpKind, Placement, Point,
+    RegionId, Storage, Trips, Type, ValueId, WrittenStages,
 };
 
 /// A module being changed. It dereferences to the [`Module`], so every query works on it.
@@ -38,6 +39,7 @@ pub struct Rewriter<'m> {
     /// The values that are renamed in a clash: those made or moved by this rewrite.
     has_weak_name: Table<ValueId, bool>,
     names_may_clash: bool,
+    new_functions: Vec<FuncId>,
 }
 
 impl Module {
@@ -53,6 +55,7 @@ impl Module {
             redirects: constraints::Redirects::default(),
             has_weak_name: Table::default(),
             names_may_clash: false,
+            new_functions: Vec::new(),
         };
         let outcome = edit(&mut rewriter);
         rewriter.finish(rewriter.revision() != revision);
@@ -81,6 +84,7 @@ impl Rewriter<'_> {
 
     fn finish(&mut self, has_changed: bool) {
         if has_changed {
+            self.settle_locations();
             self.settle_constraints();
             self.settle_trip_counts();
             self.settle_copy_sources();

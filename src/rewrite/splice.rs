@@ -26,6 +26,7 @@ impl Rewriter<'_> {
             map.insert(argument, operand);
         }
         let ops = self.copy_out(body, call, &mut map);
+        self.set_call_site(&ops, call);
         let results: Vec<ValueId> =
             self.yielded(body).iter().map(|&value| map.get(value)).collect();
         self.replace(call, &ops, &results);

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use super::detect::module_start;
 use super::lexer::Tokens;
 use super::token::{Lexeme, Token};
 use crate::base::Span;
@@ -73,7 +74,8 @@ pub(super) fn anchors(
     let lexemes: Vec<Lexeme> = Tokens::new(text, part.clone()).collect();
     let end_before =
         |index: usize| lexemes[..index].last().map_or(part.start, |last| last.range().end);
-    let has_module = lexemes.first().is_some_and(|first| first.token == Token::Module);
+    let module = module_start(&lexemes);
+    let module_end = module.and(lexemes.iter().rposition(|it| it.token == Token::CloseBrace));
     let mut anchors = Vec::new();
     // One for the text, and one for each open brace. A brace that holds a statement is a region's.
     let mut levels = vec![Level::default()];
@@ -84,10 +86,8 @@ pub(super) fn anchors(
         };
         let top = levels.len() - 1;
         match lexeme.token {
-            _ if has_module && index == 0 => add(index, None, Role::Head, None),
-            _ if has_module && index + 1 == lexemes.len() => {
-                add(index, None, Role::Closer(0), None)
-            }
+            _ if Some(index) == module => add(index, None, Role::Head, None),
+            _ if Some(index) == module_end => add(index, None, Role::Closer(0), None),
             Token::OpenBrace => {
                 levels.push(Level { owner: levels[top].latest, ..Level::default() })
             }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::lexer::Tokens;
+use super::resources::tokens_inside;
 use super::token::{Token, line_length};
 
 /// A `//` comment, and how it is laid out.
@@ -22,7 +23,14 @@ pub(crate) fn comments(text: &str, part: Range<usize>) -> Vec<Comment> {
     let mut at = part.start;
     // `//` starts a comment anywhere but in a string, even inside a `dense<...>`.
     let strings = Tokens::new(text, part.clone())
-        .filter(|lexeme| matches!(lexeme.token, Token::String | Token::Symbol))
+        .flat_map(|lexeme| {
+            let inside = (lexeme.token == Token::Resources).then(|| tokens_inside(text, lexeme));
+            inside.into_iter().flatten().chain([lexeme])
+        })
+        .filter(|lexeme| {
+            let is_resource = lexeme.text(text).starts_with("dense_resource<\"");
+            is_resource || matches!(lexeme.token, Token::String | Token::Symbol)
+        })
         .map(|lexeme| lexeme.range());
     for string in strings.chain(std::iter::once(part.end..part.end)) {
         while let Some(distance) = text[at..string.start].find("//") {

@@ -1,13 +1,13 @@
 //! Questions about a text that its tokens answer, with no need to parse it.
 
 use super::lexer::Tokens;
-use super::token::Token;
+use super::token::{Lexeme, Token};
 
 /// Whether a text has a function or an op that MLIR could not read.
 pub(crate) fn has_custom_form(text: &str) -> bool {
     let next = Tokens::new(text, 0..text.len()).skip(1);
     Tokens::new(text, 0..text.len()).zip(next).any(|(first, next)| match first.token {
-        Token::Word => next.token == Token::OpenParen,
+        Token::Word => next.token == Token::OpenParen && first.text(text) != "callsite",
         Token::Func => first.text(text) == "func" && next.token != Token::Equals,
         Token::Constant | Token::Loop | Token::If => {
             !matches!(next.token, Token::Equals | Token::Comma | Token::CloseBrace)
@@ -18,5 +18,16 @@ pub(crate) fn has_custom_form(text: &str) -> bool {
 
 /// Whether a text has any function.
 pub(crate) fn has_function(text: &str) -> bool {
-    Tokens::new(text, 0..text.len()).any(|lexeme| lexeme.token == Token::Func)
+    Tokens::new(text, 0..text.len())
+        .any(|lexeme| matches!(lexeme.token, Token::Func | Token::GenericFunc))
+}
+
+/// The index of the `module` around the functions, if there is one. Only aliases come before it.
+pub(super) fn module_start(lexemes: &[Lexeme]) -> Option<usize> {
+    let is_start = |lexeme: &Lexeme| {
+        use Token::{Func, GenericFunc, GenericModule, Module, OpenBrace};
+        matches!(lexeme.token, Module | GenericModule | Func | GenericFunc | OpenBrace)
+    };
+    let first = lexemes.iter().position(is_start)?;
+    matches!(lexemes[first].token, Token::Module | Token::GenericModule).then_some(first)
 }

@@ -42,7 +42,7 @@ impl<'s> Driver<'s> {
     }
 
     fn builder(&self) -> Builder<'s> {
-        Builder::new(self.source, self.error_limit, self.keeps_marks)
+        Builder::new(self.source, self.range.clone(), self.error_limit, self.keeps_marks)
     }
 
     /// Parses a text that is probably right. A large one is lexed on a second thread.

@@ -173,7 +173,8 @@ fn group_by_anchor<'a>(
         let end = old.get(next_anchor(comment)).map_or(end_of_code, |next| next.previous_end);
         !comment.is_trailing && end <= comment.range.start
     };
-    let owner = |comment: &Comment| next_anchor(comment) - usize::from(!leads(comment));
+    // Aliases may come before the first anchor.
+    let owner = |comment: &Comment| next_anchor(comment).saturating_sub((!leads(comment)).into());
     let mut groups = Vec::new();
     for run in comments.chunk_by(|(a, _), (b, _)| owner(a) == owner(b)) {
         let anchor = owner(&run[0].0);
@@ -206,11 +207,11 @@ fn follow_moved_ops(groups: &mut [Group], matching: &Matching) {
     }
 }
 
-/// `lines` has an anchor for each line of `printed`.
+/// `lines` has an anchor for each line of `printed`, but for the aliases at its end.
 fn write(groups: &[Group], lines: &[Anchor], printed: &str, out: &mut EditedText<'_>) {
     let (mut groups, mut texts) = (groups.iter().peekable(), printed.lines());
     for line in 0..=lines.len() {
-        let text = texts.next().unwrap_or_default();
+        let text = if line < lines.len() { texts.next().unwrap_or_default() } else { "" };
         let mut indent = text[..text.len() - text.trim_start().len()].to_owned();
         if lines.get(line).is_some_and(|anchor| matches!(anchor.role, Role::Closer(_))) {
             indent += "  ";
@@ -236,4 +237,5 @@ fn write(groups: &[Group], lines: &[Anchor], printed: &str, out: &mut EditedText
         }
         out.push(if line < lines.len() { "\n" } else { "" });
     }
+    texts.for_each(|alias| out.push(&format!("{alias}\n")));
 }

@@ -27,6 +27,15 @@ pub(super) fn integer<T: FromStr>(
     value.map_err(|why| error(range, why))
 }
 
+/// The bits of a number. As in MLIR, `i8` and its like are signless, so `255` and `-1` are the same.
+pub(super) fn element(elem: ElemType, text: &str) -> Result<u64, String> {
+    parse_element(elem, text).or_else(|why| match ElemType::named(&format!("u{elem}")) {
+        Some(unsigned) => parse_element(unsigned, text).map_err(|_| why),
+        None if elem == ElemType::I1 && text == "-1" => Ok(1),
+        None => Err(why),
+    })
+}
+
 pub(super) fn elem_type(source: &str, range: Range<usize>) -> Result<ElemType, Diagnostic> {
     let name = &source[range.clone()];
     ElemType::named(name).ok_or_else(|| {
@@ -51,8 +60,19 @@ pub(super) fn elem_type(source: &str, range: Range<usize>) -> Result<ElemType, D
     })
 }
 
-/// Reads `tensor<2x3xf32>`.
-pub(super) fn tensor_type(source: &str, lexeme: Lexeme) -> Result<Type, Diagnostic> {
+/// Reads `tensor<2x3xf32>`, or just `2x3xf32`, which needs no quotes in a shell.
+pub(crate) fn parse_type(text: &str) -> Result<Type, Diagnostic> {
+    let inside = text.trim().strip_prefix("tensor<").and_then(|rest| rest.strip_suffix('>'));
+    let text = format!("tensor<{}>", inside.unwrap_or(text));
+    tensor_type(&text, Lexeme { token: Token::Type, span: Span::new(0..text.len()), key: 0 }, None)
+}
+
+/// Reads `tensor<2x3xf32>`. `aliased` is what a `!name` in it stands for.
+pub(super) fn tensor_type(
+    source: &str,
+    lexeme: Lexeme,
+    aliased: Option<ElemType>,
+) -> Result<Type, Diagnostic> {
     let (mut at, end) = (lexeme.range().start + "tensor<".len(), lexeme.range().end - 1);
     let after_blanks = |at: usize| end - source[at..end].trim_start_matches([' ', '\t']).len();
     let mut shape = Shape::new();
@@ -84,6 +104,7 @@ pub(super) fn tensor_type(source: &str, lexeme: Lexeme) -> Result<Type, Diagnost
         rest if rest.starts_with(['?', '*']) => {
             return Err(error(at..at + 1, "shapes are static: every size must be a number"));
         }
+        rest if let (true, Some(elem)) = (rest.starts_with('!'), aliased) => elem,
         rest if rest.starts_with('-') => {
             return Err(error(at..at + 1, "a size cannot be negative"));
         }
@@ -136,10 +157,13 @@ pub(super) fn name(source: &str, range: Range<usize>) -> Result<String, Diagnost
 /// Reads `dense<...>`, with or without `: type` after it, as a value of type `ty`.
 pub(crate) fn parse_dense_literal(text: &str, ty: &Type) -> Result<Dense, Diagnostic> {
     let lexemes: Vec<Lexeme> = Tokens::new(text, 0..text.len()).collect();
+    let is_plain = !lexemes
+        .iter()
+        .any(|it| it.text(text).starts_with("dense_") || it.text(text).starts_with('!'));
     match lexemes.iter().map(|lexeme| lexeme.token).collect::<Vec<_>>()[..] {
-        [Token::Dense] => {}
-        [Token::Dense, Token::Colon, Token::Type] => {
-            let written = tensor_type(text, lexemes[2])?;
+        [Token::Dense] if is_plain => {}
+        [Token::Dense, Token::Colon, Token::Type] if is_plain => {
+            let written = tensor_type(text, lexemes[2], None)?;
             if written != *ty {
                 return Err(error(
                     lexemes[2].range(),
@@ -220,7 +244,7 @@ impl DenseReader<'_> {
             return Err(self.unexpected("a number"));
         }
         let range = self.advance().range();
-        parse_element(self.ty.elem(), text).map_err(|why| error(range, why))
+        element(self.ty.elem(), text).map_err(|why| error(range, why))
     }
 
     /// Reads the list for an axis. It recurses no deeper than the rank.
@@ -266,9 +290,8 @@ impl DenseReader<'_> {
     }
 }
 
-/// MLIR's `dense<"0x...">`: every element or just one, little-endian. It packs `i1` eight to a
-/// byte.
-fn hex_dense(source: &str, lexeme: Lexeme, ty: &Type) -> Result<Dense, Diagnostic> {
+/// The bytes of a string such as `"0x01FF"`.
+pub(super) fn hex_bytes(source: &str, lexeme: Lexeme) -> Result<Vec<u8>, Diagnostic> {
     let digits = lexeme
         .text(source)
         .trim_matches('"')
@@ -278,8 +301,13 @@ fn hex_dense(source: &str, lexeme: Lexeme, ty: &Type) -> Result<Dense, Diagnosti
     let byte = |pair: &[u8]| Some((digit(pair[0])? * 16 + digit(pair[1])?) as u8);
     let bytes: Option<Vec<u8>> =
         digits.and_then(|digits| digits.as_bytes().chunks(2).map(byte).collect());
-    let bytes =
-        bytes.ok_or_else(|| error(lexeme.range(), "expected `0x` and pairs of hex digits"))?;
+    bytes.ok_or_else(|| error(lexeme.range(), "expected `0x` and pairs of hex digits"))
+}
+
+/// MLIR's `dense<"0x...">`: every element or just one, little-endian. It packs `i1` eight to a
+/// byte.
+fn hex_dense(source: &str, lexeme: Lexeme, ty: &Type) -> Result<Dense, Diagnostic> {
+    let bytes = hex_bytes(source, lexeme)?;
     if ty.elem() == ElemType::I1 && bytes.len() == ty.element_count().div_ceil(8) {
         let bits = bytes.iter().flat_map(|&byte| (0..8).map(move |bit| u64::from(byte >> bit & 1)));
         return Ok(Dense::new(Tensor::from_bits(ty.clone(), bits)));

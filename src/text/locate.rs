@@ -122,6 +122,9 @@ fn op_part(module: &Module, op: OpId, part: &Part, mut lexemes: Nested<'_>) -> O
         regions_to_skip =
             lexemes.next_if(|(next, _)| next.token == Token::Else).into_iter().count();
     }
+    let rest: Vec<(Lexeme, usize)> = lexemes.collect();
+    let has_arrow = rest.iter().any(|(lexeme, depth)| *depth == 0 && lexeme.token == Token::Arrow);
+    let mut lexemes = rest.iter().copied();
     let mut nth_after = |marker: Token, wanted: Token, index: usize| {
         lexemes.find(|(lexeme, depth)| *depth == 0 && lexeme.token == marker)?;
         Some(lexemes.by_ref().filter(|(lexeme, _)| lexeme.token == wanted).nth(index)?.0.span)
@@ -129,12 +132,19 @@ fn op_part(module: &Module, op: OpId, part: &Part, mut lexemes: Nested<'_>) -> O
     match part {
         Part::After(index) => nth_after(Token::After, Token::Value, *index),
         Part::ResultType(index) => {
-            nth_after(if is_generic { Token::Arrow } else { Token::Colon }, Token::Type, *index)
+            let has_operand_types = is_generic || has_arrow;
+            let marker = if has_operand_types { Token::Arrow } else { Token::Colon };
+            nth_after(marker, Token::Type, *index)
         }
         Part::AttrValue(name) if name == "callee" => {
             Some(lexemes.find(|(lexeme, _)| lexeme.token == Token::Symbol)?.0.span)
         }
-        _ => attr_part(source, part, lexemes),
+        _ => {
+            let properties = lexemes.clone().skip_while(|(it, _)| it.token != Token::OpenAngle);
+            let properties =
+                properties.skip(1).map_while(|(it, depth)| Some((it, depth.checked_sub(1)?)));
+            attr_part(source, part, lexemes).or_else(|| attr_part(source, part, properties))
+        }
     }
 }
 

@@ -15,7 +15,11 @@ mod op_names;
 #[allow(dead_code, reason = "the formatter and the language server will use it")]
 mod parse;
 mod print;
+mod print_attr;
 mod print_generic;
+mod print_locations;
+mod resources;
+mod round_trip;
 #[allow(dead_code, reason = "the formatter and the language server will use it")]
 mod source_map;
 mod syntax_error;
@@ -31,10 +35,12 @@ pub(crate) use comments::{Comment, comments};
 pub(crate) use detect::{has_custom_form, has_function};
 pub(crate) use dot::print_dot;
 pub(crate) use keep_comments::keep_comments;
-pub(crate) use literal::parse_dense_literal;
+pub(crate) use literal::{parse_dense_literal, parse_type};
 pub(crate) use parse::{DEFAULT_ERROR_LIMIT, parse_range};
-pub(crate) use print::print;
+pub(crate) use print::{in_memory, print, to_text};
 pub(crate) use print_generic::print_generic;
+pub(crate) use print_locations::ShownLocations;
+pub(crate) use round_trip::check_round_trip;
 #[expect(unused_imports, reason = "the formatter and the language server will use these")]
 pub(crate) use {
     lexer::Tokens,

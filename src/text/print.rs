@@ -3,40 +3,47 @@
 use std::fmt::{self, Write as _};
 use std::io::{self, Write};
 
-use super::writer::{Piece, Writer, print_functions};
-use crate::dialect::write_string;
+use super::print_attr::write_attr_name;
+use super::print_locations::{LocationPrinter, ShownLocations};
+use super::writer::{Piece, Writer, print_module};
 use crate::ir::{
-    Attr, Attrs, ConstantValue, FuncId, Module, OpId, OpKind, Placement, RegionId, Storage, Trips,
+    Attr, Attrs, ConstantValue, FuncId, Located, Module, OpId, OpKind, Placement, RegionId,
+    Storage, Trips,
 };
 use crate::verify::ARGUMENT_ATTRS;
 
-pub(crate) fn print(module: &Module, sink: &mut dyn Write) -> io::Result<()> {
-    if module.module_attrs().is_empty() {
-        return print_functions(module, sink, |module, out, piece| {
+pub(crate) fn print(
+    module: &Module,
+    shown: ShownLocations,
+    sink: &mut dyn Write,
+) -> io::Result<()> {
+    let locations = LocationPrinter::new(module, shown, false);
+    let (locations, attrs) = (locations.as_ref(), plain_attrs(module.module_attrs()));
+    let has_location = locations.is_some() && module.locations().of_module.is_some();
+    if attrs.is_empty() && module.module_symbol().is_none() && !has_location {
+        return print_module(module, None, locations, sink, |module, out, piece| {
             Printer { module, out }.piece(piece, 0)
         });
     }
-    writeln!(sink, "module attributes{} {{", plain_attrs(module.module_attrs()))?;
-    print_functions(module, sink, |module, out, piece| Printer { module, out }.piece(piece, 1))?;
-    writeln!(sink, "}}")
+    print_module(module, Some(&attrs), locations, sink, |module, out, piece| {
+        Printer { module, out }.piece(piece, 1)
+    })
+}
+
+pub(crate) fn to_text(module: &Module, shown: ShownLocations) -> String {
+    in_memory(|sink| print(module, shown, sink))
+}
+
+/// What a printer writes.
+pub(crate) fn in_memory(print: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> String {
+    let mut bytes = Vec::new();
+    print(&mut bytes).expect("a vector takes any bytes");
+    String::from_utf8(bytes).expect("the printers write UTF-8")
 }
 
 impl fmt::Display for Module {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut bytes = Vec::new();
-        print(self, &mut bytes).map_err(|_| fmt::Error)?;
-        f.write_str(&String::from_utf8_lossy(&bytes))
-    }
-}
-
-/// Writes the name of an attribute, in quotes if it needs them.
-pub(super) fn write_attr_name(out: &mut String, name: &str) {
-    let is_word = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.$".contains(c));
-    if is_word {
-        out.push_str(name);
-    } else {
-        let _ = write_string(out, name.as_bytes());
+        f.write_str(&to_text(self, ShownLocations::None))
     }
 }
 
@@ -73,9 +80,10 @@ impl Printer<'_, '_> {
         match piece {
             Piece::Op(op) => return self.op(op, depth + 1),
             Piece::Opening(function) => self.signature(function, depth),
-            Piece::Closing => {
+            Piece::Closing(function) => {
                 self.out.indent(depth);
                 self.out.push("}");
+                self.out.location(Located::Function(function));
             }
         }
         self.out.end_line()
@@ -92,6 +100,7 @@ impl Printer<'_, '_> {
             out.push(": ");
             out.type_of(module, argument);
             out.push(&plain_attrs(module.argument_attrs(argument)));
+            out.location(Located::Argument(argument));
         });
         self.out.push(")");
         if !module.yielded(body).is_empty() {
@@ -153,6 +162,7 @@ impl Printer<'_, '_> {
             self.out.push(" : ");
             self.out.list(results, |out, &result| out.type_of(module, result));
         }
+        self.out.location(Located::Op(op));
         self.out.end_line()
     }
 
@@ -204,7 +214,13 @@ impl Printer<'_, '_> {
         self.out.values(module, module.operands(op));
         let &[first, second] = module.regions(op) else { return Ok(()) };
         self.region(first, depth)?;
-        if !module.results(op).is_empty() || module.first_op(second) != module.last_op(second) {
+        let location = |op| module.location_id(Located::Op(op));
+        let end = module.terminator(second);
+        let has_own_location = self.out.shows_locations() && location(end) != location(op);
+        if !module.results(op).is_empty()
+            || module.first_op(second) != Some(end)
+            || has_own_location
+        {
             self.out.push(" else");
             self.region(second, depth)?;
         }

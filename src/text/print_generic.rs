@@ -1,21 +1,25 @@
 //! Prints a module in MLIR's generic form, which `mlir-opt --allow-unregistered-dialect` accepts.
 
-use std::fmt::Write as _;
 use std::io::{self, Write};
 
-use super::print::write_attr_name;
-use super::writer::{Piece, Writer, print_functions};
+use super::print_attr::{write_attr_name, write_mlir_attr};
+use super::print_locations::{LocationPrinter, ShownLocations};
+use super::writer::{Piece, Writer, print_module};
 use crate::ir::{
-    Attr, Attrs, Dense, ElemType, FuncId, Module, OpId, OpKind, Placement, RegionId, Storage,
-    Tensor, Trips, ValueId,
+    Attr, Attrs, Dense, ElemType, FuncId, Located, Module, OpId, OpKind, Placement, RegionId,
+    Storage, Tensor, Trips, ValueId,
 };
-use crate::tensor::{Number, write_element};
 
-pub(crate) fn print_generic(module: &Module, sink: &mut dyn Write) -> io::Result<()> {
+pub(crate) fn print_generic(
+    module: &Module,
+    shown: ShownLocations,
+    sink: &mut dyn Write,
+) -> io::Result<()> {
+    let locations = LocationPrinter::new(module, shown, true);
     let attrs = prefixed_attrs(module.module_attrs());
-    writeln!(sink, "module{}{attrs} {{", if attrs.is_empty() { "" } else { " attributes" })?;
-    print_functions(module, sink, |module, out, piece| Printer { module, out }.piece(piece))?;
-    writeln!(sink, "}}")
+    print_module(module, Some(&attrs), locations.as_ref(), sink, |module, out, piece| {
+        Printer { module, out }.piece(piece)
+    })
 }
 
 struct Printer<'a, 'o> {
@@ -28,7 +32,10 @@ impl Printer<'_, '_> {
         match piece {
             Piece::Op(op) => return self.op(op, 2),
             Piece::Opening(function) => self.signature(function),
-            Piece::Closing => self.out.push("  }"),
+            Piece::Closing(function) => {
+                self.out.push("  }");
+                self.out.location(Located::Function(function));
+            }
         }
         self.out.end_line()
     }
@@ -40,7 +47,7 @@ impl Printer<'_, '_> {
         } else {
             "  func.func "
         });
-        write_attr(&mut self.out.text, &module.symbol(function));
+        write_mlir_attr(&mut self.out.text, &module.symbol(function));
         self.arguments(body);
         self.out.push(" -> (");
         self.out.list(module.yielded(body).iter().enumerate(), |out, (index, &result)| {
@@ -63,6 +70,7 @@ impl Printer<'_, '_> {
             out.push(": ");
             out.type_of(module, argument);
             out.push(&prefixed_attrs(module.argument_attrs(argument)));
+            out.location(Located::Argument(argument));
         });
         self.out.push(")");
     }
@@ -99,6 +107,7 @@ impl Printer<'_, '_> {
         self.out.push(if results.len() == 1 { ") -> " } else { ") -> (" });
         self.out.list(results, |out, &result| out.type_of(module, result));
         self.out.push(if results.len() == 1 { "" } else { ")" });
+        self.out.location(Located::Op(op));
         self.out.end_line()
     }
 
@@ -198,51 +207,7 @@ fn entry(name: &str, value: &Attr) -> String {
     write_attr_name(&mut text, name);
     if *value != Attr::Flag {
         text.push_str(" = ");
-        write_attr(&mut text, value);
+        write_mlir_attr(&mut text, value);
     }
     text
-}
-
-fn write_attr(out: &mut String, value: &Attr) {
-    match value {
-        Attr::Float(float) => {
-            write_mlir_element(out, ElemType::F64, float.to_bits());
-            out.push_str(" : f64");
-        }
-        Attr::List(entries) => {
-            out.push('[');
-            for (index, entry) in entries.iter().enumerate() {
-                out.push_str(if index > 0 { ", " } else { "" });
-                write_attr(out, entry);
-            }
-            out.push(']');
-        }
-        Attr::Dense(dense) => {
-            out.push_str("dense<");
-            dense.stored().write_elements(out, None, write_mlir_element);
-            let _ = write!(out, "> : {}", dense.ty());
-        }
-        Attr::Symbol(name) => {
-            out.push('@');
-            write_attr_name(out, name);
-        }
-        _ => _ = write!(out, "{value}"),
-    }
-}
-
-/// MLIR wants a point in every float, has no words for infinity and NaN, and reads a decimal as
-/// an `f64` first. What would not survive that is written as bits.
-fn write_mlir_element(out: &mut String, elem: ElemType, bits: u64) {
-    let start = out.len();
-    write_element(out, elem, bits);
-    if !elem.is_float() {
-        return;
-    }
-    let text = &out[start..];
-    if !text.parse().is_ok_and(|wide: f64| wide.is_finite() && wide.encode(elem) == bits) {
-        out.truncate(start);
-        let _ = write!(out, "0x{bits:X}");
-    } else if let Some(exponent) = text.find('e').filter(|_| !text.contains('.')) {
-        out.insert_str(start + exponent, ".0");
-    }
 }

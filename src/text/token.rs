@@ -16,6 +16,9 @@ pub(crate) enum Token {
     /// The `#1` of `%0#1`.
     #[regex(r"#[0-9]+")]
     Index,
+    /// `#name`, which stands for an attribute or a location.
+    #[regex(r"#[A-Za-z_][A-Za-z0-9_.$-]*")]
+    Alias,
     #[regex(r"@[A-Za-z0-9_.$-]+")]
     #[token("@\"", finish_string)]
     Symbol,
@@ -28,12 +31,18 @@ pub(crate) enum Token {
     Number,
     #[token("\"", finish_string)]
     String,
+    /// Or the `!name` that stands for one.
     #[regex(br"tensor<[^<>(){}%\r\n]*>")]
+    #[regex(r"![A-Za-z_][A-Za-z0-9_.$-]*")]
     Type,
     #[token("dense<", finish_dense)]
+    #[token("dense_resource<", finish_resource_name)]
     Dense,
-    #[regex(r"array<[A-Za-z0-9:, -]*>")]
+    #[regex(r"array<[A-Za-z0-9:,.+ -]*>")]
     Array,
+    /// A whole `{-# ... #-}`.
+    #[token("{-#", finish_resources)]
+    Resources,
 
     #[token("after")]
     After,
@@ -53,8 +62,16 @@ pub(crate) enum Token {
     File,
     #[regex(r"(func\.)?func", priority = 20)]
     Func,
+    #[token("fused<")]
+    Fused,
+    #[token("\"func.func\"")]
+    GenericFunc,
+    #[token("\"builtin.module\"")]
+    GenericModule,
     #[regex(r"(graph\.)?if", priority = 20)]
     If,
+    #[token("loc")]
+    Loc,
     #[regex(r"(graph\.)?loop", priority = 20)]
     Loop,
     #[regex(r"(builtin\.)?module", priority = 20)]
@@ -88,6 +105,9 @@ pub(crate) enum Token {
     OpenBrace,
     #[token("}")]
     CloseBrace,
+    /// Only that of properties, `<{`. Any other is what is left of a malformed token.
+    #[token("<", |lexer| lexer.remainder().trim_ascii_start().starts_with(b"{"))]
+    OpenAngle,
     #[token(">")]
     CloseAngle,
     #[token(",")]
@@ -114,7 +134,7 @@ impl Token {
             Self::OpenParen => Some(Self::CloseParen),
             Self::OpenBracket => Some(Self::CloseBracket),
             Self::OpenBrace => Some(Self::CloseBrace),
-            Self::File => Some(Self::CloseAngle),
+            Self::File | Self::Fused | Self::OpenAngle => Some(Self::CloseAngle),
             _ => None,
         }
     }
@@ -153,6 +173,37 @@ fn finish_dense(lexer: &mut Lexer<'_, Token>) -> bool {
         }
     }
     lexer.bump(length + 1);
+    true
+}
+
+/// Takes the rest of a `dense_resource<name>`, in which the name may be a string.
+fn finish_resource_name(lexer: &mut Lexer<'_, Token>) -> bool {
+    let blanks = lexer.remainder().len() - lexer.remainder().trim_ascii_start().len();
+    if lexer.remainder()[blanks..].starts_with(b"\"") {
+        lexer.bump(blanks + 1);
+        if !finish_string(lexer) {
+            return false;
+        }
+    }
+    finish_dense(lexer)
+}
+
+/// Takes the rest of a `{-# ... #-}`. One that is never closed takes the rest of the text.
+fn finish_resources(lexer: &mut Lexer<'_, Token>) -> bool {
+    loop {
+        let rest = lexer.remainder();
+        match rest {
+            [] => return false,
+            [b'#', b'-', b'}', ..] => break,
+            [b'/', b'/', ..] => lexer.bump(line_length(rest)),
+            [b'"', ..] => {
+                lexer.bump(1);
+                finish_string(lexer);
+            }
+            _ => lexer.bump(1),
+        }
+    }
+    lexer.bump("#-}".len());
     true
 }
 

@@ -6,8 +6,12 @@ use std::sync::mpsc;
 
 use rustc_hash::FxHashMap;
 
+use super::print_attr::write_mlir_attr;
+use super::print_locations::LocationPrinter;
 use crate::base::Table;
-use crate::ir::{AttrsId, FuncId, Module, OpId, OpKind, Placement, Storage, TypeId, ValueId};
+use crate::ir::{
+    AttrsId, FuncId, Located, Module, OpId, OpKind, Placement, Storage, TypeId, ValueId,
+};
 
 /// A part of the text that can be printed without the others.
 #[derive(Clone, Copy)]
@@ -15,7 +19,7 @@ pub(super) enum Piece {
     Opening(FuncId),
     /// An op of a function's own region, with all inside it.
     Op(OpId),
-    Closing,
+    Closing(FuncId),
 }
 
 type PrintPiece = fn(&Module, &mut Writer<'_>, Piece) -> io::Result<()>;
@@ -25,16 +29,40 @@ fn runs(module: &Module) -> impl Iterator<Item = Vec<Piece>> {
     const RUN: usize = 2048;
     let mut pieces = module.functions().flat_map(|function| {
         let ops = module.ops(module.body(function)).map(Piece::Op);
-        std::iter::once(Piece::Opening(function)).chain(ops).chain([Piece::Closing])
+        std::iter::once(Piece::Opening(function)).chain(ops).chain([Piece::Closing(function)])
     });
     std::iter::from_fn(move || {
         Some(pieces.by_ref().take(RUN).collect::<Vec<_>>()).filter(|run| !run.is_empty())
     })
 }
 
-/// Prints every function. A second thread takes every other run, if the module is worth it.
-pub(super) fn print_functions(
+/// Prints the functions, and `module { ... }` around them if the text of its `attrs` is given.
+pub(super) fn print_module(
     module: &Module,
+    attrs: Option<&str>,
+    locations: Option<&LocationPrinter<'_>>,
+    sink: &mut dyn Write,
+    print: PrintPiece,
+) -> io::Result<()> {
+    if let Some(attrs) = attrs {
+        let mut head = "module".to_owned();
+        if let Some(name) = module.module_symbol() {
+            head.push(' ');
+            write_mlir_attr(&mut head, &name);
+        }
+        writeln!(sink, "{head}{}{attrs} {{", if attrs.is_empty() { "" } else { " attributes" })?;
+    }
+    print_functions(module, locations, sink, print)?;
+    if attrs.is_some() {
+        writeln!(sink, "}}{}", locations.map(LocationPrinter::of_module).unwrap_or_default())?;
+    }
+    locations.map_or(Ok(()), |locations| locations.write_aliases(sink))
+}
+
+/// A second thread takes every other run, if the module is worth it.
+fn print_functions(
+    module: &Module,
+    locations: Option<&LocationPrinter<'_>>,
     sink: &mut dyn Write,
     print: PrintPiece,
 ) -> io::Result<()> {
@@ -42,7 +70,7 @@ pub(super) fn print_functions(
     std::thread::scope(|scope| {
         let (sender, receiver) = mpsc::sync_channel(4);
         let print_odd_runs = move || {
-            let mut out = Writer::new(None);
+            let mut out = Writer::new(None, locations);
             for run in runs(module).skip(1).step_by(2) {
                 let spare = String::with_capacity(out.text.capacity());
                 if out.run(module, run, print).is_err()
@@ -54,7 +82,7 @@ pub(super) fn print_functions(
         };
         let has_help = module.value_count() >= WORTH_A_THREAD
             && std::thread::Builder::new().spawn_scoped(scope, print_odd_runs).is_ok();
-        let mut out = Writer::new(Some(sink));
+        let mut out = Writer::new(Some(sink), locations);
         for (index, run) in runs(module).enumerate() {
             if has_help && index % 2 == 1 {
                 out.text = receiver.recv().map_err(io::Error::other)?;
@@ -71,6 +99,7 @@ pub(super) fn print_functions(
 pub(super) struct Writer<'a> {
     pub text: String,
     sink: Option<&'a mut dyn Write>,
+    locations: Option<&'a LocationPrinter<'a>>,
     type_texts: Table<TypeId, String>,
     attr_texts: FxHashMap<(OpKind, AttrsId, Storage, Placement), String>,
     /// Runs ahead of the printer, by `ops_warmed` ops.
@@ -80,9 +109,18 @@ pub(super) struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    fn new(sink: Option<&'a mut dyn Write>) -> Self {
+    fn new(sink: Option<&'a mut dyn Write>, locations: Option<&'a LocationPrinter<'a>>) -> Self {
         let (text, type_texts, attr_texts, coming_ops, coming_operands) = Default::default();
-        Self { text, sink, type_texts, attr_texts, coming_ops, ops_warmed: 0, coming_operands }
+        Self {
+            text,
+            sink,
+            locations,
+            type_texts,
+            attr_texts,
+            coming_ops,
+            ops_warmed: 0,
+            coming_operands,
+        }
     }
 
     fn run(&mut self, module: &Module, run: Vec<Piece>, print: PrintPiece) -> io::Result<()> {
@@ -132,6 +170,17 @@ impl<'a> Writer<'a> {
     #[inline]
     pub fn push(&mut self, text: &str) {
         self.text.push_str(text);
+    }
+
+    pub fn shows_locations(&self) -> bool {
+        self.locations.is_some()
+    }
+
+    #[inline]
+    pub fn location(&mut self, item: Located) {
+        if let Some(locations) = self.locations {
+            locations.write(&mut self.text, item);
+        }
     }
 
     pub fn display(&mut self, item: impl fmt::Display) {

@@ -13,7 +13,7 @@ use crate::cli::input::{Input, InputFlags};
 use crate::cli::terminal::Terminal;
 use crate::cli::{arguments, files};
 use crate::passes::{Pass, Pipeline, Step};
-use crate::text::DEFAULT_ERROR_LIMIT;
+use crate::text::{DEFAULT_ERROR_LIMIT, ShownLocations};
 
 /// Written by hand, so that it fits a screen of 24 by 80. A test checks that it names every flag.
 const HELP: &str = "\
@@ -22,11 +22,12 @@ Parses a tensor graph (.gir or .onnx), runs passes on it, and prints the result.
 Usage:    graph-opt [FILE|-] [-p PASS,...] [-o FILE] [OPTIONS]
 Example:  graph-opt model.gir -p 'unroll-loops{max-trips=4},cse,dce' -o out.gir
 
-  -p, --pass LIST        Passes to run: name,name{key=value ...}; may repeat
+  -p, --pass LIST        Passes to run: name,name{key=value ...}; or --name
   -o, --output FILE      Replace FILE on success, instead of printing
   --emit FORMAT          gir, generic (MLIR), dot or onnx [default: by -o]
-  --dim NAME=SIZE        Bind a symbolic size of an ONNX model
+  --dim NAME=SIZE        Bind a size of an ONNX model; also --bind and --type
   --data-dir DIR         Let `file` constants be read from DIR too
+  --print-debuginfo      Print where each op came from, as `loc(...)`
   --list-passes          Show the passes and their options
 Testing:
   --split-input-file     Treat each part between `// -----` lines as a file
@@ -34,12 +35,11 @@ Testing:
   --verify-equivalence   Check by running that no pass changes a result (--seed)
 Looking inside, on standard error:
   --print-ir-diff        What each pass changed
-  --print-ir-before-all, --print-ir-before PASS
-  --print-ir-after-all, --print-ir-after PASS
-  --print-ir-after-change, --print-ir-after-failure
+  --print-ir-before PASS, --print-ir-after PASS, --print-ir-before-all,
+  --print-ir-after-all, --print-ir-after-change, --print-ir-after-failure
   --remarks              Why passes declined; also --statistics and --timing
-Others: --color WHEN, --error-limit N, --crash-file FILE, --completions SHELL,
-  -h, --help, -V, --version. MLIR's spellings of these flags work too.
+Others: --verify-roundtrip, --color WHEN, --error-limit N, --crash-file FILE,
+  --completions SHELL, -h, --help, -V, --version. MLIR's spellings work too.
 ";
 
 #[derive(Parser)]
@@ -61,6 +61,9 @@ pub(super) struct Flags {
     /// What to write
     #[arg(long, value_name = "FORMAT")]
     emit: Option<Format>,
+    /// Print where each op came from
+    #[arg(long, alias = "mlir-print-debuginfo")]
+    print_debuginfo: bool,
     /// Show the passes and their options
     #[arg(long)]
     pub list_passes: bool,
@@ -74,6 +77,9 @@ pub(super) struct Flags {
     /// Check by running that no pass changes a result
     #[arg(long)]
     pub verify_equivalence: bool,
+    /// Check that the input and the output read back from their text
+    #[arg(long)]
+    pub verify_roundtrip: bool,
     /// Seeds the inputs of --verify-equivalence
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub seed: u64,
@@ -124,6 +130,9 @@ pub(super) struct Flags {
     /// Flags that RUN lines written for mlir-opt often have, and that ask for what is always so
     #[arg(long, hide = true, aliases = ["mlir-disable-threading", "mlir-print-ir-module-scope"])]
     allow_unregistered_dialect: bool,
+    /// Only a location that is very long gets an alias, with or without this
+    #[arg(long, hide = true)]
+    mlir_print_local_scope: bool,
     /// Passes rely on verified input, so even `false` changes nothing
     #[arg(long, hide = true, num_args = 0..=1, require_equals = true)]
     #[arg(value_name = "BOOL", value_parser = BoolishValueParser::new())]
@@ -134,6 +143,10 @@ impl Flags {
     pub fn format(&self, input: &Input) -> Format {
         let as_in_mlir = self.mlir_print_op_generic.then_some(Format::Generic);
         self.emit.or(as_in_mlir).unwrap_or_else(|| Format::for_output(&self.output, input))
+    }
+
+    pub fn locations(&self) -> ShownLocations {
+        if self.print_debuginfo { ShownLocations::All } else { ShownLocations::None }
     }
 
     pub fn error_limit(&self) -> usize {

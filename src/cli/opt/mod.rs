@@ -17,10 +17,12 @@ use super::files::{self, OwnStream};
 use super::input::Input;
 use super::output::write_documents;
 use super::terminal::Terminal;
-use super::{Failure, arguments, exit_code};
+use super::{Failure, arguments, exit_code, progress};
 use crate::base::Diagnostic;
 use crate::check::{ExpectationReader, Expectations};
+use crate::ir::Module;
 use crate::passes::{ALL, Pass, Pipeline};
+use crate::text::check_round_trip;
 
 /// Runs `graph-opt` on the process's arguments.
 pub fn main() -> ExitCode {
@@ -88,8 +90,12 @@ impl Job<'_> {
         let has_anything = documents.iter().any(|document| document.module.is_some());
         if outcome.is_ok() || has_anything && OwnStream::named_by(&self.flags.output).is_some() {
             let (flags, input) = (self.flags, self.input);
-            let written = self.figures.time("print", || {
-                write_documents(&mut documents, input, flags.format(input), &flags.output)
+            let mut write =
+                || write_documents(&mut documents, input, flags.format(input), &flags.output);
+            // A stream may end up on the terminal.
+            let written = self.figures.time("print", || match files::is_stream(&flags.output) {
+                true => write(),
+                false => progress::during("writing", write),
             });
             if let Err(error) = written {
                 self.terminal.show(input.source(), &error);
@@ -119,8 +125,22 @@ impl Job<'_> {
         let parsed =
             self.figures.time("parse and verify", || input.load_part(part.clone(), error_limit));
         let mut module = parsed.map_err(|errors| self.fail(errors))?;
+        self.check_round_trip(&module)?;
+        let revision = module.revision();
         let header = self.run_passes(&mut module, part.clone())?;
-        Ok(Document { part, header, is_test: false, module: Some(module) })
+        if module.revision() != revision {
+            self.check_round_trip(&module)?;
+        }
+        let locations = self.flags.locations();
+        Ok(Document { part, header, is_test: false, module: Some(module), locations })
+    }
+
+    fn check_round_trip(&mut self, module: &Module) -> Result<(), Failure> {
+        if !self.flags.verify_roundtrip {
+            return Ok(());
+        }
+        let check = || progress::during("checking the round trip", || check_round_trip(module));
+        self.figures.time("round trip", check).map_err(|error| self.fail([error]))
     }
 
     fn emit(&mut self, diagnostics: impl IntoIterator<Item = Diagnostic>) {

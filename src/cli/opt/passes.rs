@@ -1,15 +1,15 @@
 //! Runs the passes, with all that the flags ask for around each.
 
-use std::fmt::Display;
 use std::ops::Range;
 
 use super::Job;
 use crate::base::{Diagnostic, Severity, unified_diff};
 use crate::check::{Expectations, quoted};
-use crate::cli::Failure;
-use crate::interp::{Baseline, Limits, Relation};
+use crate::cli::{Failure, progress};
+use crate::interp::{Baseline, Limits};
 use crate::ir::Module;
 use crate::passes::{PassManager, Step, check_relation};
+use crate::text::to_text;
 
 impl Job<'_> {
     /// Gives the reports of the passes, as comments. `part` is where the module came from.
@@ -26,11 +26,14 @@ impl Job<'_> {
         for (index, step) in self.pipeline.steps().iter().enumerate() {
             let name = step.pass().name;
             if flags.prints_before(step) {
-                self.dump(&format!("Before {name}"), module);
+                self.dump(&format!("Before {name}"), &self.text(module));
             }
             let before = (flags.print_ir_diff || baseline.is_some()).then(|| module.clone());
             let ops_before = flags.statistics.then(|| module.op_count());
-            let outcome = self.figures.time(name, || manager.run_guarded(step, module));
+            let position =
+                format!("`{name}`, pass {} of {}", index + 1, self.pipeline.steps().len());
+            let run = || manager.run_guarded(step, module);
+            let outcome = self.figures.time(name, || progress::during(&position, run));
             let report = outcome.map_err(|crash| self.report_crash(crash, index, part.clone()))?;
             let has_failed = report.has_failed();
             self.emit(report.diagnostics);
@@ -49,10 +52,14 @@ impl Job<'_> {
                 self.show_diff(step, before, module);
             }
             if flags.prints_after(step, report.changed) {
-                self.dump(&format!("After {name}"), module);
+                self.dump(&format!("After {name}"), &self.text(module));
             }
             if let (Some(baseline), Some(before), true) = (&mut baseline, &before, report.changed) {
-                self.check_equivalence(baseline, (step, report.relation), before, module)?;
+                let follow = || check_relation(baseline, before, module, report.relation);
+                let check = || progress::during(format_args!("checking {position}"), follow);
+                if let Err((_, difference)) = self.figures.time("run", check) {
+                    return Err(self.report_difference(difference, step, before, module));
+                }
             }
         }
         Ok(comments)
@@ -61,8 +68,8 @@ impl Job<'_> {
     /// Finds the inputs to check the passes on, and says what they leave unchecked.
     fn record(&mut self, module: &Module) -> Result<Baseline, Failure> {
         let (seed, most) = (self.flags.seed, self.flags.error_limit());
-        let recorded =
-            self.figures.time("run", || Baseline::record(module, seed, Limits::default()));
+        let record = || Baseline::record(module, seed, Limits::default());
+        let recorded = self.figures.time("run", || progress::during("running the input", record));
         let (baseline, mut gaps) = recorded.map_err(|error| self.fail([error]))?;
         let has_error = gaps.iter().any(|gap| gap.severity == Severity::Error);
         if gaps.len() > most {
@@ -81,16 +88,13 @@ impl Job<'_> {
         if has_error { Err(Failure::Input) } else { Ok(baseline) }
     }
 
-    fn check_equivalence(
+    fn report_difference(
         &mut self,
-        baseline: &mut Baseline,
-        (step, relation): (&Step, Relation),
+        difference: Diagnostic,
+        step: &Step,
         before: &Module,
         after: &Module,
-    ) -> Result<(), Failure> {
-        let outcome =
-            self.figures.time("run", || check_relation(baseline, before, after, relation));
-        let Err((_, difference)) = outcome else { return Ok(()) };
+    ) -> Failure {
         let message =
             format!("`{}` changed the program's results: {}", step.pass().name, difference.message);
         let [file, passes] = [self.flags.file.display().to_string(), self.pipeline.to_string()]
@@ -106,10 +110,14 @@ impl Job<'_> {
         if !self.flags.print_ir_diff && self.expectations.is_none() {
             self.show_diff(step, before, after);
         }
-        Err(Failure::Input)
+        Failure::Input
     }
 
-    fn dump(&self, title: &str, program: &dyn Display) {
+    fn text(&self, module: &Module) -> String {
+        to_text(module, self.flags.locations())
+    }
+
+    fn dump(&self, title: &str, program: &str) {
         self.terminal.print(&format!("// -----// IR Dump {title} //----- //\n{program}\n"));
     }
 
@@ -117,16 +125,16 @@ impl Job<'_> {
     fn dump_failure(&self, name: &str, module: &mut Module) {
         let title = format!("After {name} Failed");
         match module.verify() {
-            Ok(()) => self.dump(&title, module),
-            Err(_) => self.dump(&title, &"// It left invalid IR.\n"),
+            Ok(()) => self.dump(&title, &self.text(module)),
+            Err(_) => self.dump(&title, "// It left invalid IR.\n"),
         }
     }
 
     fn show_diff(&self, step: &Step, before: &Module, after: &Module) {
         let name = step.pass().name;
         let diff = unified_diff(
-            &before.to_string(),
-            &after.to_string(),
+            &self.text(before),
+            &self.text(after),
             &format!("before {name}"),
             &format!("after {name}"),
         );

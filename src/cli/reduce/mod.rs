@@ -8,7 +8,7 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::ProgressBar;
 
 use self::builtin::Builtin;
 use self::flags::Flags;
@@ -107,8 +107,13 @@ fn write(
     set_checksums(&mut module, &checksums(original));
     let write = |format, path: &Path| {
         let (part, module) = (0..input.source().text().len(), Some(module.clone()));
-        let document =
-            Document { part, header: header.clone(), is_test: !header.is_empty(), module };
+        let document = Document {
+            part,
+            header: header.clone(),
+            is_test: !header.is_empty(),
+            module,
+            ..Document::default()
+        };
         write_documents(&mut [document], input, format, path)
     };
     if result.module.functions().next().is_none() && input.is_replaced_by(path) {
@@ -140,7 +145,12 @@ impl<'a> Session<'a> {
             }
             None => Box::new(Builtin::new(flags, input)),
         };
-        let progress = if flags.quiet { ProgressBar::hidden() } else { spinner() };
+        let progress = match flags.quiet {
+            true => ProgressBar::hidden(),
+            false => {
+                super::progress::spinner("{spinner} {elapsed} {prefix}, {pos} tests: {wide_msg}")
+            }
+        };
         progress.set_prefix(describe(original));
         progress.set_message("testing the original");
         let start = Instant::now();
@@ -182,15 +192,6 @@ impl Judge for Session<'_> {
             }
         }
     }
-}
-
-/// Draws only on a terminal, and leaves nothing behind.
-fn spinner() -> ProgressBar {
-    let style =
-        ProgressStyle::with_template("{spinner} {elapsed} {prefix}, {pos} tests: {wide_msg}");
-    let spinner = ProgressBar::new_spinner().with_style(style.expect("the template is valid"));
-    spinner.enable_steady_tick(Duration::from_millis(100));
-    spinner
 }
 
 /// `40 ops`, or `40 ops and 3 passes`.

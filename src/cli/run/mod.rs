@@ -1,7 +1,6 @@
 //! `graph-run`: execute a program.
 
 mod inputs;
-mod npy;
 mod outputs;
 mod targets;
 
@@ -11,9 +10,10 @@ use std::process::ExitCode;
 use clap::{ColorChoice, Parser};
 use rustc_hash::FxHashSet;
 
+use super::given::Given;
 use super::input::{Input, InputFlags};
 use super::terminal::Terminal;
-use super::{Failure, arguments, exit_code};
+use super::{Failure, arguments, exit_code, progress};
 use crate::base::{Diagnostic, did_you_mean};
 use crate::interp::{Interpreter, Limit, Limits, Order};
 use crate::ir::{FuncId, Module};
@@ -31,8 +31,8 @@ struct Flags {
     #[arg(long, value_name = "NAME", default_value = "main")]
     entry: String,
     /// An argument or a stream's next item: x='dense<[1, 2]>' or x=@x.npy
-    #[arg(long = "input", value_name = "NAME=VALUE", value_parser = inputs::Given::parse)]
-    inputs: Vec<inputs::Given>,
+    #[arg(long = "input", value_name = "NAME=VALUE", value_parser = Given::parse)]
+    inputs: Vec<Given>,
     /// Seeds the inputs that are not given
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
@@ -75,14 +75,12 @@ fn execute(flags: &Flags, input: &Input, module: &mut Module) -> Result<(), Diag
     let given: FxHashSet<_> = feed.arguments.keys().map(|&(argument, _)| argument).collect();
     onnx::prepare_to_run(module, entry, |argument| given.contains(&argument))?;
     let order = if flags.overlap { Order::Overlapped } else { Order::Sequential };
-    let run =
-        Interpreter::new(module).run(entry, &feed, limits, order).map_err(|stop| {
-            match stop.limit {
-                Some(Limit::Steps) => stop.error.with_help("`--max-steps` allows more"),
-                Some(Limit::Memory) => stop.error.with_help("`--max-memory` allows more"),
-                None => stop.error,
-            }
-        })?;
+    let run = || Interpreter::new(module).run(entry, &feed, limits, order);
+    let run = progress::during("running", run).map_err(|stop| match stop.limit {
+        Some(Limit::Steps) => stop.error.with_help("`--max-steps` allows more"),
+        Some(Limit::Memory) => stop.error.with_help("`--max-memory` allows more"),
+        None => stop.error,
+    })?;
     if let Some(folder) = &flags.output_dir {
         outputs::save(input, module, &run.outputs, folder)?;
     }

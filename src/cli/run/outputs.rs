@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashMap;
 
-use super::npy;
 use crate::base::{Diagnostic, cannot};
 use crate::cli::input::Input;
+use crate::cli::npy;
 use crate::cli::{files, watch};
 use crate::interp::{Event, Outputs};
 use crate::ir::{Attr, Module, OpKind, Tensor};

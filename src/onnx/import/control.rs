@@ -57,7 +57,7 @@ impl<'a> Importer<'a, '_, '_> {
         }
         let names = graph.input.iter().map(|input| input.name.as_str());
         let inputs: Vec<_> = names.zip(inputs.iter().copied()).collect();
-        self.graph(graph, &inputs).map_err(Refusal::Inner)
+        self.graph(graph, &inputs).map_err(Refusal::Inner)?.ok_or(Refusal::Blocked)
     }
 
     /// With a known condition only one branch is read: the other often does not fit the shapes.
@@ -73,7 +73,14 @@ impl<'a> Importer<'a, '_, '_> {
         let mut read = |index: usize| {
             self.inside(self.build.ir.regions(op)[index], |this| this.subgraph(graphs[index], &[]))
         };
-        let (first, second) = (read(0)?, read(1)?);
+        let (first, second) = match read(0) {
+            Err(malformed @ Refusal::Inner(_)) => return Err(malformed),
+            first => (first, read(1)),
+        };
+        if first.is_ok() != second.is_ok() {
+            self.suggest_binding(condition);
+        }
+        let (second, first) = (second?, first?);
         if first.len() != second.len() {
             return invalid("its branches differ in their number of outputs");
         }
@@ -81,6 +88,7 @@ impl<'a> Importer<'a, '_, '_> {
         if let Some([a, b]) =
             pairs.iter().map(|pair| pair.map(|x| self.build.ty(x))).find(|[a, b]| a != b)
         {
+            self.suggest_binding(condition);
             return invalid(format!(
                 "one branch gives {a} and the other {b}, but types are static"
             ));
@@ -124,8 +132,9 @@ impl<'a> Importer<'a, '_, '_> {
         // The specification ignores the body's condition when the node has none, but ONNX Runtime
         // does not.
         let is_true = |test| self.truth(test) == Some(true);
+        let is_always_next = is_true(next);
         let may_stop_early =
-            trips != Trips::Literal(0) && !(condition.is_none_or(is_true) && is_true(next));
+            trips != Trips::Literal(0) && !(condition.is_none_or(is_true) && is_always_next);
         if trips == Trips::Unbounded && condition.is_none() && !may_stop_early {
             return invalid("it has no count and no condition, so it never ends");
         } else if may_stop_early || trips == Trips::Unbounded {
@@ -136,6 +145,10 @@ impl<'a> Importer<'a, '_, '_> {
             Trips::Literal(rows) if !may_stop_early => Some(rows as usize),
             _ => None,
         };
+        // Only scan outputs need their number of rows.
+        if rows.is_none() && outputs.len() > carried.len() && is_always_next {
+            node.inputs.iter().take(2).flatten().for_each(|&value| self.suggest_binding(value));
+        }
         self.close_loop(node, op, outputs, rows)
     }
 

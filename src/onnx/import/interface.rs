@@ -2,9 +2,9 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Importer;
-use crate::base::Diagnostic;
-use crate::ir::{Attr, Attrs, FuncId, Module, ValueId};
+use super::{Binding, Importer};
+use crate::base::{Diagnostic, did_you_mean};
+use crate::ir::{Attr, Attrs, FuncId, Located, Location, Module, Type, ValueId};
 use crate::onnx::names::readable_name;
 use crate::onnx::ops::Site;
 use crate::onnx::proto::{self, ValueInfo};
@@ -22,34 +22,65 @@ fn row_counts(graph: &proto::Graph) -> FxHashSet<&str> {
     scanning.flat_map(|node| node.input.iter().take(2)).map(String::as_str).collect()
 }
 
+/// Refuses a `--bind` that names no input.
+fn check_bindings(bindings: &[Binding<'_>], graph: &proto::Graph) -> Result<(), Diagnostic> {
+    let inputs = || graph.input.iter().map(|input| input.name.as_str());
+    match bindings.iter().find(|binding| inputs().all(|name| name != binding.name)) {
+        None => Ok(()),
+        Some(Binding { name, .. }) => Err(Diagnostic::error(format!(
+            "`--bind {name}` names no input of the model{}",
+            did_you_mean("", name, inputs())
+        ))),
+    }
+}
+
 impl<'a> Importer<'a, '_, '_> {
     pub(super) fn entry(
         &mut self,
         main: FuncId,
         graph: &'a proto::Graph,
         ir_version: i64,
+        bindings: &[Binding<'_>],
     ) -> Result<(), Diagnostic> {
         let initializers: FxHashMap<&str, _> =
             graph.initializer.iter().map(|tensor| (tensor.name.as_str(), tensor)).collect();
         let row_counts = row_counts(graph);
+        check_bindings(bindings, graph)?;
+        let bindings: FxHashMap<&str, _> = bindings.iter().map(|it| (it.name, it)).collect();
         let is_input = |input: &&ValueInfo| {
             let name = input.name.as_str();
             !initializers.contains_key(name)
+                || bindings.contains_key(name)
                 || ir_version >= OVERRIDES_SINCE && !row_counts.contains(name)
         };
-        let inputs = graph.input.iter().filter(is_input);
-        let inputs: Vec<_> =
-            inputs.map(|input| (input, initializers.get(&*input.name).copied())).collect();
-        let arguments = self.arguments(main, &inputs)?;
+        let inputs: Vec<&ValueInfo> = graph.input.iter().filter(is_input).collect();
+        // An input that has a default has the type of that.
+        let typed = inputs.iter().map(|&input| match initializers.get(&*input.name) {
+            Some(default) if let Ok(ty) = default.ty() => ValueInfo::new(&input.name, &ty),
+            _ => input.clone(),
+        });
+        self.sizes.check_value_names(graph)?;
+        let types = self.sizes.types(&typed.collect::<Vec<_>>())?;
         self.sizes.check_names(graph)?;
-        let defaults = inputs.iter().zip(&arguments);
-        self.defaults(
-            defaults
-                .filter_map(|(&(_, default), &(_, argument))| Some((argument, default?)))
-                .collect(),
-        )?;
+        let (mut values, mut defaults, mut taken) = (Vec::new(), Vec::new(), FxHashSet::default());
+        for (input, ty) in inputs.into_iter().zip(types) {
+            let name = input.name.as_str();
+            let value = match bindings.get(name) {
+                Some(binding) => self.bound_input(binding, &ty)?,
+                None => {
+                    let argument = self.argument(main, input, ty, &mut taken);
+                    defaults.extend(initializers.get(name).map(|&default| (argument, default)));
+                    argument
+                }
+            };
+            values.push((name, value));
+        }
+        self.defaults(defaults)?;
 
-        let results = self.graph(graph, &arguments)?;
+        let Some(results) = self.graph(graph, &values)? else {
+            return Err(std::mem::take(&mut self.blockers).into_error());
+        };
+        self.locate_function(main, &graph.name);
         self.build.ir.set_operands(self.build.site.end, &results);
         self.results(main, graph, &results)?;
         if self.assumes_types {
@@ -61,32 +92,36 @@ impl<'a> Importer<'a, '_, '_> {
         Ok(())
     }
 
-    /// An input that has a default has the type of that.
-    fn arguments(
+    /// `taken` holds the names of the arguments so far.
+    fn argument(
         &mut self,
         main: FuncId,
-        inputs: &[(&'a ValueInfo, Option<&proto::Tensor>)],
-    ) -> Result<Vec<(&'a str, ValueId)>, Diagnostic> {
-        let typed = inputs.iter().map(|&(input, default)| match default.map(proto::Tensor::ty) {
-            Some(Ok(ty)) => ValueInfo::new(&input.name, &ty),
-            _ => input.clone(),
-        });
-        let typed: Vec<ValueInfo> = typed.collect();
-        let types = self.sizes.types(&typed.iter().collect::<Vec<_>>())?;
-        let (mut arguments, mut taken) = (Vec::new(), FxHashSet::default());
-        for (&(input, _), ty) in inputs.iter().zip(types) {
-            let name = readable_name(&input.name);
-            let argument = self.build.ir.add_argument(main, &name, ty);
-            let mut notes = self.sources.writer.interface(input);
-            if !taken.insert(self.build.ir.name(argument).to_owned())
-                || self.build.ir.name(argument) != input.name
-            {
-                notes.push(outside_name(&input.name));
-            }
-            self.build.ir.set_argument_attrs(argument, notes.into_iter().collect());
-            arguments.push((input.name.as_str(), argument));
+        input: &ValueInfo,
+        ty: Type,
+        taken: &mut FxHashSet<String>,
+    ) -> ValueId {
+        let ir = &mut *self.build.ir;
+        let argument = ir.add_argument(main, &readable_name(&input.name), ty);
+        let mut notes = self.sources.writer.interface(input);
+        if !taken.insert(ir.name(argument).to_owned()) || ir.name(argument) != input.name {
+            notes.push(outside_name(&input.name));
         }
-        Ok(arguments)
+        ir.set_argument_attrs(argument, notes.into_iter().collect());
+        ir.set_location(Located::Argument(argument), Location::named(&input.name));
+        argument
+    }
+
+    fn bound_input(&mut self, binding: &Binding<'_>, ty: &Type) -> Result<ValueId, Diagnostic> {
+        let constant = self.build.constant((binding.value)(ty)?);
+        let constant = constant.map_err(|why| why.about(format!("`{}`", binding.name)))?;
+        self.locate(self.build.ir.producer(constant).as_slice(), binding.name);
+        Ok(constant)
+    }
+
+    /// Comes last, since new ops would inherit the location of its `return`.
+    fn locate_function(&mut self, function: FuncId, name: &str) {
+        self.locate(&[self.build.site.end], name);
+        self.build.ir.set_location(Located::Function(function), Location::named(name));
     }
 
     fn defaults(&mut self, defaults: Vec<(ValueId, &'a proto::Tensor)>) -> Result<(), Diagnostic> {
@@ -107,6 +142,7 @@ impl<'a> Importer<'a, '_, '_> {
         self.build.ir.set_operands(self.build.site.end, &constants);
         self.build.ir.set_result_attrs(function, attrs);
         self.build.ir.set_function_attrs(function, Attrs::new().with(Module::DEFAULTS, Attr::Flag));
+        self.locate_function(function, "defaults");
         self.build.site = outer;
         Ok(())
     }

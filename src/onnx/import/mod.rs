@@ -3,11 +3,13 @@
 //! Every value gets a static type as it is made. Each node is read by the rules of the model's
 //! opset and becomes a few of our ops, or else one `opaque`.
 
+mod blocked;
 mod control;
 mod functions;
 mod graph;
 mod interface;
 mod order;
+mod report;
 mod sizes;
 mod sources;
 mod weights;
@@ -21,34 +23,54 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub(crate) use self::weights::is_large;
 
 use self::graph::Scope;
+use self::report::Blockers;
 use self::sizes::Sizes;
 use self::sources::Sources;
 use self::weights::Weights;
 use super::ops::{Builder, TensorReader};
 use super::{NEWEST_OPSET, canonical_domain, proto};
 use crate::base::Diagnostic;
-use crate::ir::{Module, WeightFiles};
+use crate::ir::{Module, OpId, Tensor, Type, WeightFiles};
 
 /// What an import needs besides the model's bytes. The default suits a model that is in no file.
 #[derive(Default)]
 pub(crate) struct ImportOptions<'a> {
     /// The values of symbolic sizes. The last of one name counts.
     pub dims: &'a [(String, usize)],
+    /// The types of values that import cannot work out.
+    pub types: &'a [(String, Type)],
+    /// The inputs that become constants. The last of one name counts.
+    pub bindings: &'a [Binding<'a>],
     /// What `file` constants call the model's own file. With none, they hold their elements.
     pub file_name: Option<&'a str>,
     /// Reads external data.
     pub files: Option<Arc<dyn WeightFiles>>,
 }
 
-/// Gives a verified module, which can read its own `file` constants.
-pub(crate) fn import(bytes: Bytes, options: &ImportOptions<'_>) -> Result<Module, Diagnostic> {
+pub(crate) struct Binding<'a> {
+    pub name: &'a str,
+    pub value: Box<Elements<'a>>,
+}
+
+/// Gives the elements of an input, once its type is known.
+type Elements<'a> = dyn Fn(&Type) -> Result<Tensor, Diagnostic> + 'a;
+
+#[derive(Debug)]
+pub(crate) struct Imported {
+    /// It is verified, and can read its own `file` constants.
+    pub module: Module,
+    /// Says which nodes stayed opaque, if any did.
+    pub warning: Option<Diagnostic>,
+}
+
+pub(crate) fn import(bytes: Bytes, options: &ImportOptions<'_>) -> Result<Imported, Diagnostic> {
     let mut model = proto::Model::decode(bytes.clone()).map_err(undecodable)?;
     let graph = model.graph.take();
     let mut graph =
         graph.ok_or_else(|| Diagnostic::error("this is no ONNX model: it has no graph"))?;
     let made_up_names = functions::expand_calls(&mut graph, &model.functions)?;
     let weights = Arc::new(Weights::new(bytes, options));
-    let translate = |graph: &_| translate(&model, graph, &made_up_names, &weights, options.dims);
+    let translate = |graph: &_| translate(&model, graph, &made_up_names, &weights, options);
     // Nearly all models are sorted, and need not pay for a sort.
     translate(&graph).or_else(|error| match order::sort_nodes(&mut graph) {
         true => translate(&graph),
@@ -61,30 +83,35 @@ fn translate(
     graph: &proto::Graph,
     made_up_names: &FxHashSet<String>,
     weights: &Arc<Weights>,
-    dims: &[(String, usize)],
-) -> Result<Module, Diagnostic> {
+    options: &ImportOptions<'_>,
+) -> Result<Imported, Diagnostic> {
     let opsets = opsets(model)?;
     let read_tensor = |tensor: &proto::Tensor| weights.elements(tensor);
     let mut module = Module::default();
     module.set_weight_files(weights.clone());
-    let (main, sources) = module.rewrite(|rewriter| {
+    let (main, sources, opaque_nodes) = module.rewrite(|rewriter| {
         let main = rewriter.add_function("main", false);
         let mut importer = Importer {
             build: Builder::new(rewriter, main),
             opsets,
-            sizes: Sizes::new(dims),
+            sizes: Sizes::new(options.dims, options.types),
             weights,
             read_tensor: &read_tensor,
             scopes: Vec::new(),
             sources: Sources::default(),
             assumes_types: false,
             resizing_loops: FxHashSet::default(),
+            blockers: Blockers::default(),
+            opaque_nodes: Vec::new(),
         };
-        importer.entry(main, graph, model.ir_version).map(|()| (main, importer.sources))
+        let outcome = importer.entry(main, graph, model.ir_version, options.bindings);
+        outcome.map(|()| (main, importer.sources, importer.opaque_nodes))
     })?;
     module.rewrite(|rewriter| sources.annotate(rewriter, main, model, graph, made_up_names));
     module.verify().map_err(|mut errors| errors.swap_remove(0))?;
-    Ok(module)
+    let kept = opaque_nodes.iter().filter(|&&(op, ..)| !module.is_erased(op));
+    let warning = report::opaque_warning(kept.map(|(_, node, reason)| (*node, reason.as_str())));
+    Ok(Imported { module, warning })
 }
 
 fn undecodable(error: prost::DecodeError) -> Diagnostic {
@@ -111,16 +138,11 @@ fn opsets(model: &proto::Model) -> Result<FxHashMap<&str, i64>, Diagnostic> {
         _ if model.opset_import.is_empty() => {
             Err(Diagnostic::error("the model names no opset; it may be truncated"))
         }
-        Some(&version) if version > NEWEST_OPSET => Err(unknown_opset(format!(
+        Some(&version) if version > NEWEST_OPSET => Err(Diagnostic::error(format!(
             "the model has opset {version}, and the newest that is supported is {NEWEST_OPSET}"
         ))),
         _ => Ok(opsets),
     }
-}
-
-fn unknown_opset(message: String) -> Diagnostic {
-    Diagnostic::error(message)
-        .with_help("convert the model with `onnx.version_converter.convert_version(model, 18)`")
 }
 
 struct Importer<'a, 'r, 'm> {
@@ -136,4 +158,7 @@ struct Importer<'a, 'r, 'm> {
     assumes_types: bool,
     /// The loops that have been seen to yield an assumed type for a carried value.
     resizing_loops: FxHashSet<*const proto::Node>,
+    blockers: Blockers<'a>,
+    /// Each with the reason.
+    opaque_nodes: Vec<(OpId, &'a proto::Node, String)>,
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::report::example_flag;
 use crate::base::{Diagnostic, closest, did_you_mean};
 use crate::ir::Type;
 use crate::onnx::proto::{Graph, ValueInfo};
@@ -12,19 +13,46 @@ use crate::onnx::tensors::elem_type;
 pub(super) struct Sizes<'a> {
     given: &'a [(String, usize)],
     bound: FxHashMap<&'a str, usize>,
+    types: FxHashMap<&'a str, &'a Type>,
 }
 
 impl<'a> Sizes<'a> {
-    pub fn new(given: &'a [(String, usize)]) -> Self {
-        Self { given, bound: given.iter().map(|(name, size)| (name.as_str(), *size)).collect() }
+    pub fn new(given: &'a [(String, usize)], types: &'a [(String, Type)]) -> Self {
+        Self {
+            given,
+            bound: given.iter().map(|(name, size)| (name.as_str(), *size)).collect(),
+            types: types.iter().map(|(name, ty)| (name.as_str(), ty)).collect(),
+        }
     }
 
-    /// The types of some values, or one error that lists all their unbound sizes.
-    pub fn types(&self, values: &[&ValueInfo]) -> Result<Vec<Type>, Diagnostic> {
+    pub fn given_type(&self, value: &str) -> Option<&'a Type> {
+        self.types.get(value).copied()
+    }
+
+    /// Refuses a `--type` that differs from the type that import has found.
+    pub fn check_type(&self, value: &str, found: &Type) -> Result<(), Diagnostic> {
+        match self.given_type(value) {
+            Some(given) if given != found => Err(Diagnostic::error(format!(
+                "`--type {value}={given}` contradicts the model, in which that value is {found}"
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    /// The types of the inputs, or one error that lists all their unbound sizes.
+    pub fn types(&self, inputs: &[ValueInfo]) -> Result<Vec<Type>, Diagnostic> {
         let mut unbound = Vec::new();
-        let types = values.iter().map(|value| {
-            let failed = |why| Diagnostic::error(format!("cannot import `{}`: {why}", value.name));
-            self.ty(value, &mut unbound).map_err(failed)
+        let types = inputs.iter().map(|input| {
+            let has_no_shape = input.tensor_type().is_some_and(|ty| ty.shape.is_none());
+            if let (Some(given), true) = (self.given_type(&input.name), has_no_shape) {
+                return Ok(given.clone());
+            }
+            self.ty(input, &mut unbound).map_err(|why| {
+                let mut error = Diagnostic::error(format!("cannot import `{}`: {why}", input.name));
+                let flag = example_flag("type", &input.name, "2x3xf32");
+                error.help = has_no_shape.then(|| format!("give its type, as in `{flag}`"));
+                error
+            })
         });
         let types = types.collect::<Result<_, _>>()?;
         if unbound.is_empty() { Ok(types) } else { Err(self.unbound_error(&unbound)) }
@@ -32,7 +60,7 @@ impl<'a> Sizes<'a> {
 
     /// An unbound size counts as 1, and its name goes into `unbound`. Any size may be called
     /// `value:axis`, which wins over a name of its own.
-    fn ty(&self, value: &ValueInfo, unbound: &mut Vec<String>) -> Result<Type, String> {
+    pub fn ty(&self, value: &ValueInfo, unbound: &mut Vec<String>) -> Result<Type, String> {
         let ty = value.tensor_type().ok_or("it is not a tensor")?;
         let elem = elem_type(ty.elem_type.into())?;
         let dimensions = &ty.shape.as_ref().ok_or("the model does not give its shape")?.dim;
@@ -57,6 +85,20 @@ impl<'a> Sizes<'a> {
             shape.push(size.unwrap_or(1));
         }
         Type::new(elem, &shape)
+    }
+
+    /// Refuses a `--type` that names no value of the model.
+    pub fn check_value_names(&self, graph: &Graph) -> Result<(), Diagnostic> {
+        if self.types.is_empty() {
+            return Ok(());
+        }
+        let graphs = graph.with_subgraphs().into_iter();
+        let names: BTreeSet<&str> = graphs.flat_map(Graph::defined_names).map(|it| &**it).collect();
+        let Some(unknown) = self.types.keys().filter(|&name| !names.contains(name)).min() else {
+            return Ok(());
+        };
+        let hint = did_you_mean("", unknown, names);
+        Err(Diagnostic::error(format!("`--type {unknown}` names no value of the model{hint}")))
     }
 
     /// Refuses a `--dim` that names no size of the model.
@@ -106,7 +148,7 @@ impl<'a> Sizes<'a> {
         let names: Vec<&str> =
             unbound.iter().map(String::as_str).filter(|&n| seen.insert(n)).collect();
         let listed: Vec<String> = names.iter().map(|name| format!("`{name}`")).collect();
-        let flags: Vec<String> = names.iter().map(|name| example_flag(name)).collect();
+        let flags: Vec<String> = names.iter().map(|name| example_flag("dim", name, "1")).collect();
         let mut error =
             Diagnostic::error(format!("the model has unbound sizes: {}", listed.join(", ")))
                 .with_help(format!("give each a value, as in `{}`", flags.join(" ")));
@@ -131,13 +173,4 @@ fn size_names(value: &ValueInfo) -> impl Iterator<Item = (usize, String)> {
 
 fn contradiction(name: &str, given: usize, actual: usize) -> String {
     format!("`--dim {name}={given}` contradicts the model, in which that size is {actual}")
-}
-
-/// Quoted, if a shell would not take it as it is.
-fn example_flag(name: &str) -> String {
-    if name.chars().all(|c| c.is_alphanumeric() || "_.:/".contains(c)) {
-        format!("--dim {name}=1")
-    } else {
-        format!("--dim '{}=1'", name.replace('\'', r"'\''"))
-    }
 }

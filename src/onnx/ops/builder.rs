@@ -73,6 +73,8 @@ pub(crate) struct Builder<'r, 'm> {
     has_assumed: Cell<bool>,
     /// Whether that rule has asked for its node to be kept as it is.
     pub keeps_node: bool,
+    /// The last value that a rule required in vain.
+    pub lacked: Cell<Option<ValueId>>,
     generated_bytes: usize,
 }
 
@@ -89,6 +91,7 @@ impl<'r, 'm> Builder<'r, 'm> {
             has_assumed_type,
             has_assumed,
             keeps_node,
+            lacked: Cell::default(),
             generated_bytes,
         }
     }
@@ -122,7 +125,10 @@ impl<'r, 'm> Builder<'r, 'm> {
 
     /// The contents of a value that a rule cannot do without, even if they are only assumed.
     pub fn require(&self, value: ValueId) -> Option<&Tensor> {
-        let known = self.known.get(&value)?;
+        let Some(known) = self.known.get(&value) else {
+            self.lacked.set(Some(value));
+            return None;
+        };
         if known.origin == Origin::Assumption {
             self.assume();
         }

@@ -23,6 +23,7 @@ mod windows;
 
 pub(super) use builder::{Builder, MAX_KNOWN_ELEMENTS, Site};
 pub(super) use emitter::{Emitter, Initializer, Op, Payload, Wire};
+pub(super) use entry::Entry;
 pub(super) use node::{Node, TensorReader, resolve_axis};
 pub(super) use refusal::{Outcome, Refusal, invalid, no_equivalent, required};
 pub(super) use slicing::overwrite;

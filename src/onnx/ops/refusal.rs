@@ -8,8 +8,10 @@ pub(crate) enum Refusal {
     Error(Diagnostic),
     /// Our ops cannot say this, for the reason given, but an `opaque` can stand for it.
     NoEquivalent(String),
-    /// A node of a graph inside it failed, and the error names that one.
+    /// A graph inside it is malformed.
     Inner(Diagnostic),
+    /// It needs a node that has been refused already.
+    Blocked,
 }
 
 pub(crate) type Outcome<T> = Result<T, Refusal>;
@@ -40,6 +42,7 @@ impl Refusal {
         let error = match self {
             Self::Inner(error) => return error.with_note(None, format!("inside {culprit}")),
             Self::Error(error) => error,
+            Self::Blocked => Diagnostic::error("it needs a node that cannot be imported"),
             Self::NoEquivalent(reason) => Diagnostic::error(reason),
         };
         Diagnostic { message: format!("cannot import {culprit}: {}", error.message), ..error }

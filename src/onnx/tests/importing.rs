@@ -152,7 +152,7 @@ fn loops_with_no_static_meaning_are_refused() {
 
 #[test]
 fn an_opaque_op_needs_types_and_holds_no_graph() {
-    assert_refused(&model(vec![node("Det", "x", "y", vec![])]), "infer_shapes");
+    assert_refused(&model(vec![node("Det", "x", "y", vec![])]), "`--type y=TYPE`");
     let holder = node("Mystery", "x", "y", vec![Attribute::graph("body", graph("", "x", vec![]))]);
     assert_refused(&model(vec![holder]), "`body` holds a graph");
 }
@@ -164,7 +164,7 @@ fn an_unknown_size_of_an_opaque_result_is_not_guessed() {
     let tensor_type = declared.ty.as_mut().unwrap().tensor_type.as_mut().unwrap();
     tensor_type.shape.as_mut().unwrap().dim[1].dim_value = None;
     main_graph(&mut model).value_info.push(declared);
-    assert_refused(&model, "unbound sizes: `y:1` write the sizes of the inputs");
+    assert_refused(&model, "unbound `--dim y:1=SIZE`");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod functions;
 mod importing;
 mod metadata;
+mod reports;
 mod round_trip;
 
 use prost::Message;
@@ -54,7 +55,8 @@ fn main_graph(model: &mut proto::Model) -> &mut proto::Graph {
 }
 
 fn import_bytes(bytes: Vec<u8>) -> Result<Module, Diagnostic> {
-    import(bytes.into(), &ImportOptions { file_name: Some("model.onnx"), ..Default::default() })
+    let options = ImportOptions { file_name: Some("model.onnx"), ..Default::default() };
+    import(bytes.into(), &options).map(|imported| imported.module)
 }
 
 fn imported(model: &proto::Model) -> Module {

@@ -1,6 +1,7 @@
 //! Attribute values and lists of attributes.
 
 use std::borrow::Cow;
+use std::mem::take;
 
 use rustc_hash::FxHashMap;
 
@@ -16,6 +17,14 @@ use crate::verify::BareHex;
 
 /// An op's attributes, with those that have fields of their own taken out.
 type OpAttrs = (AttrsId, Storage, Placement);
+
+/// A value outside any list of attributes, with what such a list would note of its text.
+#[derive(Clone)]
+pub(in crate::text) struct Value {
+    pub attr: Attr,
+    decimal: Option<Lexeme>,
+    hex: Option<Span>,
+}
 
 #[derive(Default)]
 pub(super) struct Pending {
@@ -55,13 +64,16 @@ impl Builder<'_> {
         if is_hex && ty.is_none() && self.attrs.list_depth == 0 {
             self.attrs.last_hex = Some(number.span);
         }
-        let elem = match ty {
-            Some(ty) => literal::elem_type(self.text, ty.range()),
-            None => Ok(if is_float { ElemType::F64 } else { ElemType::I64 }),
+        let (elem, is_signless) = match ty.map(|ty| (ty, signed_type(ty.text(self.text)))) {
+            None => (Some(if is_float { ElemType::F64 } else { ElemType::I64 }), false),
+            Some((ty, None)) => (self.elem_type(ty), true),
+            Some((_, signed)) => (signed, false),
         };
-        let value = elem.and_then(|elem| {
-            number_attr(elem, text).map_err(|why| Diagnostic::error(why).at(number.span))
-        });
+        let Some(elem) = elem else { return self.push_value_or_mistake(None) };
+        let bits =
+            if is_signless { literal::element(elem, text) } else { parse_element(elem, text) };
+        let value = bits.and_then(|bits| decoded(elem, bits, text));
+        let value = value.map_err(|why| Diagnostic::error(why).at(number.span));
         if let (Ok(Attr::Float(nearest)), None, 0) = (&value, ty, self.attrs.list_depth) {
             self.attrs.last_decimal = f64_is_too_coarse(text, *nearest).then_some(number);
         }
@@ -86,6 +98,31 @@ impl Builder<'_> {
         });
     }
 
+    /// Of types, only an element type is a value.
+    pub fn type_value(&mut self, ty: Lexeme) {
+        if !ty.text(self.text).starts_with('!') {
+            let error = Diagnostic::error("a tensor type is not a value").at(ty.span);
+            return self.push_value(Err(error.with_help("a tensor is `dense<...> : tensor<...>`")));
+        }
+        let elem = self.elem_type(ty);
+        self.push_value_or_mistake(elem.map(Attr::Elem));
+    }
+
+    pub fn alias_value(&mut self, name: Lexeme) {
+        let value = self.aliased_value(name, self.attrs.list_depth);
+        if let (Some(value), 0) = (&value, self.attrs.list_depth) {
+            (self.attrs.last_decimal, self.attrs.last_hex) = (value.decimal, value.hex);
+        }
+        self.push_value_or_mistake(value.map(|value| value.attr));
+    }
+
+    /// Takes the value that was just parsed, unless it has a mistake.
+    pub(super) fn pop_value(&mut self) -> Option<Value> {
+        let (decimal, hex) = (self.attrs.last_decimal.take(), self.attrs.last_hex.take());
+        let (attr, has_mistake) = (self.attrs.values.pop(), take(&mut self.attrs.has_mistake));
+        Some(Value { attr: attr.filter(|_| !has_mistake)?, decimal, hex })
+    }
+
     pub fn string_value(&mut self, string: Lexeme) {
         self.push_value(
             literal::string(self.text, string.range()).map(|bytes| Attr::Str(bytes.into())),
@@ -107,8 +144,8 @@ impl Builder<'_> {
             }
             None => (inside, None),
         };
-        let malformed = || "expected an array of integers, as in `array<i32: 1, 2>`".to_owned();
-        let elem = ElemType::named(elem.trim()).filter(|elem| elem.is_integer());
+        let malformed = || "expected an array of numbers, as in `array<i32: 1, 2>`".to_owned();
+        let elem = ElemType::named(elem.trim());
         let list = elem.ok_or_else(malformed).and_then(|elem| {
             let entries = entries.into_iter().flat_map(|entries| entries.split(','));
             let read = |entry: &str| match entry.trim() {
@@ -121,9 +158,7 @@ impl Builder<'_> {
     }
 
     pub fn dense_value(&mut self, dense: Lexeme, ty: Lexeme) {
-        let value = self.ty(ty).and_then(|ty| {
-            self.or_report(literal::dense(self.text, dense, self.module.type_by_id(ty)))
-        });
+        let value = self.ty(ty).and_then(|ty| self.dense(dense, ty));
         self.push_value_or_mistake(value.map(Attr::Dense));
     }
 
@@ -162,16 +197,16 @@ impl Builder<'_> {
     }
 
     pub fn attrs(&mut self, brace: Lexeme) -> Option<AttrsId> {
-        let mut entries = std::mem::take(&mut self.attrs.entries);
+        let mut entries = take(&mut self.attrs.entries);
         entries.sort_by(|a, b| a.0.cmp(&b.0));
-        let mut is_sound = !std::mem::take(&mut self.attrs.has_mistake);
+        let mut is_sound = !take(&mut self.attrs.has_mistake);
         for pair in entries.windows(2).filter(|pair| pair[0].0 == pair[1].0) {
             self.error(pair[1].1.span, format!("`{}` is given twice", pair[1].0));
             is_sound = false;
         }
         let attrs = entries.drain(..).map(|(name, _, value)| (name, value)).collect();
         self.attrs.entries = entries;
-        let hex = std::mem::take(&mut self.attrs.hex);
+        let hex = take(&mut self.attrs.hex);
         let attrs = is_sound.then(|| self.module.intern_attrs(attrs))?;
         // An op's attributes come after its regions, so the op is the next one to be made.
         let op = self.module.next_op_id();
@@ -213,6 +248,28 @@ impl Builder<'_> {
             return None;
         }
         Some(self.module.intern_attrs(attrs.with(name, value?)))
+    }
+
+    /// Properties are attributes like any other here.
+    #[inline]
+    pub fn with_properties(
+        &mut self,
+        properties: Option<AttrsId>,
+        attrs: Option<AttrsId>,
+        at: Lexeme,
+    ) -> Option<AttrsId> {
+        if properties? == AttrsId::none() {
+            return attrs;
+        }
+        let [properties, attrs] = [properties?, attrs?].map(|id| self.module.attrs_by_id(id));
+        let twice = properties.iter().find(|(name, _)| attrs.has(name));
+        if let Some(name) = twice.map(|(name, _)| name.to_owned()) {
+            self.error(at.span, format!("`{name}` is given twice"));
+            return None;
+        }
+        let both = properties.iter().chain(attrs.iter());
+        let both = both.map(|(name, value)| (name.to_owned(), value.clone())).collect();
+        Some(self.module.intern_attrs(both))
     }
 
     /// MLIR wants a prefix on the attributes of arguments, results and modules.
@@ -264,7 +321,18 @@ pub(in crate::text) fn round_decimals(module: &mut Module) {
 }
 
 fn number_attr(elem: ElemType, text: &str) -> Result<Attr, String> {
-    let bits = parse_element(elem, text)?;
+    decoded(elem, literal::element(elem, text)?, text)
+}
+
+/// MLIR's `index` and `si32`, which a number may have, though no tensor does.
+fn signed_type(name: &str) -> Option<ElemType> {
+    match name {
+        "index" => Some(ElemType::I64),
+        _ => ElemType::named(name.strip_prefix('s')?).filter(|elem| elem.is_integer()),
+    }
+}
+
+fn decoded(elem: ElemType, bits: u64, text: &str) -> Result<Attr, String> {
     if elem.is_float() {
         return Ok(Attr::Float(f64::decode(elem, bits)));
     }
@@ -278,12 +346,12 @@ fn number_attr(elem: ElemType, text: &str) -> Result<Attr, String> {
 
 /// A malformed field stays among the attributes, for the verifier to report.
 fn take_fields(attrs: &mut Attrs) -> (Storage, Placement) {
-    fn take<T: TryFrom<i64>>(attrs: &mut Attrs, name: &str) -> Option<T> {
+    fn field<T: TryFrom<i64>>(attrs: &mut Attrs, name: &str) -> Option<T> {
         let value = T::try_from(attrs.int(name)?).ok()?;
         attrs.remove(name).and(Some(value))
     }
-    let placement = Placement { ipu: take(attrs, "ipu"), stage: take(attrs, "stage") };
-    let storage = match take(attrs, "inplace") {
+    let placement = Placement { ipu: field(attrs, "ipu"), stage: field(attrs, "stage") };
+    let storage = match field(attrs, "inplace") {
         Some(operand) => Storage::InPlace(operand),
         None if attrs.get("view") == Some(&Attr::Flag) => {
             attrs.remove("view").map_or(Storage::Fresh, |_| Storage::View)

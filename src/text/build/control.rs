@@ -55,6 +55,10 @@ impl Regions {
         self.open.last().expect("statements are inside regions").region
     }
 
+    pub fn last_closed(&self) -> RegionId {
+        self.closed.last().expect("the grammar closed a region").region
+    }
+
     pub fn take_closed(&mut self) -> ClosedRegion {
         self.closed.pop().expect("the grammar closed a region")
     }
@@ -75,7 +79,8 @@ impl Builder<'_> {
     pub fn block_header(&mut self, label: Lexeme, arguments: u32) {
         self.mark(|marks| marks.statement(label, label, StatementKind::Label));
         let first = top(&self.regions.arguments, arguments);
-        let message = if self.regions.open.is_empty() && !self.regions.arguments.is_empty() {
+        let has_signature = self.regions.open.is_empty() && !self.function.is_generic();
+        let message = if has_signature && !self.regions.arguments.is_empty() {
             "a function's arguments go in its signature, and its body takes no block header"
         } else if first > 0 {
             "this loop's clauses name its arguments, so its body takes no block header"
@@ -142,7 +147,7 @@ impl Builder<'_> {
             self.close_region(here);
         }
         if !self.regions.closed.is_empty() {
-            self.end_function();
+            self.end_function(None);
         }
     }
 

@@ -1,6 +1,7 @@
 //! Functions and the module around them.
 
 use super::Builder;
+use super::locations::WrittenLocation;
 use crate::ir::{AttrsId, TypeId};
 use crate::text::literal;
 use crate::text::source_map::StatementKind;
@@ -10,12 +11,20 @@ use crate::text::token::{Lexeme, Token};
 #[derive(Default)]
 pub(super) struct Header {
     /// Its `func`, and its name.
-    start: Option<[Lexeme; 2]>,
-    is_private: bool,
-    attrs: Option<AttrsId>,
-    has_signature: bool,
-    result_types: Vec<Option<TypeId>>,
-    result_attrs: Vec<AttrsId>,
+    pub start: Option<[Lexeme; 2]>,
+    /// In the generic form, where no lexeme is just the name.
+    pub name: Option<String>,
+    pub is_private: bool,
+    pub attrs: Option<AttrsId>,
+    pub has_signature: bool,
+    pub result_types: Vec<Option<TypeId>>,
+    pub result_attrs: Vec<AttrsId>,
+}
+
+impl Header {
+    pub fn is_generic(&self) -> bool {
+        self.start.is_some_and(|[keyword, _]| keyword.token == Token::GenericFunc)
+    }
 }
 
 impl Builder<'_> {
@@ -49,13 +58,14 @@ impl Builder<'_> {
         };
     }
 
-    pub fn end_function(&mut self) {
+    pub fn end_function(&mut self, location: Option<WrittenLocation>) {
         let (header, body) =
             (std::mem::take(&mut self.function), self.regions.take_closed().region);
         let [keyword, lexeme] = header.start.expect("the grammar began a function");
         let text = lexeme.text(self.text);
         let name = text.starts_with('@').then(|| self.symbol(lexeme)).flatten();
-        let name = name.unwrap_or_else(|| text.to_owned());
+        let name = name.or(header.name).unwrap_or_else(|| text.to_owned());
+        self.locate(lexeme, location);
         let function =
             self.module.raw_function(&name, header.is_private, body, Some(lexeme.span.start));
         self.module.raw_set_function_attrs(function, header.attrs.unwrap_or(AttrsId::none()));
@@ -77,7 +87,15 @@ impl Builder<'_> {
         self.function = Header { start: Some([keyword, name]), ..Header::default() };
     }
 
-    pub fn end_module(&mut self, keyword: Lexeme, attrs: Option<AttrsId>, braces: [Lexeme; 2]) {
+    pub fn end_module(
+        &mut self,
+        keyword: Lexeme,
+        name: Option<Lexeme>,
+        attrs: Option<AttrsId>,
+        braces: [Lexeme; 2],
+    ) {
+        let name = name.and_then(|name| self.symbol(name));
+        self.module.raw_set_module_name(name.as_deref());
         self.mark(|marks| {
             marks.statement(keyword, keyword, StatementKind::Other);
             marks.block(braces);

@@ -4,20 +4,26 @@
 //! leaves the syntax sound is recorded and parsing goes on, with a poison value or a broken op in
 //! its place, which the verifier will not blame again.
 
+mod aliases;
 mod attributes;
+mod constants;
 mod control;
 mod functions;
 mod generic;
+mod generic_functions;
+mod locations;
 mod ops;
 mod scopes;
 mod unresolved;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
 pub(super) use self::attributes::round_decimals;
-use super::literal;
+pub(super) use self::locations::WrittenLocation;
+use super::resources::Resources;
 use super::source_map::Marks;
 use super::token::Lexeme;
 use crate::base::{Diagnostic, Source, Span};
@@ -43,6 +49,8 @@ impl Tail {
 
 pub(super) struct Builder<'s> {
     text: &'s str,
+    /// The part of it that is parsed.
+    part: Range<usize>,
     module: Module,
     written: Written,
     errors: Vec<Diagnostic>,
@@ -55,13 +63,20 @@ pub(super) struct Builder<'s> {
     /// `None` stands for a malformed type.
     types: Vec<Option<TypeId>>,
     results: Vec<ValueId>,
+    /// After `: (...) -> ...`, how many operand types lie under the result types.
+    operand_types: Option<u32>,
     /// Operands with their written types, which have yet to be compared.
     operand_claims: Vec<(ValueId, (OpId, usize, TypeId))>,
 
     scopes: scopes::Scopes,
     regions: control::Regions,
     function: functions::Header,
+    properties: generic_functions::Properties,
     attrs: attributes::Pending,
+    aliases: aliases::Aliases<'s>,
+    locations: locations::Pending,
+    /// Read when they are first needed. Inside is `None` if they are malformed.
+    resources: Option<Option<Resources>>,
 
     types_by_text: FxHashMap<&'s str, TypeId>,
     ops_by_name: FxHashMap<&'s str, OpKind>,
@@ -81,10 +96,16 @@ pub(super) struct Built {
 }
 
 impl<'s> Builder<'s> {
-    pub fn new(source: &'s Arc<Source>, error_limit: usize, keeps_marks: bool) -> Self {
+    pub fn new(
+        source: &'s Arc<Source>,
+        part: Range<usize>,
+        error_limit: usize,
+        keeps_marks: bool,
+    ) -> Self {
         let mut module = Module::from_source(source.clone());
         Self {
             text: source.text(),
+            part,
             scopes: scopes::Scopes::new(module.raw_value(None, None)),
             module,
             written: Written::default(),
@@ -99,7 +120,12 @@ impl<'s> Builder<'s> {
             operand_claims: Vec::new(),
             regions: control::Regions::default(),
             function: functions::Header::default(),
+            properties: generic_functions::Properties::default(),
             attrs: attributes::Pending::default(),
+            aliases: aliases::Aliases::default(),
+            locations: locations::Pending::default(),
+            resources: None,
+            operand_types: None,
             types_by_text: FxHashMap::default(),
             ops_by_name: FxHashMap::default(),
             constants_by_text: FxHashMap::default(),
@@ -110,6 +136,7 @@ impl<'s> Builder<'s> {
         self.module.raw_set_names(names);
         self.settle_operand_claims();
         self.settle_bare_hex();
+        self.settle_locations();
         self.report_unresolved();
         let (needs_names, has_decimals) = (self.scopes.needs_names, self.attrs.has_decimals);
         Built {
@@ -154,8 +181,7 @@ impl<'s> Builder<'s> {
         if let Some(&known) = self.types_by_text.get(text) {
             return Some(known);
         }
-        let ty = self.or_report(literal::tensor_type(self.text, lexeme))?;
-        let ty = self.module.intern_type(ty);
+        let ty = self.unfamiliar_type(lexeme)?;
         self.types_by_text.insert(text, ty);
         Some(ty)
     }

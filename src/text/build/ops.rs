@@ -1,9 +1,8 @@
 //! Statements without regions, and what all statements share.
 
 use super::{Builder, Tail, top};
-use crate::base::{Diagnostic, Id, count};
-use crate::ir::{Attr, AttrsId, OpHeader, OpId, OpKind, TypeId, ValueId};
-use crate::text::literal;
+use crate::base::{Id, count};
+use crate::ir::{Attr, AttrsId, OpHeader, OpId, OpKind, ValueId};
 use crate::text::op_names::{op_named, unknown_op};
 use crate::text::source_map::StatementKind;
 use crate::text::token::Lexeme;
@@ -48,53 +47,23 @@ impl<'s> Builder<'s> {
         self.finish_op(results, OpKind::Call, name, operands, Tail { attrs, ..tail });
     }
 
-    pub fn dense_constant(&mut self, results: u32, name: Lexeme, value: Lexeme, tail: Tail) {
-        // With no type there is no value to read, and the verifier asks for the type.
-        let attrs = match self.types.get(top(&self.types, tail.types)) {
-            Some(&ty) => ty.and_then(|ty| self.with_value(tail.attrs, value, ty)),
-            None => tail.attrs,
-        };
-        self.finish_op(results, OpKind::Constant, name, 0, Tail { attrs, ..tail });
-    }
-
-    /// Programs repeat their constants, so these are looked up by their text.
-    fn with_value(&mut self, attrs: Option<AttrsId>, value: Lexeme, ty: TypeId) -> Option<AttrsId> {
-        const MOST_KEPT: usize = 1 << 16;
-        let key = (value.text(self.text), ty, attrs);
-        if let Some(&known) = self.constants_by_text.get(&key) {
-            return Some(known);
-        }
-        let dense = self.or_report(literal::dense(self.text, value, self.module.type_by_id(ty)));
-        let attrs = self.with_attr(attrs, "value", dense.map(Attr::Dense), value)?;
-        if self.constants_by_text.len() < MOST_KEPT {
-            self.constants_by_text.insert(key, attrs);
-        }
-        Some(attrs)
-    }
-
-    pub fn file_constant(
-        &mut self,
-        results: u32,
-        name: Lexeme,
-        path: Lexeme,
-        offset: Lexeme,
-        tail: Tail,
-    ) {
-        let file =
-            self.or_report(literal::name(self.text, path.range())).map(|path| Attr::string(&path));
-        let complaint = "an offset must be an integer from 0 to 2^63 - 1";
-        let start =
-            literal::integer::<u64>(self.text, offset.range(), complaint).and_then(|start| {
-                i64::try_from(start).map_err(|_| Diagnostic::error(complaint).at(offset.span))
-            });
-        let start = self.or_report(start);
-        let attrs = self.with_attr(tail.attrs, "file", file, path);
-        let attrs = self.with_attr(attrs, "offset", start.map(Attr::Int), offset);
-        self.finish_op(results, OpKind::Constant, name, 0, Tail { attrs, ..tail });
-    }
-
     pub fn broken_op(&mut self, results: u32, name: Lexeme) {
         self.finish_op(results, OpKind::Opaque, name, 0, Tail::BROKEN);
+    }
+
+    /// Notes a `: (...) -> ...`, and gives its number of result types.
+    pub fn op_signature(&mut self, (operands, results): (u32, u32)) -> u32 {
+        self.operand_types = Some(operands);
+        results
+    }
+
+    #[cold]
+    fn check_signature(&mut self, op: OpId, operand_types: u32, lacks_types: bool, name: Lexeme) {
+        if lacks_types {
+            self.error(name.span, "this op names results, but its type has none");
+            self.written.broken_ops.insert(op);
+        }
+        self.check_operand_types(op, operand_types, name);
     }
 
     /// Takes an op's parts off the stacks, and appends it to the open region.
@@ -125,6 +94,9 @@ impl<'s> Builder<'s> {
                 op,
                 self.constraints.drain(top(&self.constraints, tail.after)..).collect(),
             );
+        }
+        if let Some(operand_types) = self.operand_types.take() {
+            self.check_signature(op, operand_types, names > 0 && tail.types == 0, name);
         }
         if tail.attrs.is_none() || !has_sound_results {
             self.written.broken_ops.insert(op);

@@ -178,6 +178,11 @@ impl ErrorContext<'_, '_> {
         let error = self.error(opener, format!("this `{}` is never closed", self.text(opener)));
         // After `add(%x,` the next line's results parse as operands, up to their `=`.
         let end = self.next_statement().filter(|&next| next > opener).unwrap_or(self.at);
+        // In `{ipu = 0 : tensor<f32>`, the op's type has parsed as that of the number.
+        let has_taken_type = self.behind(3) == Some(Token::Number)
+            && self.behind(2) == Some(Token::Colon)
+            && self.text(self.at - 1).starts_with("tensor<");
+        let end = if has_taken_type { self.at - 2 } else { end };
         let repair =
             if self.expects(spelling) { Repair::InsertAt(end, closer) } else { Repair::Skip };
         let note = format!("expected `{spelling}` before this");

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::base::{Diagnostic, Source, Span};
+use crate::text::detect::module_start;
 use crate::text::token::{Lexeme, Token};
 
 /// A syntax error and the tokens around it. Every `usize` here is an index into the tokens.
@@ -51,9 +52,8 @@ impl<'s, 'a> ErrorContext<'s, 'a> {
         Diagnostic::error(message).at(self.span_of(index))
     }
 
-    /// The text from the unexpected token on.
-    pub fn rest_of_text(&self) -> &'s str {
-        &self.source.text()[self.span().range().start..self.end]
+    pub fn text_from(&self, index: usize) -> &'s str {
+        &self.source.text()[self.span_of(index).range().start..self.end]
     }
 
     pub fn token(&self, index: usize) -> Option<Token> {
@@ -134,11 +134,20 @@ impl<'s, 'a> ErrorContext<'s, 'a> {
 
     /// The `{` of each open region, starting with the function's body.
     pub fn regions(&self) -> impl DoubleEndedIterator<Item = usize> {
-        let in_module = self.token(0) == Some(Token::Module);
-        let inside = self.open.get(usize::from(in_module)..).unwrap_or_default();
+        let in_module = module_start(self.lexemes).is_some_and(|start| start < self.at);
+        // In the generic form, regions are listed in parentheses.
+        let lists_regions = |&opener: &usize| {
+            self.token(opener) == Some(Token::OpenParen)
+                && self.token(opener + 1) == Some(Token::OpenBrace)
+                && opener > 0
+                && matches!(self.token(opener - 1), Some(Token::CloseParen | Token::CloseAngle))
+        };
+        let open = self.open.iter().copied().filter(|opener| !lists_regions(opener));
+        let mut inside: Vec<usize> = open.skip(usize::from(in_module)).collect();
         // A `{` among a function's arguments starts attributes, whatever follows it.
         let in_body = inside.first().is_some_and(|&first| self.opens_block(first));
-        inside.iter().copied().filter(move |&opener| in_body && self.opens_block(opener))
+        inside.retain(|&opener| in_body && self.opens_block(opener));
+        inside.into_iter()
     }
 
     /// The `{` of the innermost open region; `None` outside any function's body.
@@ -164,7 +173,7 @@ impl<'s, 'a> ErrorContext<'s, 'a> {
         let mut depth = 0;
         (start..self.lexemes.len()).find(|&index| {
             let token = self.lexemes[index].token;
-            if due == Token::CloseAngle || !matches!(token, Token::File | Token::CloseAngle) {
+            if due == Token::CloseAngle || token.closer().unwrap_or(token) != Token::CloseAngle {
                 depth += isize::from(token.closer().is_some()) - isize::from(token.is_closer());
             }
             depth < 0

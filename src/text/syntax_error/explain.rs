@@ -5,9 +5,8 @@ use super::{Explanation, Repair};
 
 impl ErrorContext<'_, '_> {
     pub fn explain(&self) -> Explanation {
-        self.location()
-            .or_else(|| self.foreign_comment())
-            .or_else(|| self.generic_function())
+        self.foreign_comment()
+            .or_else(|| self.misplaced_definition())
             .or_else(|| self.broken_angle())
             .or_else(|| self.invalid_token())
             .or_else(|| self.split_word())

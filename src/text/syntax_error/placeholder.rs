@@ -8,6 +8,7 @@ use std::ops::Range;
 use super::context::ErrorContext;
 use super::statements::keyword_meant;
 use crate::base::Span;
+use crate::text::detect::module_start;
 use crate::text::token::{Lexeme, Token};
 
 /// Some tokens, and those that replace them.
@@ -19,7 +20,8 @@ impl ErrorContext<'_, '_> {
     pub fn placeholder(&self) -> Replacement {
         match self.region() {
             Some(region) => self.broken_statement(self.statement_start(region)),
-            None => self.broken_module_header().unwrap_or_else(|| self.broken_function()),
+            None => (self.broken_definition().or_else(|| self.broken_module_header()))
+                .unwrap_or_else(|| self.broken_function()),
         }
     }
 
@@ -96,13 +98,26 @@ impl ErrorContext<'_, '_> {
         Some(ends_line.unwrap_or(first)).filter(|&body| body >= self.at)
     }
 
+    /// Leaves the name of an alias defined, if the error is on the line that defines it.
+    fn broken_definition(&self) -> Option<Replacement> {
+        let last = self.at.min(self.lexemes().len().checked_sub(1)?);
+        let start = (0..=last).rfind(|&index| self.starts_line(index))?;
+        let is_definition = matches!(self.token(start)?, Token::Alias | Token::Type)
+            && self.token(start + 1)? == Token::Equals
+            && self.open.first().is_none_or(|&opener| opener > start);
+        let name = Lexeme { token: Token::Alias, ..self.lexemes()[start] };
+        let end = self.line_end(last);
+        is_definition.then(|| (start..end, vec![name, self.make(Token::Broken, end - 1)]))
+    }
+
     /// Drops the attributes of the module, if the error is among them.
     fn broken_module_header(&self) -> Option<Replacement> {
         let first_func = self.indices().find(|&index| self.token(index) == Some(Token::Func))?;
-        let is_in_header = self.token(0)? == Token::Module
-            && self.at < first_func
+        let module = module_start(self.lexemes())?;
+        let is_in_header = self.token(module)? == Token::Module
+            && (module..first_func).contains(&self.at)
             && self.token(first_func - 1)? == Token::OpenBrace;
-        is_in_header.then(|| (1..first_func - 1, Vec::new()))
+        is_in_header.then(|| (module + 1..first_func - 1, Vec::new()))
     }
 
     fn broken_function(&self) -> Replacement {
@@ -133,10 +148,9 @@ impl ErrorContext<'_, '_> {
         let is_between_functions = self.expects("func") && !self.expects("Word");
         let start =
             (0..self.at).rfind(is_func).filter(|_| !is_between_functions).unwrap_or(self.at);
-        let ends_module = self.token(0) == Some(Token::Module)
-            && start > 0
-            && self.lexemes().last().is_some_and(|last| last.token == Token::CloseBrace);
-        let last = (self.lexemes().len() - usize::from(ends_module)).max(start);
+        let in_module = module_start(self.lexemes()).is_some_and(|module| module < start);
+        let closer = self.indices().rfind(|&index| self.token(index) == Some(Token::CloseBrace));
+        let last = closer.filter(|_| in_module).unwrap_or(self.lexemes().len()).max(start);
         start..(start + 1..last).find(is_func).unwrap_or(last)
     }
 

@@ -170,10 +170,21 @@ impl ErrorContext<'_, '_> {
         Some((self.error(self.at, message), Repair::Skip))
     }
 
+    /// `#a = ...` or `!t = ...` anywhere but at the top.
+    pub fn misplaced_definition(&self) -> Option<Explanation> {
+        let is_definition = matches!(self.token(self.at)?, Token::Alias | Token::Type)
+            && self.token(self.at + 1)? == Token::Equals
+            && self.starts_line(self.at);
+        is_definition.then(|| {
+            let error = self.error(self.at, "an alias is defined outside any module or function");
+            (error, Repair::Remove(self.at..self.line_end(self.at)))
+        })
+    }
+
     pub fn outside_function(&self) -> Option<Explanation> {
         if self.region().is_some()
             || self.expects("Word")
-            || !(self.expects("func") || self.expected.is_empty())
+            || !(self.expects("func") || self.expects("Resources"))
         {
             return None;
         }
@@ -182,7 +193,7 @@ impl ErrorContext<'_, '_> {
             Token::CloseBrace => {
                 ("this `}` closes nothing".to_owned(), Repair::Remove(self.at..self.at + 1))
             }
-            Token::Module | Token::Func => (
+            Token::Module | Token::Func | Token::GenericModule | Token::GenericFunc => (
                 "a file holds either functions or one `module`; `// -----` and \
                  `--split-input-file` separate several"
                     .to_owned(),

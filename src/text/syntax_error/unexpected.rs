@@ -27,6 +27,8 @@ impl ErrorContext<'_, '_> {
             return "the name of an attribute".to_owned();
         } else if self.expects("Array") {
             return "a value for the attribute".to_owned();
+        } else if self.expects("fused<") {
+            return "a location such as `\"name\"` or `\"file\":1:2`".to_owned();
         }
         let describe = |terminal: &String| match terminal.as_str() {
             "Value" => Some("a value such as `%x`".to_owned()),
@@ -36,6 +38,8 @@ impl ErrorContext<'_, '_> {
             "Number" => Some("a number".to_owned()),
             "String" => Some("a string".to_owned()),
             "Dense" => Some("`dense<...>`".to_owned()),
+            // These may follow much, and are seldom what was meant.
+            "\"loc\"" | "\"<\"" if self.expected.len() > 1 => None,
             _ => terminal
                 .strip_prefix('"')
                 .map(|quoted| format!("`{}`", quoted.trim_end_matches('"'))),
@@ -62,7 +66,7 @@ impl ErrorContext<'_, '_> {
             .expected
             .iter()
             .map(|terminal| terminal.trim_matches('"'))
-            .filter(|word| word.starts_with(char::is_lowercase));
+            .filter(|word| word.starts_with(char::is_lowercase) && *word != "loc");
         Some(match token {
             _ if self.is_suffix() => "a number takes no suffix".to_owned(),
             Token::Word
@@ -102,11 +106,8 @@ impl ErrorContext<'_, '_> {
                 "an op's parts go in the order `name(operands) {attributes} after(...) : types`"
                     .to_owned()
             }
-            Token::OpenParen | Token::Arrow
-                if self.behind(1) == Some(Token::Colon)
-                    || token == Token::Arrow && self.is_between_statements() =>
-            {
-                "only result types are written after an op, as in `: tensor<2xf32>`".to_owned()
+            Token::Arrow if self.is_between_statements() => {
+                "write `: (operand types) -> result types`, or just `: result types`".to_owned()
             }
             _ => return None,
         })
