@@ -3,6 +3,7 @@
 use std::hash::BuildHasher;
 
 use crate::base::Source;
+use crate::check::{Comparison, DumpFilter, Options, Verbosity};
 use crate::interp::{Baseline, Limits};
 use crate::ir::Module;
 use crate::passes::{ALL, PassManager, Pipeline};
@@ -72,22 +73,30 @@ pub fn pipeline(bytes: &[u8]) {
     let _ = pipeline.run(&mut module);
 }
 
-/// A check file, and after a NUL its input. With no NUL, the file is its own input.
+/// A check file, and after a NUL its input. With no NUL, the file is its own input. A first line
+/// of `-D#N=...` stands for that flag.
 pub fn check(bytes: &[u8]) {
     let (checks, input) =
         memchr::memchr(0, bytes).map_or((bytes, bytes), |at| (&bytes[..at], &bytes[at + 1..]));
-    let options = crate::check::Options {
+    let (checks, input) = (source(checks), source(input));
+    let first_line = checks.text().lines().next().and_then(|line| line.strip_prefix("-D#N="));
+    let is_set = |bit: usize| bytes.len() >> bit & 1 == 1;
+    let options = Options {
         prefixes: vec!["CHECK".to_owned()],
         comment_prefixes: vec!["COM".to_owned(), "RUN".to_owned()],
-        implicit_check_not: Vec::new(),
-        definitions: Vec::new(),
-        match_full_lines: bytes.len() % 4 == 1,
-        strict_whitespace: bytes.len() % 8 < 2,
+        definitions: vec![("#N".to_owned(), first_line.unwrap_or("1").to_owned())],
         allow_empty: true,
-        allow_unused_prefixes: false,
-        enable_var_scope: bytes.len() % 2 == 1,
+        match_full_lines: is_set(0) && is_set(1),
+        strict_whitespace: is_set(2),
+        enable_var_scope: is_set(3),
+        ignore_case: is_set(4),
+        allow_deprecated_dag_overlap: is_set(5),
+        ..Options::default()
     };
-    let _ = crate::check::check(&source(checks), &source(input), &options);
+    if let Ok(comparison) = Comparison::new(&checks, &input, &options, Verbosity::Searches) {
+        comparison.remarks().for_each(drop);
+        comparison.dump(DumpFilter::AnnotationStarts, 1);
+    }
 }
 
 /// An ONNX model.

@@ -5,6 +5,7 @@ mod measure;
 mod peers;
 mod programs;
 mod scaling;
+mod suites;
 
 use std::error::Error;
 
@@ -18,6 +19,7 @@ type Suite = fn(&Bench) -> Outcome;
 const SUITES: &[(&str, Suite)] = &[
     ("mlir-opt", peers::against_mlir_opt),
     ("onnx", peers::against_onnxslim),
+    ("lit", suites::against_lit),
     ("passes", scaling::costly_passes),
     ("scaling", scaling::every_pass),
     ("pipelines", scaling::pipelined_loops),

@@ -5,9 +5,12 @@
 use std::collections::BTreeSet;
 
 use super::keyword::{self, Word};
-use super::typos::{has_suffix, has_word_of_prose, is_prose, pasted_error, pasted_in_keyword};
+use super::lit::shell;
+use super::typos::{
+    has_suffix, has_word_of_prose, is_one_edit_from, is_prose, pasted_error, pasted_in_keyword,
+};
 use super::{
-    Command, DEFAULT_PREFIX, ExpectationReader, MOST_ERRORS, Script, mentions_lit_keyword, shell,
+    Command, DEFAULT_PREFIX, ExpectationReader, MOST_ERRORS, Script, mentions_lit_keyword,
 };
 use crate::base::{Diagnostic, Lookalike, Source, did_you_mean};
 
@@ -29,6 +32,14 @@ pub(crate) fn audit(test: &Source, script: &Script) -> Vec<Diagnostic> {
     let is_read = |word: &Word| {
         labels.contains(word.text) || used.contains(keyword::split_suffix(word.text).0)
     };
+    let mentioned: BTreeSet<&str> = (script.commands.iter())
+        .flat_map(|command| keyword::words(command.code()).map(|word| word.text))
+        .collect();
+    let is_meant = |word: Word| {
+        let is_slip = |known: &String| known.len() > 2 && is_one_edit_from(word.text, known);
+        let has_a_sign = mentioned.contains(word.text) || labels.iter().any(is_slip);
+        may_be_directive(word) && (is_unmistakable(word) || has_a_sign || has_pattern(word))
+    };
     let mut reported = BTreeSet::new();
     let mut errors = Vec::new();
     for (offset, line) in keyword::lines(test.text()) {
@@ -45,7 +56,7 @@ pub(crate) fn audit(test: &Source, script: &Script) -> Vec<Diagnostic> {
             continue;
         }
         let mut with_colons = keyword::words(line).filter(|word| word.colon().is_some());
-        let first = with_colons.find(|word| is_read(word) || looks_like_directive(*word));
+        let first = with_colons.find(|word| is_read(word) || is_meant(*word));
         let Some(word) = first.filter(|word| !is_read(word)) else { continue };
         let prefix = keyword::split_suffix(word.text).0;
         if errors.len() < MOST_ERRORS && reported.insert(prefix) {
@@ -80,15 +91,14 @@ pub(crate) fn is_for_tools(comment: &str) -> bool {
         || comment.contains(DEFAULT_PREFIX)
         || comment.contains("expected-");
     first.is_none_or(|word| word.text != "COM")
-        && (mentions_one || first.is_some_and(looks_like_directive))
+        && (mentions_one || first.is_some_and(may_be_directive))
 }
 
 /// The first expectation, if no RUN line asks for it to be verified. One that follows other words
 /// or a backquote is only being quoted.
 fn unverified_expectation(test: &Source, script: &Script) -> Option<Diagnostic> {
     let verifies = |command: &Command| command.code().contains("-verify-diagnostics");
-    // A `DEFINE:` may hold the flag.
-    if script.needs_lit.is_some() || script.commands.iter().any(verifies) {
+    if script.commands.iter().any(verifies) {
         return None;
     }
     let (text, reader) = (test.text(), ExpectationReader::new(test));
@@ -125,13 +135,30 @@ fn is_command(text: &str) -> bool {
     (has_syntax || is_program && !has_word_of_prose(text)) && !is_prose(text)
 }
 
-fn looks_like_directive(word: Word) -> bool {
+/// Whether a word with a colon is in capitals, starts a comment, and does not start a sentence.
+fn may_be_directive(word: Word) -> bool {
     let text = word.text;
     let is_in_capitals = text.starts_with(|first: char| first.is_ascii_uppercase())
         && !text.contains(|letter: char| letter.is_ascii_lowercase());
-    let is_unmistakable = text.starts_with(DEFAULT_PREFIX) || has_suffix(text);
     let is_remark = || TAGS.contains(&text) || is_prose(&word.after[1..]);
-    word.opens_comment() && is_in_capitals && (is_unmistakable || !is_remark())
+    word.opens_comment() && is_in_capitals && (is_unmistakable(word) || !is_remark())
+}
+
+fn is_unmistakable(word: Word) -> bool {
+    word.text.starts_with(DEFAULT_PREFIX) || has_suffix(word.text) || word.after.starts_with('{')
+}
+
+/// Whether what follows a label reads as a pattern, and not as a note such as `IPU0: stage 0 and 6`.
+fn has_pattern(label: Word) -> bool {
+    const SURE_SIGNS: [&str; 8] =
+        ["{{", "[[", "(%", "func @", "tensor<", "error:", "warning:", "remark:"];
+    let text = label.after[1..].trim();
+    if SURE_SIGNS.iter().any(|sign| text.contains(sign)) {
+        return true;
+    }
+    let is_heading = label.text.ends_with(|last: char| last.is_ascii_digit());
+    let is_code = text.contains(['%', '@', '=', '{', '"']) || !text.contains(' ');
+    is_code && !is_heading && !has_word_of_prose(text)
 }
 
 fn unused(prefix: &str, used: &BTreeSet<String>) -> Diagnostic {

@@ -1,8 +1,10 @@
 //! Reads the directives of a check file, in one pass, and reports all that is wrong with them.
 
 use super::keyword::{self, Kind, Word};
-use super::pattern::{Pattern, PatternParser};
+use super::pattern::Pattern;
+use super::pattern_parser::PatternParser;
 use super::typos::Typos;
+use super::variables::Variables;
 use super::{MOST_ERRORS, Options};
 use crate::base::{Diagnostic, Source, Span};
 
@@ -17,16 +19,21 @@ pub(super) struct Directive<'a> {
     pub written: &'a str,
     /// The length of the whole line, with any code before the directive.
     pub line_length: usize,
+    /// Its line, or its place among the implicit directives. Both count from 1.
+    pub number: usize,
     /// Where the pattern is. An implicit directive is nowhere.
     pub span: Option<Span>,
     pub pattern: Pattern<'a>,
 }
 
 /// What a check file and the flags ask for.
+#[derive(Default)]
 pub(super) struct Directives<'a> {
     pub written: Vec<Directive<'a>>,
     /// These hold between any two ordered matches.
     pub implicit: Vec<Directive<'a>>,
+    /// What `-D` defines.
+    pub given: Variables<'a>,
 }
 
 pub(super) fn parse<'a>(
@@ -41,10 +48,15 @@ pub(super) fn parse<'a>(
         is_used: vec![false; options.prefixes.len()],
         has_anchor: false,
     };
-    let mut directives = Directives { written: Vec::new(), implicit: Vec::new() };
+    let mut directives = Directives::default();
     let mut errors = Vec::new();
-    for text in &options.implicit_check_not {
-        match reader.implicit(text) {
+    for (left, right) in &options.definitions {
+        if let Err(why) = reader.patterns.define((left, right), &mut directives.given) {
+            errors.push(Diagnostic::error(format!("in `-D{left}={right}`: {why}")));
+        }
+    }
+    for (index, text) in options.implicit_check_not.iter().enumerate() {
+        match reader.implicit(text, index + 1) {
             Ok(directive) => directives.implicit.push(directive),
             Err(error) => errors.push(error),
         }
@@ -141,15 +153,15 @@ impl<'a> Reader<'a> {
             _ if is_literal => self.patterns.literal(text),
             _ => self.patterns.parse(text, kind, start, Some(line.number))?,
         };
-        if kind == Kind::Label && pattern.has_variables() {
+        if kind == Kind::Label && !pattern.can_be_label() {
             return refuse("cannot define or use a variable");
         }
         let written = line.text[word.before.len()..].trim_end();
-        let line_length = line.text.len();
-        Ok(Directive { kind, keyword, written, line_length, span: Some(span), pattern })
+        let (line_length, number) = (line.text.len(), line.number);
+        Ok(Directive { kind, keyword, written, line_length, number, span: Some(span), pattern })
     }
 
-    fn implicit(&mut self, text: &'a str) -> Result<Directive<'a>, Diagnostic> {
+    fn implicit(&mut self, text: &'a str, number: usize) -> Result<Directive<'a>, Diagnostic> {
         let (kind, keyword) = (Kind::Not, "--implicit-check-not");
         let text = if self.options.keeps_margins() { text } else { text.trim_end_matches(BLANKS) };
         if text.is_empty() {
@@ -159,7 +171,7 @@ impl<'a> Reader<'a> {
             error.message = format!("in `{keyword}={text}`: {}", error.message);
             error.at(None)
         })?;
-        Ok(Directive { kind, keyword, written: text, line_length: 0, span: None, pattern })
+        Ok(Directive { kind, keyword, written: text, line_length: 0, number, span: None, pattern })
     }
 
     fn unused_prefixes(&self, file: &str) -> Vec<Diagnostic> {

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::script::KEYWORDS;
+use super::lit::KEYWORDS;
 use super::{Options, keyword};
 
 /// The line between the parts of a file under `--split-input-file`.

@@ -10,12 +10,15 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::directive::{Directive, Directives};
+use super::echo::end_of_echo;
 use super::input::CheckedText;
 use super::keyword::Kind;
-use super::pattern::Variables;
+use super::numeric::NoValue;
 use super::prefilter::{ANYWHERE, Prefilter};
-use super::report::{Fault, Mismatch, Problem};
+use super::report::{Fault, Mismatch, Problem, list_values};
 use super::search::{Match, TooCostly};
+use super::trace::{Mark, Trace};
+use super::variables::Variables;
 use super::{MOST_ERRORS, Options};
 
 /// The first mismatch of each block.
@@ -23,10 +26,10 @@ pub(super) fn run(
     directives: &Directives,
     input: &CheckedText,
     options: &Options,
+    trace: &mut Trace,
 ) -> Vec<Mismatch> {
-    let definitions = options.definitions.iter();
-    let variables = definitions.map(|(name, value)| (name.as_str(), value.as_bytes())).collect();
-    let mut matcher = Matcher { input, implicit: &directives.implicit, variables };
+    let (implicit, variables) = (&directives.implicit, directives.given.clone());
+    let mut matcher = Matcher { input, options, implicit, variables, trace };
     let mut mismatches = Vec::new();
     let mut blocks: Vec<&[Directive]> = directives.written.split_inclusive(is_label).collect();
     if directives.written.last().is_some_and(is_label) {
@@ -37,18 +40,18 @@ pub(super) fn run(
         let rest = start..input.text.len();
         let label = block.last().filter(|last| is_label(last));
         let end = match label.map(|label| matcher.expect(label, rest.clone(), ANYWHERE)) {
-            Some(Ok(found)) => found.end,
+            Some(Ok(found)) => matcher.accept(found).end,
             Some(Err(fault)) => {
-                mismatches.push(fault.explain(input, &matcher.variables));
+                mismatches.push(fault.explain(input, &matcher.variables, matcher.trace));
                 break;
             }
             None => rest.end,
         };
         if index > 0 && options.enable_var_scope {
-            matcher.variables.retain(|name, _| name.starts_with('$'));
+            matcher.variables.end_scope();
         }
         if let Err(fault) = matcher.block(block, start..end) {
-            mismatches.push(fault.explain(input, &matcher.variables));
+            mismatches.push(fault.explain(input, &matcher.variables, matcher.trace));
         }
         if mismatches.len() == MOST_ERRORS {
             break;
@@ -66,8 +69,18 @@ type Outcome<'a, T> = Result<T, Fault<'a>>;
 
 struct Matcher<'a> {
     input: &'a CheckedText<'a>,
+    options: &'a Options,
     implicit: &'a [Directive<'a>],
     variables: Variables<'a>,
+    trace: &'a mut Trace,
+}
+
+/// A match that may yet turn out to be in the wrong place.
+struct Found<'a> {
+    directive: &'a Directive<'a>,
+    range: Range<usize>,
+    /// What its variables stood for, if the trace wants that.
+    values: String,
 }
 
 impl<'a> Matcher<'a> {
@@ -101,22 +114,28 @@ impl<'a> Matcher<'a> {
     ) -> Outcome<'a, Range<usize>> {
         let mut found = self.expect(directive, rest.clone(), ANYWHERE)?;
         let wanted_breaks = match directive.kind {
-            Kind::Times(times) => return self.repeat(directive, times, found, rest.end),
+            Kind::Times(times) => {
+                let first = self.accept(found);
+                return self.repeat(directive, times, first, rest.end);
+            }
             Kind::Next | Kind::Empty => 1,
             Kind::Same => 0,
-            _ => return Ok(found),
+            // A label, which was accepted when its block was cut.
+            _ => return Ok(found.range),
         };
         // The pattern of an empty line starts with the line break before it.
-        found.start += usize::from(directive.kind == Kind::Empty);
-        let breaks = line_breaks(&self.input.text[rest.start..found.start]);
+        found.range.start += usize::from(directive.kind == Kind::Empty);
+        let breaks = line_breaks(&self.input.text[rest.start..found.range.start]);
         if breaks != wanted_breaks {
-            return Err(Fault {
-                directive,
-                within: rest,
-                problem: Problem::WrongLine(found, breaks),
-            });
+            let problem = Problem::WrongLine(found.range, breaks);
+            return Err(Fault { directive, within: rest, problem });
         }
-        Ok(found)
+        Ok(self.accept(found))
+    }
+
+    fn accept(&mut self, found: Found) -> Range<usize> {
+        self.trace.record(found.directive, Mark::Matched, &found.range, &found.values);
+        found.range
     }
 
     /// Extends a first match to cover `times` of them.
@@ -133,6 +152,7 @@ impl<'a> Matcher<'a> {
                 Problem::Missing => Fault { problem: Problem::TooFew(done, times), ..fault },
                 _ => fault,
             })?;
+            let next = self.accept(next);
             // An empty match would be found again at the same place.
             if next.end == found.end {
                 break;
@@ -142,7 +162,7 @@ impl<'a> Matcher<'a> {
         Ok(found)
     }
 
-    /// Matches a `-DAG` group, no two of its matches overlapping, and gives the range of them all.
+    /// Matches a `-DAG` group, and gives the range that covers its matches.
     fn unordered(
         &mut self,
         group: &'a [Directive],
@@ -150,13 +170,16 @@ impl<'a> Matcher<'a> {
     ) -> Outcome<'a, Range<usize>> {
         let prefilter = Prefilter::new(group.iter(), &self.input.text, rest.clone());
         let mut taken = DagMatches::default();
+        let (mut start, mut end) = (rest.end, rest.start);
         for directive in group {
             let earliest = prefilter.earliest(directive);
             let found = self.first_free(directive, rest.clone(), earliest, &mut taken)?;
-            taken.ranges.insert((found.end, found.start));
+            if !self.options.allow_deprecated_dag_overlap {
+                taken.ranges.insert((found.end, found.start));
+            }
+            (start, end) = (start.min(found.start), end.max(found.end));
         }
-        let start = taken.ranges.first().map_or(rest.start, |&(_, start)| start);
-        Ok(start..taken.ranges.last().map_or(start, |&(end, _)| end))
+        Ok(start..end)
     }
 
     /// The first match that overlaps none of the group's. The search resumes after each overlap.
@@ -177,14 +200,18 @@ impl<'a> Matcher<'a> {
                 }
                 (found, _) => found?,
             };
-            let Some(earlier) = taken.overlapping(&found) else { return Ok(found) };
+            let Some(earlier) = taken.overlapping(&found.range) else {
+                return Ok(self.accept(found));
+            };
+            let found = found.range;
+            self.trace.record(directive, Mark::Discarded, &found, "overlaps an earlier match");
             identity = identity.filter(|_| earlier == found);
             taken.skipped.extend(identity.map(|pattern| (pattern, found.clone())));
             (from, overlap) = (earlier.end, Some(found));
         }
     }
 
-    fn exclude(&self, directives: &[&'a Directive], within: Range<usize>) -> Outcome<'a, ()> {
+    fn exclude(&mut self, directives: &[&'a Directive], within: Range<usize>) -> Outcome<'a, ()> {
         let prefilter =
             Prefilter::new(directives.iter().copied(), &self.input.text, within.clone());
         for &directive in directives {
@@ -193,6 +220,7 @@ impl<'a> Matcher<'a> {
             {
                 return Err(Fault { directive, within, problem: Problem::Excluded(found.range()) });
             }
+            self.trace.record(directive, Mark::Absent, &within, "");
         }
         Ok(())
     }
@@ -203,14 +231,14 @@ impl<'a> Matcher<'a> {
         directive: &'a Directive,
         within: Range<usize>,
         earliest: usize,
-    ) -> Outcome<'a, Range<usize>> {
+    ) -> Outcome<'a, Found<'a>> {
         let fault = |problem| Fault { directive, within: within.clone(), problem };
         let found = self.find(directive, within.clone(), earliest)?;
         let found = found.ok_or_else(|| fault(Problem::Missing))?;
         // A diagnostic may quote the directive itself. A match there counts, as in FileCheck, but
         // only if there is a real match too.
         let mut other = found.range();
-        while let Some(echo_end) = self.end_of_echo(directive, &other) {
+        while let Some(echo_end) = end_of_echo(directive, self.input, &other) {
             // The match may lie beyond the quotation, and the search must still move on.
             let passed = echo_end.max(other.start);
             let next = match passed < within.end {
@@ -219,10 +247,16 @@ impl<'a> Matcher<'a> {
             };
             other = next.ok_or_else(|| fault(Problem::Echo(found.range())))?.range();
         }
-        for (step, name) in directive.pattern.definitions() {
-            self.variables.insert(name, &self.input.text[found.step(step)]);
+        let (pattern, CheckedText { text, form, .. }) = (&directive.pattern, self.input);
+        let mut values = String::new();
+        if self.trace.wants(Mark::Matched) {
+            let defined =
+                pattern.definitions().map(|(at, name)| (name, text[found.step(at)].into()));
+            values = list_values(pattern.substitutions(&self.variables, *form).chain(defined));
         }
-        Ok(found.range())
+        let captured = pattern.capture(&found, text, &mut self.variables);
+        captured.map_err(|why| fault(Problem::NoValue(NoValue::Arithmetic(why))))?;
+        Ok(Found { directive, range: found.range(), values })
     }
 
     /// `earliest` is what [`Prefilter`] knows of the directive, or [`ANYWHERE`].
@@ -233,34 +267,10 @@ impl<'a> Matcher<'a> {
         earliest: usize,
     ) -> Outcome<'a, Option<Match>> {
         let fault = |problem| Fault { directive, within: within.clone(), problem };
-        let query = directive.pattern.query(&self.variables);
-        let query = query.map_err(|name| fault(Problem::Undefined(name)))?;
+        let query = directive.pattern.query(&self.variables, self.input.form);
+        let query = query.map_err(|why| fault(Problem::NoValue(why)))?;
         let likely = query.narrow(&self.input.text, within.clone(), earliest);
         query.find(&self.input.text, likely).map_err(|TooCostly| fault(Problem::TooCostly))
-    }
-
-    /// If a match is on a line that quotes its own directive, where the quotation ends.
-    fn end_of_echo(&self, directive: &Directive, found: &Range<usize>) -> Option<usize> {
-        const GUTTER: usize = 32;
-        if directive.kind == Kind::Empty {
-            return None;
-        }
-        // Looking no further than a quotation could reach keeps one huge line cheap.
-        let (text, reach) = (&self.input.text, directive.line_length + GUTTER);
-        let before = text[..found.start].iter().rev().take(reach);
-        let start = found.start - before.take_while(|&&byte| byte != b'\n').count();
-        let after = text[found.start..].iter().take(found.len() + reach);
-        let line = &text[start..found.start + after.take_while(|&&byte| byte != b'\n').count()];
-
-        let keyword = directive.keyword.as_bytes();
-        let initials = memchr::memchr_iter(keyword[0], line);
-        initials.filter(|&at| line[at..].starts_with(keyword)).find_map(|at| {
-            let written = self.input.canonical(directive.written);
-            let shared = written.bytes().zip(&line[at..]).take_while(|(a, b)| a == *b).count();
-            let reaches_pattern = shared > keyword.len() + ": ".len();
-            let is_cut_short = reaches_pattern && line[at + shared..] == *"…".as_bytes();
-            (shared == written.len() || is_cut_short).then_some(start + at + shared)
-        })
     }
 }
 

@@ -4,38 +4,47 @@
 //! `docs/testing.md` lists the differences.
 
 mod audit;
-mod checker;
 mod directive;
+mod dump;
+mod echo;
 mod expectation;
 mod expected;
 mod generate;
 mod input;
 mod keyword;
 mod layout;
+mod lit;
 mod matcher;
+mod numeric;
 mod pattern;
+mod pattern_parser;
 mod posix;
 mod prefilter;
 mod report;
-mod script;
 mod search;
-mod shell;
 #[cfg(test)]
 mod tests;
+mod trace;
 mod typos;
 mod update;
 mod vacuous;
+mod variables;
 
 pub(crate) use audit::{audit, is_for_tools, missing_run_line};
+pub(crate) use dump::{DUMP_LEGEND, DumpFilter, DumpLine};
 pub(crate) use expectation::ExpectationReader;
 pub(crate) use expected::Expectations;
 pub(crate) use generate::{SEPARATOR, TestPaths};
+pub(crate) use lit::{
+    Command, Features, PlainStage, Script, mentions_lit_keyword, plain_pipeline, quoted,
+};
 pub(crate) use report::Mismatch;
-pub(crate) use script::{Command, Script, mentions_lit_keyword};
-pub(crate) use shell::quoted;
+pub(crate) use trace::{Mark, Verbosity};
 pub(crate) use update::{Capture, Edit, add_checkers, apply, regenerate};
 
-use crate::base::{Diagnostic, Source};
+use self::input::{CheckedText, Form};
+use self::trace::Trace;
+use crate::base::{Diagnostic, Note, Source};
 
 /// The prefix of directives when none is named.
 pub(crate) const DEFAULT_PREFIX: &str = "CHECK";
@@ -44,23 +53,30 @@ pub(crate) const DEFAULT_PREFIX: &str = "CHECK";
 const MOST_ERRORS: usize = 20;
 
 /// What FileCheck's flags of the same names say.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Options {
     pub prefixes: Vec<String>,
     pub comment_prefixes: Vec<String>,
     pub implicit_check_not: Vec<String>,
+    /// The two sides of each `-D`. The first starts with `#` for a number.
     pub definitions: Vec<(String, String)>,
     pub match_full_lines: bool,
     pub strict_whitespace: bool,
     pub allow_empty: bool,
     pub allow_unused_prefixes: bool,
     pub enable_var_scope: bool,
+    pub ignore_case: bool,
+    pub allow_deprecated_dag_overlap: bool,
 }
 
 impl Options {
     /// Whether the blanks around a pattern are part of it.
     fn keeps_margins(&self) -> bool {
         self.match_full_lines && self.strict_whitespace
+    }
+
+    fn form(&self) -> Form {
+        Form { keeps_blanks: self.strict_whitespace, folds_case: self.ignore_case }
     }
 }
 
@@ -75,14 +91,44 @@ pub(crate) enum Rejection {
 
 /// Compares `input` with the directives in `checks`.
 pub(crate) fn check(checks: &Source, input: &Source, options: &Options) -> Result<(), Rejection> {
-    let directives = directive::parse(checks, options).map_err(Rejection::Malformed)?;
-    let errors = vacuous::errors(&directives, input, options);
-    if !errors.is_empty() {
-        return Err(Rejection::Malformed(errors));
-    }
-    let input = input::CheckedText::new(input, options.strict_whitespace);
-    let mismatches = matcher::run(&directives, &input, options);
+    let comparison = Comparison::new(checks, input, options, Verbosity::Nothing);
+    let mismatches = comparison.map_err(Rejection::Malformed)?.mismatches;
     if mismatches.is_empty() { Ok(()) } else { Err(Rejection::Mismatched(mismatches)) }
+}
+
+/// A [`check`] that can also tell what each directive matched.
+pub(crate) struct Comparison<'a> {
+    pub mismatches: Vec<Mismatch>,
+    input: CheckedText<'a>,
+    trace: Trace,
+}
+
+impl<'a> Comparison<'a> {
+    /// The errors are those of [`Rejection::Malformed`].
+    pub fn new(
+        checks: &Source,
+        input: &'a Source,
+        options: &Options,
+        verbosity: Verbosity,
+    ) -> Result<Self, Vec<Diagnostic>> {
+        let directives = directive::parse(checks, options)?;
+        let errors = vacuous::errors(&directives, input, options);
+        if !errors.is_empty() {
+            return Err(errors);
+        }
+        let (input, mut trace) = (CheckedText::new(input, options.form()), Trace::new(verbosity));
+        let mismatches = matcher::run(&directives, &input, options, &mut trace);
+        Ok(Self { mismatches, input, trace })
+    }
+
+    /// For all that went well, a remark on the check file and a note on the input.
+    pub fn remarks(&self) -> impl Iterator<Item = (Diagnostic, Note)> {
+        self.trace.remarks(&self.input)
+    }
+
+    pub fn dump(&self, filter: DumpFilter, context: usize) -> Vec<DumpLine> {
+        dump::dump(&self.input.in_own_case(), &self.trace, filter, context)
+    }
 }
 
 /// Whether a name can be a prefix of directives.

@@ -16,9 +16,10 @@ pub(super) struct Regex {
 }
 
 impl Regex {
-    /// Compiles an expression, or says what is wrong with it.
-    pub fn new(text: &str) -> Result<Self, String> {
-        let mut parser = Parser { rest: text.as_bytes(), spans_lines: false };
+    /// Compiles an expression, or says what is wrong with it. One that `folds_case` is for a text
+    /// that has been put in lower case.
+    pub fn new(text: &str, folds_case: bool) -> Result<Self, String> {
+        let mut parser = Parser { rest: text.as_bytes(), folds_case, spans_lines: false };
         let tree = if text.is_empty() { Hir::empty() } else { parser.alternatives(0)? };
         if !parser.rest.is_empty() {
             return Err("`)` closes nothing; write `\\)` for a parenthesis".into());
@@ -35,6 +36,7 @@ impl Regex {
 
 struct Parser<'a> {
     rest: &'a [u8],
+    folds_case: bool,
     spans_lines: bool,
 }
 
@@ -95,6 +97,7 @@ impl Parser<'_> {
                 Some(byte) => Ok(Hir::literal([byte])),
                 None => Err("it ends in a backslash".into()),
             },
+            byte if self.folds_case => Ok(Hir::literal([byte.to_ascii_lowercase()])),
             byte => Ok(Hir::literal([byte])),
         }
     }
@@ -166,6 +169,9 @@ impl Parser<'_> {
             ranges.push(range);
         }
         let mut class = ClassBytes::new(ranges);
+        if self.folds_case {
+            class.case_fold_simple();
+        }
         if is_negated {
             class.push(single(b'\n'));
             class.negate();

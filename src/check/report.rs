@@ -6,9 +6,11 @@ use std::ops::Range;
 use super::directive::Directive;
 use super::input::CheckedText;
 use super::keyword::Kind;
-use super::pattern::Variables;
+use super::numeric::NoValue;
+use super::trace::{Mark, Trace};
 use super::vacuous::pasted;
-use crate::base::{Diagnostic, Note, Source, count, did_you_mean};
+use super::variables::Variables;
+use crate::base::{Diagnostic, Note, Source, count};
 
 /// How much of the input is compared with a pattern, to find the line most like it.
 const LINES_COMPARED: usize = 5000;
@@ -47,17 +49,25 @@ pub(super) enum Problem<'a> {
     Excluded(Range<usize>),
     /// It is in a quotation of the directive itself.
     Echo(Range<usize>),
-    Undefined(&'a str),
+    NoValue(NoValue<'a>),
     TooCostly,
 }
 
 impl Fault<'_> {
-    pub fn explain(&self, input: &CheckedText, variables: &Variables) -> Mismatch {
+    /// Explains it, and adds it to the trace.
+    pub fn explain(
+        &self,
+        input: &CheckedText,
+        variables: &Variables,
+        trace: &mut Trace,
+    ) -> Mismatch {
         let Directive { keyword, pattern, span, .. } = self.directive;
-        let message = format!("{keyword}: {}", self.message(variables));
-        let mut error = Diagnostic::error(message).at(*span);
-        error.help = self.help(variables);
-        let Some((range, remark)) = self.place(input, variables) else {
+        let message = self.message(variables);
+        let mut error = Diagnostic::error(format!("{keyword}: {message}")).at(*span);
+        error.help = self.help(input, variables);
+        let place = self.place(input, variables);
+        self.record(trace, &message, place.as_ref());
+        let Some((range, remark)) = place else {
             return Mismatch { error, note: None, diff: String::new() };
         };
         let span = input.span(range);
@@ -77,6 +87,19 @@ impl Fault<'_> {
         Mismatch { error, note: Some(Note { span: Some(span), message: remark.into() }), diff }
     }
 
+    fn record(&self, trace: &mut Trace, message: &str, place: Option<&(Range<usize>, &str)>) {
+        let (mark, range) = match &self.problem {
+            Problem::WrongLine(found, _) | Problem::Excluded(found) | Problem::Echo(found) => {
+                (Mark::Wrong, found)
+            }
+            _ => (Mark::Missing, &self.within),
+        };
+        trace.record(self.directive, mark, range, &format!("error: {message}"));
+        if let (Problem::Missing, Some((range, remark))) = (&self.problem, place) {
+            trace.record(self.directive, Mark::Nearest, &(range.start..range.start), remark);
+        }
+    }
+
     fn message(&self, variables: &Variables) -> String {
         let is_same = self.directive.kind == Kind::Same;
         match self.problem {
@@ -94,16 +117,13 @@ impl Fault<'_> {
             Problem::Taken(_) => "each match overlaps that of an earlier directive".into(),
             Problem::Excluded(_) => format!("`{}` is in the input", self.directive.pattern.text),
             Problem::Echo(_) => "the pattern matches only its own line, echoed in the input".into(),
-            Problem::Undefined(name) => {
-                let mut names: Vec<&str> = variables.keys().copied().collect();
-                names.sort_unstable();
-                format!("the variable `{name}` is not defined{}", did_you_mean("", name, names))
-            }
+            Problem::NoValue(NoValue::Undefined(name)) => variables.explain_missing(name),
+            Problem::NoValue(NoValue::Arithmetic(ref why)) => why.clone(),
             Problem::TooCostly => "gave up: a line can be split in too many ways".into(),
         }
     }
 
-    fn help(&self, variables: &Variables) -> Option<String> {
+    fn help(&self, input: &CheckedText, variables: &Variables) -> Option<String> {
         let help = match self.problem {
             Problem::Missing
                 if let Some((_, pasted)) = pasted(self.directive.pattern.text).next() =>
@@ -111,15 +131,13 @@ impl Fault<'_> {
                 return Some(format!("the pattern has the {pasted}"));
             }
             Problem::Echo(_) => "diagnostics quote source lines; give the directive its own line",
-            Problem::Undefined(_) => "to match `[[` as text, put `{LITERAL}` before the colon",
+            Problem::NoValue(NoValue::Undefined(_)) => {
+                "to match `[[` as text, put `{LITERAL}` before the colon"
+            }
             Problem::TooCostly => "narrow the regex of the variable that the pattern uses again",
             _ => {
-                let value = |name| {
-                    let value = String::from_utf8_lossy(variables.get(name)?);
-                    Some(format!("`{name}` is `{}`", shortened(&value)))
-                };
-                let values: Vec<String> = self.directive.pattern.uses().filter_map(value).collect();
-                return (!values.is_empty()).then(|| values.join(", "));
+                let values = self.directive.pattern.substitutions(variables, input.form);
+                return Some(list_values(values)).filter(|list| !list.is_empty());
             }
         };
         Some(help.into())
@@ -139,7 +157,7 @@ impl Fault<'_> {
             | Problem::Taken(found)
             | Problem::Excluded(found)
             | Problem::Echo(found) => Some((found.clone(), "it matches here")),
-            Problem::Undefined(_) | Problem::TooCostly => None,
+            Problem::NoValue(_) | Problem::TooCostly => None,
         }
     }
 
@@ -158,7 +176,7 @@ impl Fault<'_> {
             Kind::Next | Kind::Empty => return Some((start..start, "the input ends here")),
             _ => {}
         }
-        let query = self.directive.pattern.query(variables).ok()?;
+        let query = self.directive.pattern.query(variables, input.form).ok()?;
         let wanted =
             String::from_utf8_lossy(&query.texts().collect::<Vec<_>>().concat()).into_owned();
         let nearest = nearest_line(&input.text, start..end, &wanted);
@@ -172,6 +190,14 @@ impl Fault<'_> {
                 .or(Some((start..start, "nothing is left to match after here"))),
         }
     }
+}
+
+/// `` `X` is `a`, `N+1` is `2` ``.
+pub(super) fn list_values<'a>(values: impl Iterator<Item = (&'a str, impl AsRef<[u8]>)>) -> String {
+    let described = values.map(|(name, value)| {
+        format!("`{name}` is `{}`", shortened(&String::from_utf8_lossy(value.as_ref())))
+    });
+    described.collect::<Vec<_>>().join(", ")
 }
 
 const NEAREST: &str = "the nearest line is this";

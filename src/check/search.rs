@@ -7,6 +7,7 @@
 //! find the same matches. So it is linear in the text. With back-references that no longer holds,
 //! so they get a budget, which grows with the text and keeps the time linear too.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use memchr::memmem::{self, Finder};
@@ -25,9 +26,8 @@ const BYTES_PER_STATE: usize = 16;
 /// On a longer line, looking ahead for texts could cost more than it saves.
 const FURTHEST_LOOKAHEAD: usize = 4096;
 
-#[derive(Clone, Copy)]
 pub(super) enum Step<'a> {
-    Text(&'a [u8]),
+    Text(Cow<'a, [u8]>),
     Regex(&'a Regex),
     /// What the step at this index matched.
     Again(usize),
@@ -60,9 +60,9 @@ impl<'a> Query<'a> {
     }
 
     /// The texts that every match holds.
-    pub fn texts(&self) -> impl Iterator<Item = &'a [u8]> {
+    pub fn texts(&self) -> impl Iterator<Item = &[u8]> {
         self.steps.iter().filter_map(|step| match step {
-            Step::Text(text) => Some(*text),
+            Step::Text(text) => Some(text.as_ref()),
             _ => None,
         })
     }
@@ -76,8 +76,8 @@ impl<'a> Query<'a> {
     }
 
     /// A text that starts on the line where any match starts. It may be empty.
-    fn required_text(&self) -> &'a [u8] {
-        match self.steps[..] {
+    fn required_text(&self) -> &[u8] {
+        match &self.steps[..] {
             _ if !self.spans_lines() => self.texts().max_by_key(|text| text.len()).unwrap_or(&[]),
             [Step::Text(first), ..] => first,
             _ => &[],
@@ -99,7 +99,7 @@ impl<'a> Query<'a> {
     pub fn find(&self, text: &[u8], within: Range<usize>) -> Result<Option<Match>, TooCostly> {
         let (base, text) = (within.start, &text[within]);
         let required_text = Finder::new(self.required_text());
-        if let [Step::Text(only)] = self.steps[..] {
+        if let [Step::Text(only)] = &self.steps[..] {
             return Ok(required_text
                 .find(text)
                 .map(|at| Match(vec![base + at, base + at + only.len()])));
@@ -186,7 +186,7 @@ impl<'a> Backtracker<'a> {
                 attempt.captures = self.capture_sets;
             }
             match self.steps.get(step) {
-                Some(&Step::Text(text)) => self.try_text(attempt, text),
+                Some(Step::Text(text)) => self.try_text(attempt, text),
                 Some(&Step::Again(index)) => self.try_text(attempt, self.matched_by(index)),
                 Some(Step::Regex(_)) if attempt.captures != 0 && self.is_hopeless(attempt) => {}
                 Some(Step::Regex(regex)) => self.try_regex(attempt, &regex.automaton),
@@ -217,7 +217,7 @@ impl<'a> Backtracker<'a> {
         let Some(line) = window.get(..end).filter(|_| !self.spans_lines) else { return false };
         self.spend(attempt, line.len() / BYTES_PER_STATE);
         let mut needed = self.steps[attempt.step..].iter().filter_map(|step| match *step {
-            Step::Text(text) => Some(text),
+            Step::Text(ref text) => Some(text.as_ref()),
             Step::Again(index) if index < attempt.step => Some(self.matched_by(index)),
             _ => None,
         });

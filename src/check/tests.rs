@@ -8,7 +8,7 @@ use crate::base::Span;
 const CASES: u64 = 1000;
 const FRAGMENTS: &str = "CHECK:~CHECK-NEXT:~CHECK-DAG:~CHECK-NOT:~CHECK-LABEL:~CHECK-EMPTY:\
                          ~CHECK~RUN:~END.~COM:~graph-check~%s~|~'~\"\
-                         ~{LITERAL}~{{~}}~[[~]]~{~}~[~]~(~)~X:~X~@LINE~.*~\\~a~a~é~…~/tmp/\
+                         ~{LITERAL}~{{~}}~[[~]]~{~}~[~]~(~)~X:~X~@LINE~[[#~[[#N:]]~N~+~,~%x~mul(~.*~\\~a~a~é~…~/tmp/\
                          ~t.gir:~12~ │~// -----~// ~ ~ ~\t~\n~\n~\n~\n\n~\r\n";
 
 fn heap(rng: &mut Rng) -> String {
@@ -20,13 +20,11 @@ fn options(rng: &mut Rng) -> Options {
     Options {
         prefixes: vec![DEFAULT_PREFIX.to_owned()],
         comment_prefixes: vec!["COM".to_owned(), "RUN".to_owned()],
-        implicit_check_not: Vec::new(),
-        definitions: Vec::new(),
         match_full_lines: rng.bool(),
         strict_whitespace: rng.bool(),
         allow_empty: true,
-        allow_unused_prefixes: false,
-        enable_var_scope: false,
+        ignore_case: rng.bool(),
+        ..Options::default()
     }
 }
 

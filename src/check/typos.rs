@@ -203,7 +203,7 @@ fn is_misspelt_prefix(stem: &str, prefix: &str) -> bool {
     is_word(stem) && is_word(prefix) && !is_sibling && is_one_edit_from(stem, prefix)
 }
 
-fn is_one_edit_from(word: &str, meant: &str) -> bool {
+pub(super) fn is_one_edit_from(word: &str, meant: &str) -> bool {
     word.len().abs_diff(meant.len()) <= 1 && strsim::osa_distance(word, meant) <= 1
 }
 

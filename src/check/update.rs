@@ -43,7 +43,7 @@ pub(crate) fn add_checkers(commands: &[&Command]) -> Vec<Edit> {
             _ => format!("| graph-check %s --check-prefix={DEFAULT_PREFIX}{}", index + 1),
         };
         // A comment is all on the command's last line, and the checker must come before it.
-        let comment = command.text.len() - command.code().len();
+        let comment = command.comment_length;
         let at = command.span.range().end - comment;
         Edit(at..at, if comment == 0 { format!(" {checker}") } else { format!("{checker} ") })
     };

@@ -30,10 +30,11 @@ pub(super) fn errors(
     let in_input: LazyCell<BTreeSet<char>, _> =
         LazyCell::new(|| Lookalike::find_in(text).map(|(_, each)| each.character()).collect());
     let unmatchable = |directive: &Directive| {
-        let defined = |name| options.definitions.iter().rfind(|(own, _)| own == name);
-        let values = directive.pattern.uses().filter_map(defined).map(|(_, value)| (value, None));
+        let given = directive.pattern.substitutions(&directives.given, options.form());
+        let values: Vec<String> =
+            given.map(|(_, value)| String::from_utf8_lossy(&value).into_owned()).collect();
         let own = (directive.pattern.text, directive.span.map(|span| span.range().start));
-        let mut texts = [own].into_iter().chain(values.map(|(value, at)| (value.as_str(), at)));
+        let mut texts = [own].into_iter().chain(values.iter().map(|value| (value.as_str(), None)));
         texts.find_map(|(text, start)| {
             let (at, lookalike) =
                 pasted(text).find(|(_, it)| !in_input.contains(&it.character()))?;

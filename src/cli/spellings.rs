@@ -7,9 +7,9 @@ use clap::{Arg, ColorChoice, Command, ValueEnum};
 use crate::base::{Diagnostic, closest};
 use crate::passes::Pass;
 
-/// Gives each long flag two dashes, and a bare `--color` its value, and turns a pass that is given as
-/// a flag into a `--pass`. The error is for an unknown flag that clap has no good advice on. `known`
-/// holds the passes that `-p` takes.
+/// Gives each long flag two dashes and a bare `--color` its value, resolves `--flag=false`, and turns
+/// a pass that is given as a flag into a `--pass`. The error is for an unknown flag that clap has no
+/// good advice on. `known` holds the passes that `-p` takes.
 pub(super) fn standardize(
     command: &Command,
     known: &[&'static Pass],
@@ -19,6 +19,11 @@ pub(super) fn standardize(
     let mut arguments = arguments.peekable();
     let mut standard = Vec::from_iter(arguments.next());
     while let Some(argument) = arguments.next_if(|argument| argument != "--") {
+        if let Some((switch, is_on)) = argument.to_str().and_then(|text| tool.as_switch(text)) {
+            standard.retain(|earlier| !earlier.to_str().is_some_and(|it| tool.names(it, switch)));
+            standard.extend(switch.get_long().filter(|_| is_on).map(|it| format!("--{it}").into()));
+            continue;
+        }
         let Some(long) = argument.to_str().and_then(|text| tool.as_long_flag(text)) else {
             standard.push(argument);
             continue;
@@ -50,6 +55,15 @@ struct Tool<'a> {
     known: &'a [&'static Pass],
 }
 
+/// A boolean, in LLVM's spellings.
+pub(super) fn truth(text: &str) -> Option<bool> {
+    match text {
+        "" | "1" | "true" | "True" | "TRUE" => Some(true),
+        "0" | "false" | "False" | "FALSE" => Some(false),
+        _ => None,
+    }
+}
+
 fn long_names(flag: &Arg) -> impl Iterator<Item = &str> {
     flag.get_long().into_iter().chain(flag.get_all_aliases().into_iter().flatten())
 }
@@ -61,6 +75,23 @@ impl Tool<'_> {
 
     fn short_flag(&self, letter: char) -> Option<&Arg> {
         self.command.get_arguments().find(|flag| flag.get_short() == Some(letter))
+    }
+
+    /// The flag that `-v`, `-name` or `--name` stands for.
+    fn flag(&self, argument: &str) -> Option<&Arg> {
+        let name = argument.strip_prefix('-')?.trim_start_matches('-');
+        self.long_flag(name).or_else(|| self.short_flag(name.parse().ok()?))
+    }
+
+    fn names(&self, argument: &str, flag: &Arg) -> bool {
+        self.flag(argument).is_some_and(|named| named.get_id() == flag.get_id())
+    }
+
+    /// A flag that takes no value but has been given one, as in `--ignore-case=false`, and that value.
+    fn as_switch(&self, argument: &str) -> Option<(&Arg, bool)> {
+        let (name, value) = argument.split_once('=')?;
+        let flag = self.flag(name).filter(|flag| !flag.get_action().takes_values())?;
+        Some((flag, truth(value)?))
     }
 
     /// An argument without its dashes, if it is meant as a long flag, rightly spelt or not.
@@ -83,6 +114,7 @@ impl Tool<'_> {
                 let first_pass = value.split([',', '{', ' ']).next().unwrap_or(value);
                 return matches!(value, "" | "-")
                     || value.starts_with(['=', '/', '.'])
+                    || value.bytes().all(|byte| byte.is_ascii_digit())
                     || letter == 'p' && Pass::find(first_pass, self.known).is_ok();
             }
         }

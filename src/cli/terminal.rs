@@ -86,14 +86,18 @@ impl Terminal {
 
     /// Shows a unified diff, with removed lines in red and added ones in green.
     pub fn show_diff(self, diff: &str) {
+        let color = |line: &str| match line.as_bytes().first() {
+            Some(b'-') => Some(Color::Red),
+            Some(b'+') => Some(Color::Green),
+            Some(b'@') => Some(Color::Cyan),
+            _ => None,
+        };
+        self.show_colored(diff.lines().map(|line| (color(line), line)));
+    }
+
+    pub fn show_colored<'a>(self, lines: impl Iterator<Item = (Option<Color>, &'a str)>) {
         let mut buffer = self.buffer();
-        for line in diff.lines() {
-            let color = match line.as_bytes().first() {
-                Some(b'-') => Some(Color::Red),
-                Some(b'+') => Some(Color::Green),
-                Some(b'@') => Some(Color::Cyan),
-                _ => None,
-            };
+        for (color, line) in lines {
             let _ = buffer.set_color(ColorSpec::new().set_fg(color));
             let _ = writeln!(buffer, "{}", printable(line));
         }

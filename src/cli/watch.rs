@@ -1,7 +1,7 @@
 //! Waits for work that may never end: until it does, its time is up, or the user presses Ctrl-C.
 
 use std::io::{self, IsTerminal};
-use std::process::{Command, ExitStatus};
+use std::process::{Child, Command, ExitStatus};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, LazyLock};
@@ -96,18 +96,49 @@ pub(super) fn within<T: Send + 'static>(
     Err(Unfinished::Interrupted)
 }
 
-/// Runs a test's shell in a process group of its own. However the wait ends, nothing in that group
-/// outlives it. Ctrl-C does not reach the group, so call [`catch_interrupts`] first.
+/// Runs a test's shell in a [`ProcessGroup`] of its own.
 pub(super) fn run_shell(shell: &mut Command, limit: Duration) -> Result<ExitStatus, Unfinished> {
-    let what = format!("run `{}`", shell.get_program().display());
-    let failed = |error| Unfinished::cannot(&what, &error);
-    #[cfg(unix)]
-    std::os::unix::process::CommandExt::process_group(shell, 0);
-    let mut child = shell.spawn().map_err(failed)?;
-    let leader = child.id();
-    let status = within(limit, move || child.wait());
-    end_group(leader, status.is_err());
-    status?.map_err(failed)
+    let mut group = ProcessGroup::default();
+    let mut child = group.spawn(shell)?;
+    let status = group.wait(limit, move || child.wait())?;
+    status.map_err(|error| Unfinished::cannot("wait for the shell", &error))
+}
+
+/// Processes that end when this is dropped, with all that they have started. Ctrl-C does not reach
+/// them, so call [`catch_interrupts`] first.
+#[derive(Default)]
+pub(super) struct ProcessGroup {
+    leader: Option<u32>,
+    is_cut_short: bool,
+}
+
+impl ProcessGroup {
+    pub fn spawn(&mut self, command: &mut Command) -> Result<Child, Unfinished> {
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(command, self.leader.unwrap_or(0) as i32);
+        let child = command.spawn().map_err(|error| {
+            Unfinished::cannot(&format!("run `{}`", command.get_program().display()), &error)
+        })?;
+        self.leader.get_or_insert(child.id());
+        Ok(child)
+    }
+
+    /// As [`within`], for `work` that waits for the group's processes.
+    pub fn wait<T: Send + 'static>(
+        mut self,
+        limit: Duration,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T, Unfinished> {
+        let outcome = within(limit, work);
+        self.is_cut_short = outcome.is_err();
+        outcome
+    }
+}
+
+impl Drop for ProcessGroup {
+    fn drop(&mut self) {
+        self.leader.into_iter().for_each(|leader| end_group(leader, self.is_cut_short));
+    }
 }
 
 /// A group that `is_cut_short` first gets a moment to clean up, since one of our own programs in it

@@ -4,29 +4,34 @@
 //! own checks.
 
 use std::ffi::OsString;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{env, fs};
 
-use clap::{CommandFactory, Parser};
-
+use super::Verdict;
+use super::compare::show_rejection;
+use super::discovery::Test;
 use super::flags::Flags;
-use super::sandbox::{Echo, Sandbox, has_feature, word};
-use super::{Verdict, show_rejection};
+use super::log::Log;
+use super::paths::word;
+use super::sandbox::Sandbox;
+use super::toolbox::Toolbox;
 use crate::base::{Diagnostic, Source, Span, unified_diff};
 use crate::check::{self, Capture, Command, Script};
+use crate::cli::files;
 use crate::cli::terminal::Terminal;
-use crate::cli::{files, spellings};
 
 pub(super) fn update(
-    path: &Path,
+    file: &Test,
+    toolbox: &Toolbox,
     flags: &Flags,
     terminal: Terminal,
 ) -> Result<Verdict, Diagnostic> {
+    let path = &file.path;
     let bytes = files::read_bytes(path)?;
     let test = Source::from_bytes(&files::display_name(path), bytes.clone());
     let (name, old) = (test.name().to_owned(), test.text().to_owned());
-    let mut updater = Updater { path, limit: flags.timeout, bytes, test, terminal };
+    let mut updater = Updater { file, toolbox, limit: flags.timeout, bytes, test, terminal };
     let verdict = updater.revise(flags.overwrite).unwrap_or_else(|error| {
         terminal.show(&updater.test, &error);
         Verdict::Failed
@@ -46,7 +51,8 @@ pub(super) fn update(
 
 /// A test as it is being revised, in memory.
 struct Updater<'a> {
-    path: &'a Path,
+    file: &'a Test,
+    toolbox: &'a Toolbox,
     limit: Duration,
     bytes: Vec<u8>,
     /// The same bytes, as text.
@@ -58,22 +64,24 @@ impl Updater<'_> {
     fn revise(&mut self, overwrite: bool) -> Result<Verdict, Diagnostic> {
         let name = self.test.name().to_owned();
         let script = Script::parse(self.test.text())?;
-        let expects_failure = script.is_expected_to_fail(has_feature).then(|| "XFAIL".to_owned());
-        if let Some(error) =
-            script.needs_lit.clone().or(check::missing_run_line(&self.test, &script))
-        {
+        let features = &self.toolbox.features;
+        let expects_failure = script.is_expected_to_fail(features).then(|| "XFAIL".to_owned());
+        if let Some(error) = check::missing_run_line(&self.test, &script) {
             return Err(error);
         }
-        if let Some(reason) = script.reason_to_skip(has_feature).or(expects_failure) {
+        if let Some(reason) = script.reason_to_skip(features).or(expects_failure) {
             self.terminal.print(&format!("skipped {name}: {reason}\n"));
             return Ok(Verdict::Skipped);
         }
-        if script.commands.iter().all(|command| command.checkers().is_empty()) {
-            self.add_checkers(&script.commands)?;
+        let commands = script.commands(features);
+        require_every_prefix(&script, &commands)?;
+        if script.prefixes().is_empty() {
+            self.add_checkers(&commands)?;
         }
-        let sandbox = Sandbox::new(self.path, self.limit)?;
-        let captures = capture(&sandbox, &Script::parse(self.test.text())?.commands)?;
-        let edits = check::regenerate(&self.test, &captures, &sandbox.paths, overwrite)?;
+        let sandbox = Sandbox::new(self.toolbox, self.file, self.limit)?;
+        let captures = capture(&sandbox, &Script::parse(self.test.text())?.commands(features))?;
+        let edits =
+            check::regenerate(&self.test, &captures, &sandbox.paths_in_output(), overwrite)?;
         let is_hand_written = edits.is_empty();
         let before = self.bytes.clone();
         self.apply(edits);
@@ -96,11 +104,11 @@ impl Updater<'_> {
 
     /// Gives a checker to each command that prints something.
     fn add_checkers(&mut self, commands: &[Command]) -> Result<(), Diagnostic> {
-        let sandbox = Sandbox::new(self.path, self.limit)?;
+        let sandbox = Sandbox::new(self.toolbox, self.file, self.limit)?;
         let output = |index: usize| sandbox.private(&format!("output-{index}"));
         let redirect = |(index, command): (usize, &Command)| {
             let text = format!("{{ :; {}\n}} >{}", command.text, in_command(&output(index)));
-            Command { text, span: command.span }
+            Command { text, ..*command }
         };
         run_quietly(&sandbox, &commands.iter().enumerate().map(redirect).collect::<Vec<_>>())?;
         let prints = |&index: &usize| fs::metadata(output(index)).is_ok_and(|file| file.len() > 0);
@@ -129,6 +137,20 @@ impl Updater<'_> {
     }
 }
 
+/// The directives of a prefix that only another branch of an `%if` reads could not be written again.
+fn require_every_prefix(script: &Script, commands: &[Command]) -> Result<(), Diagnostic> {
+    let mut unread = script.prefixes();
+    for checker in commands.iter().flat_map(Command::checkers) {
+        let read = checker.prefixes();
+        unread.retain(|prefix| !read.contains(prefix));
+    }
+    unread.first().map_or(Ok(()), |prefix| {
+        Err(Diagnostic::error(format!(
+            "`{prefix}` is read only in a branch that is not taken here"
+        )))
+    })
+}
+
 /// Runs the commands with `--record` added to each checker.
 fn capture(sandbox: &Sandbox, commands: &[Command]) -> Result<Vec<Capture>, Diagnostic> {
     let stem = |index: usize| sandbox.private(&format!("capture-{index}"));
@@ -151,7 +173,7 @@ fn capture(sandbox: &Sandbox, commands: &[Command]) -> Result<Vec<Capture>, Diag
 }
 
 fn run_quietly(sandbox: &Sandbox, commands: &[Command]) -> Result<(), Diagnostic> {
-    sandbox.run(commands, Echo::Nothing)?.map_or(Ok(()), Err)
+    Ok(sandbox.run(commands, &Log::ErrorsShown)?)
 }
 
 /// A path as a word of a RUN line, safe from substitution.
@@ -165,9 +187,13 @@ fn recordings(stem: &Path) -> impl Iterator<Item = PathBuf> {
 }
 
 /// `--record`: saves the arguments, each with a NUL after it, then one more NUL, then the input.
-pub(super) fn record(stem: &Path, input: &Path) -> Result<Verdict, Diagnostic> {
-    let arguments = env::args_os().filter(|argument| !argument.is_empty());
-    let mut bytes: Vec<u8> = arguments.flat_map(|argument| nul_terminated(&argument)).collect();
+pub(super) fn record(
+    stem: &Path,
+    arguments: &[OsString],
+    input: &Path,
+) -> Result<Verdict, Diagnostic> {
+    let arguments = arguments.iter().filter(|argument| !argument.is_empty());
+    let mut bytes: Vec<u8> = arguments.flat_map(nul_terminated).collect();
     bytes.push(0);
     bytes.extend(files::read_bytes(input)?);
     let file = recordings(stem).find(|file| !file.exists()).unwrap_or_default();
@@ -183,9 +209,7 @@ fn read_recording(file: &Path, span: Span) -> Result<Capture, Diagnostic> {
     let bytes = files::read_bytes(file)?;
     let end = memchr::memmem::find(&bytes, &[0, 0]).unwrap_or(0);
     let words = String::from_utf8_lossy(&bytes[..end]);
-    let words = spellings::standardize(&Flags::command(), &[], words.split('\0').map(Into::into))?;
-    let flags =
-        Flags::try_parse_from(words).map_err(|error| Diagnostic::error(error.to_string()))?;
+    let flags = Flags::of_command(words.split('\0').map(Into::into).collect())?;
     let output = bytes.get(end + 2..).unwrap_or_default().to_vec();
     Ok(Capture { options: flags.options()?, output: Source::from_bytes("<output>", output), span })
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 /// A simple command, such as one stage of a pipeline.
 #[derive(Default)]
-pub(super) struct Stage {
+pub(in crate::check) struct Stage {
     /// Without their quotes.
     pub words: Vec<String>,
     /// Where each word is.
@@ -13,12 +13,12 @@ pub(super) struct Stage {
 }
 
 /// Cuts a command line at `|`, `||`, `&&`, `;` and parentheses. A comment is left out.
-pub(super) fn stages(line: &str) -> Vec<Stage> {
+pub(in crate::check) fn stages(line: &str) -> Vec<Stage> {
     split(line).0
 }
 
 /// The `#` comment that ends a command line; empty if there is none.
-pub(super) fn comment(line: &str) -> &str {
+pub(in crate::check) fn comment(line: &str) -> &str {
     split(line).1
 }
 
@@ -70,6 +70,47 @@ fn word_at(text: &str) -> (String, usize) {
         }
     }
     (word, text.len())
+}
+
+/// `[not] PROGRAM ARGUMENT... [2>&1]`.
+#[derive(Default)]
+pub(crate) struct PlainStage {
+    /// The program and its arguments, without their quotes.
+    pub words: Vec<String>,
+    pub is_negated: bool,
+    pub merges_errors: bool,
+}
+
+/// The stages of a line that asks nothing of a shell but `|`, `2>&1` and the removal of quotes.
+pub(crate) fn plain_pipeline(line: &str) -> Option<Vec<PlainStage>> {
+    let (mut stages, mut stage) = (Vec::new(), PlainStage::default());
+    let mut rest = line.trim_ascii_start();
+    while !rest.is_empty() {
+        let (word, length) = word_at(rest);
+        match &rest[..length] {
+            "" if rest.starts_with('|') => stages.push(std::mem::take(&mut stage)),
+            _ if stage.merges_errors => return None,
+            "2>&1" => stage.merges_errors = true,
+            "not" if stage.words.is_empty() && !stage.is_negated => stage.is_negated = true,
+            written if is_plain(written) => stage.words.push(word),
+            _ => return None,
+        }
+        rest = rest[length.max(1)..].trim_start_matches([' ', '\t']);
+    }
+    stages.push(stage);
+    stages.iter().all(|stage| !stage.words.is_empty()).then_some(stages)
+}
+
+/// Whether a word, as it is written, has nothing that a shell would expand.
+fn is_plain(word: &str) -> bool {
+    let mut quote = None;
+    let is_literal = |character: char| match (quote, character) {
+        (None, '\'' | '"') => quote.replace(character).is_none(),
+        (Some(open), _) if open == character => quote.take().is_some(),
+        (None, _) => character.is_ascii_alphanumeric() || "_-+=:,./@%".contains(character),
+        (Some(open), _) => open == '\'' || !"$`\\".contains(character),
+    };
+    !word.is_empty() && word.chars().all(is_literal) && quote.is_none()
 }
 
 /// A text as one word of a command.

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::{DEFAULT_PREFIX, shell};
+use super::shell;
+use crate::check::DEFAULT_PREFIX;
 
 /// The names that RUN lines call a checker by.
 const CHECKERS: [&str; 3] = ["graph-check", "%graph-check", "FileCheck"];
