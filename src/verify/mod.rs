@@ -50,7 +50,10 @@ impl Finding {
 
     pub fn into_diagnostic(self, module: &Module, span: Option<Span>) -> Diagnostic {
         let mut diagnostic = match self.site {
-            Site::Op(op) if span.is_none() => module.error(op, self.error.message),
+            Site::Op(op) => {
+                let error = module.error(op, self.error.message);
+                Diagnostic { span: span.or(error.span), ..error }
+            }
             _ => Diagnostic::error(self.error.message).at(span),
         };
         diagnostic.notes.extend(self.note);

@@ -22,6 +22,42 @@ fn row_counts(graph: &proto::Graph) -> FxHashSet<&str> {
     scanning.flat_map(|node| node.input.iter().take(2)).map(String::as_str).collect()
 }
 
+pub(super) struct Input<'g, 'b> {
+    declared: &'g ValueInfo,
+    /// An input that has a default has the type of that.
+    pub typed: ValueInfo,
+    default: Option<&'g proto::Tensor>,
+    binding: Option<&'b Binding<'b>>,
+}
+
+/// The inputs that are not simply initializers.
+pub(super) fn inputs<'g, 'b>(
+    graph: &'g proto::Graph,
+    ir_version: i64,
+    bindings: &'b [Binding<'b>],
+) -> Vec<Input<'g, 'b>> {
+    let initializers: FxHashMap<&str, _> =
+        graph.initializer.iter().map(|tensor| (tensor.name.as_str(), tensor)).collect();
+    let bindings: FxHashMap<&str, _> = bindings.iter().map(|it| (it.name, it)).collect();
+    let row_counts = row_counts(graph);
+    let inputs = graph.input.iter().filter_map(|declared| {
+        let name = declared.name.as_str();
+        let (default, binding) = (initializers.get(name).copied(), bindings.get(name).copied());
+        let may_override = ir_version >= OVERRIDES_SINCE && !row_counts.contains(name);
+        let typed = match default.map(proto::Tensor::ty) {
+            Some(Ok(ty)) => ValueInfo::new(name, &ty),
+            _ => declared.clone(),
+        };
+        (default.is_none() || binding.is_some() || may_override).then_some(Input {
+            declared,
+            typed,
+            default,
+            binding,
+        })
+    });
+    inputs.collect()
+}
+
 /// Refuses a `--bind` that names no input.
 fn check_bindings(bindings: &[Binding<'_>], graph: &proto::Graph) -> Result<(), Diagnostic> {
     let inputs = || graph.input.iter().map(|input| input.name.as_str());
@@ -42,38 +78,23 @@ impl<'a> Importer<'a, '_, '_> {
         ir_version: i64,
         bindings: &[Binding<'_>],
     ) -> Result<(), Diagnostic> {
-        let initializers: FxHashMap<&str, _> =
-            graph.initializer.iter().map(|tensor| (tensor.name.as_str(), tensor)).collect();
-        let row_counts = row_counts(graph);
         check_bindings(bindings, graph)?;
-        let bindings: FxHashMap<&str, _> = bindings.iter().map(|it| (it.name, it)).collect();
-        let is_input = |input: &&ValueInfo| {
-            let name = input.name.as_str();
-            !initializers.contains_key(name)
-                || bindings.contains_key(name)
-                || ir_version >= OVERRIDES_SINCE && !row_counts.contains(name)
-        };
-        let inputs: Vec<&ValueInfo> = graph.input.iter().filter(is_input).collect();
-        // An input that has a default has the type of that.
-        let typed = inputs.iter().map(|&input| match initializers.get(&*input.name) {
-            Some(default) if let Ok(ty) = default.ty() => ValueInfo::new(&input.name, &ty),
-            _ => input.clone(),
-        });
         self.sizes.check_value_names(graph)?;
-        let types = self.sizes.types(&typed.collect::<Vec<_>>())?;
+        let inputs = inputs(graph, ir_version, bindings);
+        let types = inputs.iter().map(|input| self.sizes.input_type(&input.typed, &mut Vec::new()));
+        let types: Vec<Type> = types.collect::<Result<_, _>>()?;
         self.sizes.check_names(graph)?;
         let (mut values, mut defaults, mut taken) = (Vec::new(), Vec::new(), FxHashSet::default());
-        for (input, ty) in inputs.into_iter().zip(types) {
-            let name = input.name.as_str();
-            let value = match bindings.get(name) {
+        for (Input { declared, default, binding, .. }, ty) in inputs.into_iter().zip(types) {
+            let value = match binding {
                 Some(binding) => self.bound_input(binding, &ty)?,
                 None => {
-                    let argument = self.argument(main, input, ty, &mut taken);
-                    defaults.extend(initializers.get(name).map(|&default| (argument, default)));
+                    let argument = self.argument(main, declared, ty, &mut taken);
+                    defaults.extend(default.map(|default| (argument, default)));
                     argument
                 }
             };
-            values.push((name, value));
+            values.push((declared.name.as_str(), value));
         }
         self.defaults(defaults)?;
 

@@ -70,7 +70,16 @@ pub(crate) fn import(bytes: Bytes, options: &ImportOptions<'_>) -> Result<Import
         graph.ok_or_else(|| Diagnostic::error("this is no ONNX model: it has no graph"))?;
     let made_up_names = functions::expand_calls(&mut graph, &model.functions)?;
     let weights = Arc::new(Weights::new(bytes, options));
-    let translate = |graph: &_| translate(&model, graph, &made_up_names, &weights, options);
+    let translate_with = |graph: &_, dims: &[_]| {
+        let sizes = Sizes::new(dims, options.types);
+        translate(&model, graph, &made_up_names, &weights, sizes, options.bindings)
+    };
+    let inputs = interface::inputs(&graph, model.ir_version, options.bindings);
+    Sizes::new(options.dims, options.types)
+        .check_inputs(inputs.iter().map(|it| &it.typed), |dims| {
+            translate_with(&graph, dims).is_ok()
+        })?;
+    let translate = |graph: &_| translate_with(graph, options.dims);
     // Nearly all models are sorted, and need not pay for a sort.
     translate(&graph).or_else(|error| match order::sort_nodes(&mut graph) {
         true => translate(&graph),
@@ -83,7 +92,8 @@ fn translate(
     graph: &proto::Graph,
     made_up_names: &FxHashSet<String>,
     weights: &Arc<Weights>,
-    options: &ImportOptions<'_>,
+    sizes: Sizes<'_>,
+    bindings: &[Binding<'_>],
 ) -> Result<Imported, Diagnostic> {
     let opsets = opsets(model)?;
     let read_tensor = |tensor: &proto::Tensor| weights.elements(tensor);
@@ -94,7 +104,7 @@ fn translate(
         let mut importer = Importer {
             build: Builder::new(rewriter, main),
             opsets,
-            sizes: Sizes::new(options.dims, options.types),
+            sizes,
             weights,
             read_tensor: &read_tensor,
             scopes: Vec::new(),
@@ -104,7 +114,7 @@ fn translate(
             blockers: Blockers::default(),
             opaque_nodes: Vec::new(),
         };
-        let outcome = importer.entry(main, graph, model.ir_version, options.bindings);
+        let outcome = importer.entry(main, graph, model.ir_version, bindings);
         outcome.map(|()| (main, importer.sources, importer.opaque_nodes))
     })?;
     module.rewrite(|rewriter| sources.annotate(rewriter, main, model, graph, made_up_names));

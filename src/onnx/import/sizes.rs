@@ -39,23 +39,41 @@ impl<'a> Sizes<'a> {
         }
     }
 
-    /// The types of the inputs, or one error that lists all their unbound sizes.
-    pub fn types(&self, inputs: &[ValueInfo]) -> Result<Vec<Type>, Diagnostic> {
-        let mut unbound = Vec::new();
-        let types = inputs.iter().map(|input| {
-            let has_no_shape = input.tensor_type().is_some_and(|ty| ty.shape.is_none());
-            if let (Some(given), true) = (self.given_type(&input.name), has_no_shape) {
-                return Ok(given.clone());
-            }
-            self.ty(input, &mut unbound).map_err(|why| {
-                let mut error = Diagnostic::error(format!("cannot import `{}`: {why}", input.name));
-                let flag = example_flag("type", &input.name, "2x3xf32");
-                error.help = has_no_shape.then(|| format!("give its type, as in `{flag}`"));
-                error
-            })
-        });
-        let types = types.collect::<Result<_, _>>()?;
-        if unbound.is_empty() { Ok(types) } else { Err(self.unbound_error(&unbound)) }
+    /// As [`Self::ty`], but `--type` serves for an input with no shape.
+    pub fn input_type(
+        &self,
+        input: &ValueInfo,
+        unbound: &mut Vec<String>,
+    ) -> Result<Type, Diagnostic> {
+        let has_no_shape = input.tensor_type().is_some_and(|ty| ty.shape.is_none());
+        if let (Some(given), true) = (self.given_type(&input.name), has_no_shape) {
+            return Ok(given.clone());
+        }
+        self.ty(input, unbound).map_err(|why| {
+            let mut error = Diagnostic::error(format!("cannot import `{}`: {why}", input.name));
+            let flag = example_flag("type", &input.name, "2x3xf32");
+            error.help = has_no_shape.then(|| format!("give its type, as in `{flag}`"));
+            error
+        })
+    }
+
+    /// One error that lists the unbound sizes of all inputs. `imports` says whether the model does
+    /// with some sizes, so that the example is one that works.
+    pub fn check_inputs<'i>(
+        &self,
+        inputs: impl Iterator<Item = &'i ValueInfo>,
+        imports: impl Fn(&[(String, usize)]) -> bool,
+    ) -> Result<(), Diagnostic> {
+        let (mut unbound, mut seen) = (Vec::new(), FxHashSet::default());
+        for input in inputs {
+            self.input_type(input, &mut unbound)?;
+        }
+        unbound.retain(|name| seen.insert(name.clone()));
+        if unbound.is_empty() {
+            return Ok(());
+        }
+        let example = example_sizes(&unbound, |sizes| imports(&[self.given, sizes].concat()));
+        Err(self.unbound_error(&example))
     }
 
     /// An unbound size counts as 1, and its name goes into `unbound`. Any size may be called
@@ -143,12 +161,11 @@ impl<'a> Sizes<'a> {
         Ok(())
     }
 
-    fn unbound_error(&self, unbound: &[String]) -> Diagnostic {
-        let mut seen = FxHashSet::default();
-        let names: Vec<&str> =
-            unbound.iter().map(String::as_str).filter(|&n| seen.insert(n)).collect();
+    fn unbound_error(&self, example: &[(String, usize)]) -> Diagnostic {
+        let names: Vec<&str> = example.iter().map(|(name, _)| name.as_str()).collect();
         let listed: Vec<String> = names.iter().map(|name| format!("`{name}`")).collect();
-        let flags: Vec<String> = names.iter().map(|name| example_flag("dim", name, "1")).collect();
+        let flags = example.iter().map(|(name, size)| example_flag("dim", name, &size.to_string()));
+        let flags: Vec<String> = flags.collect();
         let mut error =
             Diagnostic::error(format!("the model has unbound sizes: {}", listed.join(", ")))
                 .with_help(format!("give each a value, as in `{}`", flags.join(" ")));
@@ -160,6 +177,24 @@ impl<'a> Sizes<'a> {
         }
         error
     }
+}
+
+/// Sizes that work, of which as many as is easy are 1. A convolution needs more than that.
+fn example_sizes(
+    names: &[String],
+    works: impl Fn(&[(String, usize)]) -> bool,
+) -> Vec<(String, usize)> {
+    const MOST_SHRUNK: usize = 8;
+    let all = |size| names.iter().map(|name| (name.clone(), size)).collect::<Vec<_>>();
+    let found = [1, 32, 512].into_iter().map(all).find(|sizes| works(sizes));
+    let mut sizes = found.unwrap_or_else(|| all(1));
+    for index in 0..sizes.len().min(MOST_SHRUNK) {
+        let size = std::mem::replace(&mut sizes[index].1, 1);
+        if size > 1 && !works(&sizes) {
+            sizes[index].1 = size;
+        }
+    }
+    sizes
 }
 
 /// Each axis of a value, with each name that `--dim` can call it by.

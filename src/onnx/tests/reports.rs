@@ -115,3 +115,14 @@ fn sizes_and_types_that_the_file_lacks_can_be_given() {
     input.ty.as_mut().unwrap().tensor_type.as_mut().unwrap().shape = None;
     assert!(follow_advice(&shapeless, "--type").module.to_string().contains("%x: tensor<2xf32>"));
 }
+
+#[test]
+fn the_example_for_unbound_sizes_is_one_that_imports() {
+    let window = vec![Attribute::ints("kernel_shape", [5])];
+    let mut model = model(vec![node("MaxPool", "x", "y", window)]);
+    let mut input = ValueInfo::new("x", &ty(ElemType::F32, &[1, 1, 1]));
+    let shape = input.ty.as_mut().unwrap().tensor_type.as_mut().unwrap().shape.as_mut().unwrap();
+    (shape.dim[0].dim_value, shape.dim[2].dim_value) = (None, None);
+    main_graph(&mut model).input[0] = input;
+    assert_refused(&model, "`--dim x:0=1 --dim x:2=32`");
+}

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Builder;
-use super::attributes::Value;
+use super::values::Value;
 use crate::base::{Diagnostic, Span, Suggester};
 use crate::ir::{Attr, ElemType, LocationId, MAX_NESTING, TypeId};
 use crate::text::literal;
@@ -43,6 +43,8 @@ impl Meaning {
 pub(super) struct Aliases<'s> {
     /// Where each is defined, and as what.
     defined: FxHashMap<&'s str, (Span, Meaning)>,
+    /// In the order of their definitions.
+    names: Vec<&'s str>,
     /// What the uses of aliases and resources have stood for so far.
     expanded_bytes: usize,
     suggester: Suggester,
@@ -58,6 +60,7 @@ impl<'s> Builder<'s> {
             return self.report(error.with_note(first, "first defined here"));
         }
         self.aliases.defined.insert(text, (name.span, meaning));
+        self.aliases.names.push(text);
     }
 
     pub fn define_type(&mut self, name: Lexeme, ty: Lexeme) {
@@ -84,10 +87,8 @@ impl<'s> Builder<'s> {
     fn meaning(&mut self, name: Span) -> Option<&Meaning> {
         let text = &self.text[name.range()];
         if !self.aliases.defined.contains_key(text) && !self.is_over_error_limit() {
-            let Aliases { defined, suggester, .. } = &mut self.aliases;
-            let mut names: Vec<_> = defined.iter().map(|(&name, &(at, _))| (at, name)).collect();
-            names.sort_unstable();
-            let hint = suggester.did_you_mean("", text, names.iter().map(|&(_, name)| Some(name)));
+            let Aliases { names, suggester, .. } = &mut self.aliases;
+            let hint = suggester.did_you_mean("", text, names.iter().rev().copied().map(Some));
             self.error(name, format!("`{text}` is not defined before this{hint}"));
         }
         self.aliases.defined.get(text).map(|(_, meaning)| meaning)

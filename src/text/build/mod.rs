@@ -15,6 +15,7 @@ mod locations;
 mod ops;
 mod scopes;
 mod unresolved;
+mod values;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -73,6 +74,7 @@ pub(super) struct Builder<'s> {
     function: functions::Header,
     properties: generic_functions::Properties,
     attrs: attributes::Pending,
+    value: values::Pending,
     aliases: aliases::Aliases<'s>,
     locations: locations::Pending,
     /// Read when they are first needed. Inside is `None` if they are malformed.
@@ -122,6 +124,7 @@ impl<'s> Builder<'s> {
             function: functions::Header::default(),
             properties: generic_functions::Properties::default(),
             attrs: attributes::Pending::default(),
+            value: values::Pending::default(),
             aliases: aliases::Aliases::default(),
             locations: locations::Pending::default(),
             resources: None,
