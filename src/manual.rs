@@ -4,7 +4,7 @@
 use std::fmt::Write;
 
 use crate::base::{Budget, unified_diff};
-use crate::dialect::{AttrDefault, AttrSpec, Effect, OpKind};
+use crate::dialect::{AttrDefault, AttrKind, AttrSpec, Effect, OpKind};
 use crate::ir::Module;
 use crate::passes::{ALL, Pass, PassManager, Pipeline};
 
@@ -52,13 +52,17 @@ fn the_op_reference_is_current() {
 }
 
 fn attr_entry(attr: &AttrSpec) -> String {
-    let entry = format!("`{}`: {}", attr.name, attr.kind.describe());
+    let entry = match attr.kind {
+        AttrKind::Word(words) => format!("`{}`: one of \"{}\"", attr.name, words.join("\", \"")),
+        kind => format!("`{}`: {}", attr.name, kind.describe()),
+    };
     let default = match attr.default {
         AttrDefault::Required => return entry,
         AttrDefault::Absent => return format!("[{entry}]"),
         AttrDefault::Int(each) if attr.kind.is_list() => format!("all {each}"),
         AttrDefault::Int(value) => value.to_string(),
         AttrDefault::Float(value) => format!("{value:?}"),
+        AttrDefault::Word(_) => "the first".to_owned(),
         AttrDefault::AllAxes => "every axis".to_owned(),
         AttrDefault::ReversedAxes => "the axes in reverse".to_owned(),
     };

@@ -29,10 +29,23 @@ LEAST_EXPORTED = 803
 
 # The inputs that decide the shape of a result, or which op a node is.
 SHAPE_LIKE = {
+    "AffineGrid": [1],
+    "BlackmanWindow": [0],
+    "CenterCropPad": [1],
+    "Col2Im": [1, 2],
+    "Compress": [1],
     "ConstantOfShape": [0],
+    "CumProd": [1],
+    "CumSum": [1],
+    "DFT": [1, 2],
     "Dropout": [1, 2],
     "Expand": [1],
+    "HammingWindow": [0],
+    "HannWindow": [0],
     "Loop": [0, 1],
+    "MaxUnpool": [2],
+    "MelWeightMatrix": [0, 1],
+    "OneHot": [1],
     "Pad": [1, 3],
     "Range": [0, 1, 2],
     "ReduceL1": [1],
@@ -47,14 +60,18 @@ SHAPE_LIKE = {
     "ReduceSumSquare": [1],
     "Reshape": [1],
     "Resize": [1, 2, 3],
+    "STFT": [1, 3],
     "Slice": [1, 2, 3, 4],
     "Split": [1],
     "Squeeze": [1],
     "Tile": [1],
     "TopK": [1],
+    "Unpack": [1],
     "Unsqueeze": [1],
     "Upsample": [1],
 }
+
+BFLOAT16_RTOL = 2.0**-6
 
 OPAQUE = "cannot run the opaque op"
 
@@ -141,11 +158,13 @@ def expect_result_types(tools: Tools, model: Path, wanted: list[Array]) -> None:
 
 
 def expect_wanted(results: list[Array], wanted: list[Array], case: TestCase) -> None:
-    """An expanded test wants the numbers of the op that it expands, which rounds less often."""
+    """An expanded test wants the numbers of the op that it expands, which rounds less often.
+    ONNX's own runner also allows any bfloat16 result two units in the last place."""
     for result, output in zip(results, wanted, strict=True):
         is_inexact = "_expanded" in case.name and portable(output).dtype.kind == "f"
         ulp = epsilon(output) if is_inexact else 0
-        expect_close([result], [output], rtol=max(case.rtol, 2 * ulp), atol=max(case.atol, ulp))
+        rtol = max(case.rtol, 2 * ulp, BFLOAT16_RTOL * (output.dtype.name == "bfloat16"))
+        expect_close([result], [output], rtol=rtol, atol=max(case.atol, ulp))
 
 
 def epsilon(floats: Array) -> float:

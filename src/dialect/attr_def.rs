@@ -187,6 +187,24 @@ impl AttrDef<String> {
     }
 }
 
+impl AttrDef<&'static str> {
+    /// One of some strings: by default, the first.
+    pub(crate) const fn word(name: &'static str, words: &'static [&'static str]) -> Self {
+        Self::new(name, AttrKind::Word(words), |field| field.word())
+            .with_default(AttrDefault::Word(words[0]))
+    }
+}
+
+impl AttrDef<Option<Vec<f32>>> {
+    /// A list of numbers that may be left out.
+    pub(crate) const fn floats(name: &'static str) -> Self {
+        let floats = Self::new(name, AttrKind::Floats, |field| field.floats());
+        let spec =
+            AttrSpec { held_as: Some(ElemType::F32), default: AttrDefault::Absent, ..floats.spec };
+        Self { spec, ..floats }
+    }
+}
+
 impl AttrSpec {
     /// Checks a well-formed attribute against the first operand, so that reading it cannot fail.
     pub(super) fn check(&self, attrs: &Attrs, first: Option<&Type>) -> Result<(), OpError> {
@@ -198,6 +216,8 @@ impl AttrSpec {
             AttrKind::Axis => field.axis().map(drop),
             AttrKind::Axes | AttrKind::Permutation => field.axes().map(drop),
             AttrKind::Float if field.spec.held_as.is_none() => field.element().map(drop),
+            AttrKind::Word(_) => field.word().map(drop),
+            AttrKind::Floats => field.floats().map(drop),
             kind if kind.is_list() => field.entries().map(drop),
             _ => Ok(()),
         })
@@ -249,6 +269,19 @@ impl Field<'_> {
             _ => return Err(self.malformed()),
         };
         Ok(f64::decode(elem, bits))
+    }
+
+    fn floats(self) -> Result<Option<Vec<f32>>, OpError> {
+        let entry = |entry| Ok(Self { value: Some(entry), ..self }.float()? as f32);
+        self.value.and_then(Attr::as_list).map(|list| list.iter().map(entry).collect()).transpose()
+    }
+
+    fn word(self) -> Result<&'static str, OpError> {
+        let (AttrKind::Word(words), Some(Attr::Str(written))) = (self.spec.kind, self.value) else {
+            return Err(self.malformed());
+        };
+        let unknown = || self.error(format!("`{}` must be one of {words:?}", self.spec.name));
+        words.iter().copied().find(|word| word.as_bytes() == &**written).ok_or_else(unknown)
     }
 
     fn element(self) -> Result<u64, OpError> {

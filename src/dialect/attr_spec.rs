@@ -23,6 +23,7 @@ pub(crate) enum AttrDefault {
     /// For a list, this is each entry.
     Int(i64),
     Float(f64),
+    Word(&'static str),
     AllAxes,
     ReversedAxes,
 }
@@ -51,6 +52,7 @@ impl AttrSpec {
             (AttrDefault::Int(entry), Some(length)) => Attr::ints((0..length).map(|_| entry)),
             (AttrDefault::Int(value), None) => Attr::Int(value),
             (AttrDefault::Float(value), _) => Attr::Float(value),
+            (AttrDefault::Word(word), _) => Attr::string(word),
             (AttrDefault::AllAxes, _) => Attr::ints(0..rank as i64),
             (AttrDefault::ReversedAxes, _) => Attr::ints((0..rank as i64).rev()),
         })
@@ -81,7 +83,11 @@ pub(crate) enum AttrKind {
     Int,
     Axis,
     Float,
+    /// A list of numbers.
+    Floats,
     Str,
+    /// One of these strings.
+    Word(&'static [&'static str]),
     Elem,
     Axes,
     Permutation,
@@ -98,6 +104,7 @@ pub(crate) enum AttrKind {
 }
 
 impl AttrKind {
+    /// Whether it is a list of integers.
     pub fn is_list(self) -> bool {
         matches!(self, Self::Axes | Self::Shape) || self.length(0).is_some()
     }
@@ -117,9 +124,9 @@ impl AttrKind {
             Attr::Flag => self == Self::Flag,
             Attr::Int(_) => matches!(self, Self::Int | Self::Axis | Self::Float | Self::IntOrInts),
             Attr::Float(_) | Attr::Decimal(_) => self == Self::Float,
-            Attr::Str(_) => self == Self::Str,
+            Attr::Str(_) => matches!(self, Self::Str | Self::Word(_)),
             Attr::Elem(_) => self == Self::Elem,
-            Attr::List(_) => self.is_list() || self == Self::IntOrInts,
+            Attr::List(_) => self.is_list() || matches!(self, Self::IntOrInts | Self::Floats),
             Attr::Dense(_) => self == Self::Dense,
             Attr::Symbol(_) => self == Self::Symbol,
             Attr::Bool(_) => false,
@@ -131,7 +138,8 @@ impl AttrKind {
             Self::Flag => "a flag",
             Self::Int | Self::Axis => "an integer",
             Self::Float => "a number",
-            Self::Str => "a string",
+            Self::Floats => "a list of numbers",
+            Self::Str | Self::Word(_) => "a string",
             Self::Elem => "an element type",
             Self::IntOrInts => "an integer or a list of integers",
             Self::Dense => "a tensor",

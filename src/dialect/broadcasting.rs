@@ -15,7 +15,11 @@ const fn arithmetic(name: &'static str, summary: &'static str) -> OpDef {
 }
 
 const fn logical(name: &'static str, summary: &'static str) -> OpDef {
-    binary(name, summary).infer(|op| compare(op, Elems::Booleans))
+    binary(name, summary).infer(|op| broadcast(op, op.shared_elem(0..2, Elems::Bits)?))
+}
+
+const fn shift(name: &'static str, summary: &'static str) -> OpDef {
+    binary(name, summary).infer(|op| broadcast(op, op.shared_elem(0..2, Elems::Integers)?))
 }
 
 pub(super) const ADD: OpDef =
@@ -64,7 +68,7 @@ pub(super) const MAX: OpDef = arithmetic("max", "The larger; NaN if either is.")
     .evaluate(|op, out| zip(op, out, float_max, i128::max));
 
 pub(super) const MIN: OpDef = arithmetic("min", "The smaller; NaN if either is.")
-    .evaluate(|op, out| zip(op, out, |a, b| if a <= b || a.is_nan() { a } else { b }, i128::min));
+    .evaluate(|op, out| zip(op, out, float_min, i128::min));
 
 pub(super) const EQUAL: OpDef = binary("equal", "`a == b`, as `i1`.")
     .infer(|op| compare(op, Elems::Any))
@@ -78,11 +82,19 @@ pub(super) const GREATER: OpDef = binary("greater", "`a > b`, as `i1`.")
     .infer(|op| compare(op, Elems::Numbers))
     .evaluate(|op, out| zip(op, out, |a, b| (a > b).into(), |a, b| (a > b).into()));
 
-pub(super) const AND: OpDef =
-    logical("and", "Logical conjunction.").evaluate(|op, out| zip(op, out, f64::min, i128::min));
+pub(super) const AND: OpDef = logical("and", "Logical conjunction, of each bit of integers.")
+    .evaluate(|op, out| zip_integers(op, out, |a, b| a & b));
 
-pub(super) const OR: OpDef =
-    logical("or", "Logical disjunction.").evaluate(|op, out| zip(op, out, f64::max, i128::max));
+pub(super) const OR: OpDef = logical("or", "Logical disjunction, of each bit of integers.")
+    .evaluate(|op, out| zip_integers(op, out, |a, b| a | b));
+
+pub(super) const SHIFT_LEFT: OpDef =
+    shift("shift_left", "Moves the bits of `a` up by `b` places. A negative `b` moves all out.")
+        .evaluate(|op, out| zip_integers(op, out, |a, b| a << places(b)));
+
+pub(super) const SHIFT_RIGHT: OpDef =
+    shift("shift_right", "As `shift_left`, but down. A signed `a` keeps its sign.")
+        .evaluate(|op, out| zip_integers(op, out, |a, b| a >> places(b)));
 
 pub(super) const SELECT: OpDef =
     OpDef::pure("select", &["cond", "a", "b"], "`a` where `cond` is true, and `b` elsewhere.")
@@ -131,8 +143,21 @@ fn zip(
     }
 }
 
+fn zip_integers(op: &Inputs<'_>, out: &mut Tensor, f: fn(i128, i128) -> i128) {
+    kernels::zip(out, (op.operands[0], op.operands[1]), f);
+}
+
 pub(super) fn float_max(a: f64, b: f64) -> f64 {
     if a >= b || a.is_nan() { a } else { b }
+}
+
+pub(super) fn float_min(a: f64, b: f64) -> f64 {
+    if a <= b || a.is_nan() { a } else { b }
+}
+
+/// No element has more than 64 bits, so a shift by 64 moves all out.
+fn places(amount: i128) -> i128 {
+    if amount < 0 { 64 } else { amount.min(64) }
 }
 
 fn integer_power(base: i128, exponent: i128) -> i128 {

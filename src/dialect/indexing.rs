@@ -2,7 +2,7 @@
 
 use super::rearranging::agree_off_axis;
 use super::{Attr, AttrDef, Cost, Elems, Inputs, OpDef, OpError, Part, Signature};
-use crate::tensor::{Shape, Type};
+use crate::tensor::{Shape, Tensor, Type};
 
 pub(crate) const GATHER_AXIS: AttrDef<usize> = AXIS.or(0);
 pub(crate) const AXIS: AttrDef<usize> = AttrDef::axis("axis");
@@ -20,14 +20,7 @@ pub(super) const GATHER: OpDef = OpDef::pure(
     let shape = [&data.shape()[..axis], indices.shape(), &data.shape()[axis + 1..]].concat();
     Ok(Type::new(data.elem(), &shape)?)
 })
-.precondition(|op| {
-    let size = op.operands[0].shape()[op.get(GATHER_AXIS)] as i128;
-    match op.operands[1].numbers::<i128>().find(|index| !(-size..size).contains(index)) {
-        Some(index) => Err(Part::Operand(1)
-            .error(format!("index {index} is out of range for an axis of size {size}"))),
-        None => Ok(()),
-    }
-})
+.precondition(check_along_axis)
 .evaluate(|op, out| {
     let (data, indices) = (op.operands[0], op.operands[1]);
     let (outer, size, inner) = data.ty().around_axis(op.get(GATHER_AXIS));
@@ -88,6 +81,21 @@ pub(super) const DYNAMIC_UPDATE: OpDef = OpDef::pure(
     starts.enumerate().for_each(|(block, to)| out.copy_run(to, part, block * run, run));
 })
 .cost(|op| Cost::per_element(op.operands[2], 1).heavy());
+
+/// Checks that each index in operand 1 fits the [`GATHER_AXIS`] of operand 0.
+pub(super) fn check_along_axis(op: &Inputs<'_>) -> Result<(), OpError> {
+    check_indices(op.operands[1], &[op.operands[0].shape()[op.get(GATHER_AXIS)]])
+}
+
+/// Checks indices, which are operand 1, against each of `sizes` in turn.
+pub(super) fn check_indices(indices: &Tensor, sizes: &[usize]) -> Result<(), OpError> {
+    let mut pairs = indices.numbers::<i128>().zip(sizes.iter().map(|&size| size as i128).cycle());
+    match pairs.find(|&(index, size)| !(-size..size).contains(&index)) {
+        Some((index, size)) => Err(Part::Operand(1)
+            .error(format!("index {index} is out of range for an axis of size {size}"))),
+        None => Ok(()),
+    }
+}
 
 /// Checks `start`, and gives the axis.
 fn sliced_axis(op: &Signature<'_>) -> Result<usize, OpError> {

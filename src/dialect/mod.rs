@@ -55,10 +55,15 @@ mod view;
 // The families of ops.
 pub(crate) mod broadcasting;
 pub(crate) mod contracting;
+pub(crate) mod convolving;
 pub(crate) mod indexing;
 pub(crate) mod normalizing;
+pub(crate) mod ordering;
 pub(crate) mod placed;
+pub(crate) mod quantizing;
 pub(crate) mod rearranging;
+pub(crate) mod resampling;
+pub(crate) mod scattering;
 pub(crate) mod structure;
 pub(crate) mod unary;
 pub(crate) mod windowed;
@@ -119,11 +124,25 @@ ops! {
     Abs = unary::ABS,
     Exp = unary::EXP,
     Log = unary::LOG,
+    Expm1 = unary::EXPM1,
+    Log1p = unary::LOG1P,
     Sqrt = unary::SQRT,
     Sin = unary::SIN,
     Cos = unary::COS,
+    Tan = unary::TAN,
+    Asin = unary::ASIN,
+    Acos = unary::ACOS,
+    Atan = unary::ATAN,
+    Sinh = unary::SINH,
+    Cosh = unary::COSH,
     Tanh = unary::TANH,
+    Asinh = unary::ASINH,
+    Acosh = unary::ACOSH,
+    Atanh = unary::ATANH,
     Erf = unary::ERF,
+    Floor = unary::FLOOR,
+    Ceil = unary::CEIL,
+    Round = unary::ROUND,
     Relu = unary::RELU,
     Sigmoid = unary::SIGMOID,
     Not = unary::NOT,
@@ -143,22 +162,41 @@ ops! {
     Greater = broadcasting::GREATER,
     And = broadcasting::AND,
     Or = broadcasting::OR,
+    ShiftLeft = broadcasting::SHIFT_LEFT,
+    ShiftRight = broadcasting::SHIFT_RIGHT,
     Select = broadcasting::SELECT,
 
     Matmul = contracting::MATMUL,
     Softmax = contracting::SOFTMAX,
+    LogSoftmax = contracting::LOG_SOFTMAX,
     ReduceSum = contracting::REDUCE_SUM,
     ReduceMean = contracting::REDUCE_MEAN,
     ReduceMax = contracting::REDUCE_MAX,
+    ReduceMin = contracting::REDUCE_MIN,
+    ReduceProd = contracting::REDUCE_PROD,
+    Cumsum = contracting::CUMSUM,
+    Cumprod = contracting::CUMPROD,
 
-    Conv = windowed::CONV,
+    Argmax = ordering::ARGMAX,
+    Argmin = ordering::ARGMIN,
+    TopK = ordering::TOP_K,
+
+    Conv = convolving::CONV,
+    ConvTranspose = convolving::CONV_TRANSPOSE,
     MaxPool = windowed::MAX_POOL,
     AveragePool = windowed::AVERAGE_POOL,
     GlobalMaxPool = windowed::GLOBAL_MAX_POOL,
     GlobalAveragePool = windowed::GLOBAL_AVERAGE_POOL,
+    Resize = resampling::RESIZE,
 
     BatchNorm = normalizing::BATCH_NORM,
     LayerNorm = normalizing::LAYER_NORM,
+
+    Quantize = quantizing::QUANTIZE,
+    Dequantize = quantizing::DEQUANTIZE,
+    DynamicQuantize = quantizing::DYNAMIC_QUANTIZE,
+    IntegerMatmul = quantizing::INTEGER_MATMUL,
+    IntegerConv = quantizing::INTEGER_CONV,
 
     Reshape = rearranging::RESHAPE,
     Transpose = rearranging::TRANSPOSE,
@@ -171,6 +209,10 @@ ops! {
     Gather = indexing::GATHER,
     DynamicSlice = indexing::DYNAMIC_SLICE,
     DynamicUpdate = indexing::DYNAMIC_UPDATE,
+    GatherElements = scattering::GATHER_ELEMENTS,
+    GatherNd = scattering::GATHER_ND,
+    ScatterElements = scattering::SCATTER_ELEMENTS,
+    ScatterNd = scattering::SCATTER_ND,
 
     IpuCopy = placed::IPU_COPY,
     HostLoad = placed::HOST_LOAD,

@@ -127,7 +127,7 @@ fn resize_slice(op: &TypedOp<'_>, resize: &dyn Fn(usize) -> usize) -> Attrs {
     op.attrs_with(STARTS, Attr::sizes(&starts)).with(ENDS.name(), Attr::sizes(&ends))
 }
 
-fn resized(ty: &Type, resize: &dyn Fn(usize) -> usize) -> Shape {
+pub(super) fn resized(ty: &Type, resize: &dyn Fn(usize) -> usize) -> Shape {
     ty.shape().iter().copied().map(resize).collect()
 }
 
@@ -144,7 +144,7 @@ fn with_element_count(mut wanted: Shape, mut elements: usize) -> Shape {
 }
 
 /// The entries of a `shape`, with a 1 in place of the one at `inferred`.
-fn sizes(written: &[i64], inferred: Option<usize>) -> Result<Shape, OpError> {
+pub(super) fn sizes(written: &[i64], inferred: Option<usize>) -> Result<Shape, OpError> {
     let size_of = |(index, size): (usize, i64)| match usize::try_from(size) {
         Ok(size) => Ok(size),
         Err(_) if inferred == Some(index) => Ok(1),

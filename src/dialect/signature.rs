@@ -19,6 +19,8 @@ pub enum Elems {
     Integers,
     /// `i1`.
     Booleans,
+    /// Integers and `i1`.
+    Bits,
 }
 
 /// A verified op, with the types of its operands and results.
@@ -84,6 +86,7 @@ impl Signature<'_> {
             Elems::Floats if !ty.elem().is_float() => "float",
             Elems::Integers if !ty.elem().is_integer() => "integer",
             Elems::Booleans if ty.elem() != ElemType::I1 => "i1",
+            Elems::Bits if ty.elem().is_float() => "i1 or integer",
             _ => return Ok(ty),
         };
         Err(Part::Operand(index)

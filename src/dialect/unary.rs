@@ -34,6 +34,12 @@ pub(super) const EXP: OpDef =
 pub(super) const LOG: OpDef =
     on_floats("log", "The natural logarithm.").evaluate(|op, out| map(op, out, libm::log));
 
+pub(super) const EXPM1: OpDef = on_floats("expm1", "`exp(x) - 1`, accurate near 0.")
+    .evaluate(|op, out| map(op, out, libm::expm1));
+
+pub(super) const LOG1P: OpDef = on_floats("log1p", "`log(1 + x)`, accurate near 0.")
+    .evaluate(|op, out| map(op, out, libm::log1p));
+
 pub(super) const SQRT: OpDef =
     on_floats("sqrt", "The square root.").evaluate(|op, out| map(op, out, f64::sqrt));
 
@@ -43,11 +49,47 @@ pub(super) const SIN: OpDef =
 pub(super) const COS: OpDef =
     on_floats("cos", "The cosine.").evaluate(|op, out| map(op, out, libm::cos));
 
+pub(super) const TAN: OpDef =
+    on_floats("tan", "The tangent.").evaluate(|op, out| map(op, out, libm::tan));
+
+pub(super) const ASIN: OpDef =
+    on_floats("asin", "The inverse of `sin`.").evaluate(|op, out| map(op, out, libm::asin));
+
+pub(super) const ACOS: OpDef =
+    on_floats("acos", "The inverse of `cos`.").evaluate(|op, out| map(op, out, libm::acos));
+
+pub(super) const ATAN: OpDef =
+    on_floats("atan", "The inverse of `tan`.").evaluate(|op, out| map(op, out, libm::atan));
+
+pub(super) const SINH: OpDef =
+    on_floats("sinh", "The hyperbolic sine.").evaluate(|op, out| map(op, out, libm::sinh));
+
+pub(super) const COSH: OpDef =
+    on_floats("cosh", "The hyperbolic cosine.").evaluate(|op, out| map(op, out, libm::cosh));
+
 pub(super) const TANH: OpDef =
     on_floats("tanh", "The hyperbolic tangent.").evaluate(|op, out| map(op, out, libm::tanh));
 
+pub(super) const ASINH: OpDef =
+    on_floats("asinh", "The inverse of `sinh`.").evaluate(|op, out| map(op, out, libm::asinh));
+
+pub(super) const ACOSH: OpDef =
+    on_floats("acosh", "The inverse of `cosh`.").evaluate(|op, out| map(op, out, libm::acosh));
+
+pub(super) const ATANH: OpDef =
+    on_floats("atanh", "The inverse of `tanh`.").evaluate(|op, out| map(op, out, libm::atanh));
+
 pub(super) const ERF: OpDef =
     on_floats("erf", "The error function.").evaluate(|op, out| map(op, out, libm::erf));
+
+pub(super) const FLOOR: OpDef = on_floats("floor", "Rounds down to a whole number.")
+    .evaluate(|op, out| map(op, out, f64::floor));
+
+pub(super) const CEIL: OpDef =
+    on_floats("ceil", "Rounds up to a whole number.").evaluate(|op, out| map(op, out, f64::ceil));
+
+pub(super) const ROUND: OpDef = on_floats("round", "The nearest whole number, with ties to even.")
+    .evaluate(|op, out| map(op, out, f64::round_ties_even));
 
 pub(super) const RELU: OpDef = on_numbers("relu", "`max(x, 0)`; NaN stays NaN.")
     .evaluate(|op, out| map_numbers(op, out, |x| if x < 0.0 { 0.0 } else { x }, |x| x.max(0)));
@@ -55,9 +97,12 @@ pub(super) const RELU: OpDef = on_numbers("relu", "`max(x, 0)`; NaN stays NaN.")
 pub(super) const SIGMOID: OpDef = on_floats("sigmoid", "`1 / (1 + exp(-x))`.")
     .evaluate(|op, out| map(op, out, |x: f64| 1.0 / (1.0 + libm::exp(-x))));
 
-pub(super) const NOT: OpDef = unary("not", "Logical negation.")
-    .infer(|op| keep_type(op, Elems::Booleans))
-    .evaluate(|op, out| map(op, out, |x: i128| 1 - x));
+pub(super) const NOT: OpDef = unary("not", "Logical negation, of each bit of an integer.")
+    .infer(|op| keep_type(op, Elems::Bits))
+    .evaluate(|op, out| {
+        let mask = if out.elem() == ElemType::I1 { 1 } else { -1 };
+        map(op, out, |x: i128| x ^ mask)
+    });
 
 pub(super) const SCALE: OpDef =
     on_numbers("scale", "`x` times `factor`, which is first converted to the element type.")

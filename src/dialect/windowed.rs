@@ -1,15 +1,15 @@
-//! Convolution and pooling. Their operand is `batch × channels × spatial...`, and each of their
-//! lists has an entry for each spatial axis.
+//! Pooling, and how any window slides. The operand is `batch × channels × spatial...`, and each
+//! list has an entry for each spatial axis.
 
 use super::broadcasting::float_max;
 use super::{
     AttrDef, AttrKind, Attrs, Cost, Elems, Inputs, OpDef, OpError, Part, Signature, TypedOp,
     VERIFIED,
 };
-use crate::tensor::window::{self, Convolution, Slide};
+use crate::tensor::window::{self, Slide};
 use crate::tensor::{Shape, Tensor, Type, kernels};
 
-const fn spatial(name: &'static str) -> AttrDef<Vec<i64>> {
+pub(super) const fn spatial(name: &'static str) -> AttrDef<Vec<i64>> {
     AttrDef::list_of(name, AttrKind::PerSpatialAxis)
 }
 
@@ -18,23 +18,8 @@ pub(crate) const STRIDES: AttrDef<Vec<i64>> = spatial("strides").or(1);
 pub(crate) const DILATIONS: AttrDef<Vec<i64>> = spatial("dilations").or(1);
 pub(crate) const LOW: AttrDef<Vec<i64>> = spatial("low").or(0);
 pub(crate) const HIGH: AttrDef<Vec<i64>> = spatial("high").or(0);
-pub(crate) const GROUPS: AttrDef<i64> = AttrDef::int("groups").or(1);
 pub(crate) const CEIL: AttrDef<bool> = AttrDef::flag("ceil");
 pub(crate) const COUNT_PADDING: AttrDef<bool> = AttrDef::flag("count_padding");
-
-pub(super) const CONV: OpDef = OpDef::pure(
-    "conv",
-    &["x", "w", "bias?"],
-    "Convolves `x` (batch, channels, spatial axes) with `w` (filters, channels of one of the \
-     `groups`, window). Each spatial axis is first padded with `low` and `high` zeros.",
-)
-.attrs(&[STRIDES.spec, DILATIONS.spec, LOW.spec, HIGH.spec, GROUPS.spec])
-.infer(infer_conv)
-.evaluate(evaluate_conv)
-.cost(|op| {
-    let (_, _, filter_size) = op.operands[1].around_axis(0);
-    Cost::per_element(op.result(), 2 * filter_size).heavy()
-});
 
 pub(super) const MAX_POOL: OpDef = OpDef::pure(
     "max_pool",
@@ -103,7 +88,7 @@ pub(crate) fn pool_slides(attrs: &Attrs, x: &Type) -> Result<Vec<Slide>, OpError
 }
 
 /// How a window with no axis of size 0 moves over `x`.
-fn slides(attrs: &Attrs, x: &Type, window: &[usize]) -> Result<Vec<Slide>, OpError> {
+pub(super) fn slides(attrs: &Attrs, x: &Type, window: &[usize]) -> Result<Vec<Slide>, OpError> {
     let list = |attr, least| spatial_list(attrs, attr, x, least);
     let (strides, dilations) = (list(STRIDES, 1)?, list(DILATIONS, 1)?);
     let (lows, highs) = (list(LOW, 0)?, list(HIGH, 0)?);
@@ -133,7 +118,7 @@ fn slides(attrs: &Attrs, x: &Type, window: &[usize]) -> Result<Vec<Slide>, OpErr
 }
 
 /// A list whose entries must be `least` or more.
-fn spatial_list(
+pub(super) fn spatial_list(
     attrs: &Attrs,
     attr: AttrDef<Vec<i64>>,
     x: &Type,
@@ -148,7 +133,7 @@ fn spatial_list(
 }
 
 /// Operand 0, which must have a spatial axis.
-fn image<'a>(op: &'a Signature<'_>, elems: Elems) -> Result<&'a Type, OpError> {
+pub(super) fn image<'a>(op: &'a Signature<'_>, elems: Elems) -> Result<&'a Type, OpError> {
     let x = op.operand(0, elems)?;
     if x.rank() < 3 {
         return Err(Part::Operand(0).error(format!(
@@ -159,7 +144,7 @@ fn image<'a>(op: &'a Signature<'_>, elems: Elems) -> Result<&'a Type, OpError> {
     Ok(x)
 }
 
-fn with_spatial_sizes(
+pub(super) fn with_spatial_sizes(
     x: &Type,
     channels: usize,
     sizes: impl Iterator<Item = usize>,
@@ -177,47 +162,6 @@ fn infer_pool(op: &Signature<'_>, elems: Elems) -> Result<Type, OpError> {
 fn pool_cost(op: &TypedOp<'_>) -> Cost {
     let sizes = op.get(WINDOW).into_iter().zip(&op.operands[0].shape()[2..]);
     Cost::per_element(op.result(), sizes.map(|(window, &size)| size.min(window as usize)).product())
-}
-
-fn groups(op: &Signature<'_>) -> Result<usize, OpError> {
-    let groups = usize::try_from(op.get(GROUPS)?).ok().filter(|&count| count > 0);
-    groups.ok_or_else(|| GROUPS.error("`groups` must be at least 1"))
-}
-
-fn infer_conv(op: &Signature<'_>) -> Result<Type, OpError> {
-    op.shared_elem(0..op.operands.len(), Elems::Floats)?;
-    let (x, w, groups) = (image(op, Elems::Floats)?, op.operands[1], groups(op)?);
-    let mismatch =
-        |why: &str| Part::Operand(1).error(format!("cannot convolve {x} with {w}: {why}"));
-    if w.rank() != x.rank() {
-        return Err(mismatch("their ranks differ"));
-    }
-    let (filters, channels, window) = (w.shape()[0], w.shape()[1], &w.shape()[2..]);
-    if window.contains(&0) {
-        return Err(mismatch("the window is empty"));
-    } else if channels.checked_mul(groups) != Some(x.shape()[1]) {
-        let has = x.shape()[1];
-        return Err(mismatch(&format!("the channels are {has}, not {groups} × {channels}")));
-    } else if !filters.is_multiple_of(groups) {
-        return Err(mismatch(&format!("the filters do not divide into {groups} groups")));
-    }
-    if let Some(bias) = op.operands.get(2).filter(|bias| bias.shape() != [filters]) {
-        return Err(
-            Part::Operand(2).error(format!("the bias must have shape [{filters}], but is {bias}"))
-        );
-    }
-    with_spatial_sizes(x, filters, slides(op.attrs, x, window)?.iter().map(|slide| slide.count))
-}
-
-fn evaluate_conv(op: &Inputs<'_>, out: &mut Tensor) {
-    let (x, w, groups) = (op.operands[0], op.operands[1], op.get(GROUPS) as usize);
-    let (batch, filters, positions) = out.ty().around_axis(1);
-    if let Some(bias) = op.operands.get(2) {
-        kernels::take(out, bias, (0..).map(|index| index / positions % filters));
-    }
-    let slides = &slides(op.attrs, x.ty(), &w.shape()[2..]).expect(VERIFIED);
-    let (channels, filters) = (w.shape()[1], filters / groups);
-    window::convolve(out, x, w, &Convolution { slides, batch, groups, channels, filters });
 }
 
 fn reduce_channels(

@@ -219,6 +219,10 @@ impl Attribute {
         Self { i: Some(value), ..Self::new(name, Self::INT) }
     }
 
+    pub fn string(name: &str, value: &str) -> Self {
+        Self { s: Some(value.into()), ..Self::new(name, Self::STRING) }
+    }
+
     pub fn axis(axis: usize) -> Self {
         Self::int("axis", axis as i64)
     }

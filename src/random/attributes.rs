@@ -43,6 +43,8 @@ impl Generator<'_, '_> {
             AttrKind::Axis => Attr::Int(self.random.i64(-rank..rank.max(1))),
             AttrKind::Float => Attr::Float(self.pick(&[2.0, 3.0, -1.0, 0.5, 0.1])),
             AttrKind::Str => Attr::string(self.pick(&["a", "b"])),
+            AttrKind::Word(words) => Attr::string(self.pick(words)),
+            AttrKind::Floats => Attr::List((0..rank).map(|_| Attr::Float(1.25)).collect()),
             AttrKind::Elem => Attr::Elem(self.pick(&ElemType::ALL)),
             AttrKind::Permutation => Attr::sizes(&self.permutation(first.rank())),
             AttrKind::Axes => {

@@ -7,6 +7,7 @@ mod attributes;
 mod control;
 mod forwarding;
 mod idioms;
+mod matched;
 mod ops;
 mod pass_tests;
 mod staged;

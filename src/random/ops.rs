@@ -72,7 +72,8 @@ impl Generator<'_, '_> {
         const ATTEMPTS: usize = 12;
         (0..ATTEMPTS).find_map(|attempt| {
             let visible = self.visible.len();
-            let new = self.draw_op(kind, attempt >= ATTEMPTS / 2);
+            let new = self.matched_op(kind);
+            let new = new.unwrap_or_else(|| self.draw_op(kind, attempt >= ATTEMPTS / 2));
             self.add(new).or_else(|| {
                 for unused in self.visible.split_off(visible) {
                     self.module.erase(self.module.producer(unused)?);

@@ -55,16 +55,41 @@ pub(crate) fn reduce<N: Number>(
     }));
 }
 
+/// The offsets of each line of elements along an axis, with the lines in row-major order.
+pub(crate) fn lanes(
+    ty: &Type,
+    axis: usize,
+) -> impl Iterator<Item = impl DoubleEndedIterator<Item = usize> + ExactSizeIterator + Clone + use<>>
++ use<> {
+    let (outer, size, inner) = ty.around_axis(axis);
+    (0..outer * inner).map(move |lane| {
+        let first = lane / inner * size * inner + lane % inner;
+        (0..size).map(move |entry| first + entry * inner)
+    })
+}
+
 pub(crate) fn softmax(out: &mut Tensor, input: &Tensor, axis: usize) {
-    let (outer, size, inner) = input.ty().around_axis(axis);
-    for block in 0..outer {
-        for first in (0..inner).map(|lane| block * size * inner + lane) {
-            let lane = || (0..size).map(|entry| first + entry * inner);
-            let largest = lane().map(|at| input.get(at)).fold(f64::NEG_INFINITY, f64::max);
-            let weight = |at| libm::exp(input.get::<f64>(at) - largest);
-            let total: f64 = lane().map(weight).sum();
-            lane().for_each(|at| out.set(at, weight(at) / total));
-        }
+    let mut weights = Vec::new();
+    for lane in lanes(input.ty(), axis) {
+        let numbers = lane.clone().map(|at| input.get::<f64>(at));
+        let largest = numbers.clone().fold(f64::NEG_INFINITY, f64::max);
+        weights.clear();
+        weights.extend(numbers.map(|number| libm::exp(number - largest)));
+        let total: f64 = weights.iter().sum();
+        lane.zip(&weights).for_each(|(at, weight)| out.set(at, weight / total));
+    }
+}
+
+pub(crate) fn log_softmax(out: &mut Tensor, input: &Tensor, axis: usize) {
+    for lane in lanes(input.ty(), axis) {
+        let numbers = lane.clone().map(|at| input.get::<f64>(at));
+        let largest = numbers.clone().fold(f64::NEG_INFINITY, f64::max);
+        let shifted = numbers.map(|number| number - largest);
+        // The 1 of the largest element stays out of the sum, where it would drown the others.
+        let first = shifted.clone().position(|number| number == 0.0);
+        let others = shifted.clone().enumerate().filter(|&(entry, _)| Some(entry) != first);
+        let log_total = libm::log1p(others.map(|(_, number)| libm::exp(number)).sum());
+        lane.zip(shifted).for_each(|(at, number)| out.set(at, number - log_total));
     }
 }
 

@@ -5,6 +5,7 @@ mod element;
 pub(crate) mod kernels;
 mod literal;
 mod number;
+pub(crate) mod resample;
 mod strided;
 mod ty;
 pub(crate) mod window;

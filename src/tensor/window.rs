@@ -1,6 +1,7 @@
 //! Windows that slide over the spatial axes of a `batch × channels × spatial...` tensor, and the
 //! kernels that use them. Padding is never stored or visited, so it costs nothing.
 
+use ndarray::linalg::general_mat_mul;
 use ndarray::{ArrayView2, ArrayViewMut2, Axis, LinalgScalar};
 
 use super::kernels::{convert, widened};
@@ -115,6 +116,8 @@ pub(crate) struct Convolution<'a> {
     pub channels: usize,
     /// In each group.
     pub filters: usize,
+    /// Whether the window slides over the result, once for each element of the input.
+    pub is_transposed: bool,
 }
 
 /// Adds the convolution of `x` with `w` to `out`.
@@ -131,36 +134,71 @@ pub(crate) fn convolve(out: &mut Tensor, x: &Tensor, w: &Tensor, sizes: &Convolu
     }
 }
 
+const FITS: &str = "inference checked the shapes";
+
+/// About how many elements of windows are held at once.
+const PATCH_ELEMENTS: usize = 1 << 18;
+
 impl Convolution<'_> {
-    /// Copies a few windows at a time into the rows of a matrix, and multiplies the filters by it.
+    /// The elements of the channel that the window slides over, those of the window, and the number
+    /// of its positions.
+    fn volumes(&self) -> [usize; 3] {
+        let product = |size: fn(&Slide) -> usize| self.slides.iter().map(size).product();
+        [product(|s| s.size), product(|s| s.window), product(|s| s.count)]
+    }
+
     fn run<T: LinalgScalar>(&self, out: &mut [T], x: &[T], w: &[T]) {
-        const FITS: &str = "inference checked the shapes";
-        const PATCH_ELEMENTS: usize = 1 << 18;
-        let product = |size: fn(&Slide) -> usize| self.slides.iter().map(size).product::<usize>();
-        let (plane, window, positions) =
-            (product(|s| s.size), product(|s| s.window), product(|s| s.count));
+        let blocks = self.batch * self.groups;
+        let filters = w.chunks(w.len() / self.groups).cycle();
+        let (outs, inputs) = (out.chunks_mut(out.len() / blocks), x.chunks(x.len() / blocks));
+        for ((out, x), w) in outs.zip(inputs).zip(filters) {
+            if self.is_transposed { self.spread(out, x, w) } else { self.collect(out, x, w) }
+        }
+    }
+
+    /// Copies a few windows at a time into the rows of a matrix, and multiplies the filters by it.
+    fn collect<T: LinalgScalar>(&self, out: &mut [T], x: &[T], w: &[T]) {
+        let [plane, window, positions] = self.volumes();
         let depth = self.channels * window;
         let at_once = (PATCH_ELEMENTS / depth).max(1);
         let (mut footprint, mut patches) = (Footprint::default(), Vec::new());
-        for block in 0..self.batch * self.groups {
-            let x = &x[block * self.channels * plane..][..self.channels * plane];
-            let w = &w[block % self.groups * self.filters * depth..];
-            let w = ArrayView2::from_shape((self.filters, depth), w).expect(FITS);
-            let out = &mut out[block * self.filters * positions..];
-            let mut out = ArrayViewMut2::from_shape((self.filters, positions), out).expect(FITS);
-            for first in (0..positions).step_by(at_once) {
-                let count = at_once.min(positions - first);
-                patches.clear();
-                patches.resize(count * depth, T::zero());
-                for (position, patch) in (first..).zip(patches.chunks_mut(depth)) {
-                    footprint.place(self.slides, position);
-                    for (to, from) in patch.chunks_mut(window).zip(x.chunks(plane)) {
-                        footprint.taps.iter().for_each(|&(tap, offset)| to[tap] = from[offset]);
-                    }
+        let w = ArrayView2::from_shape((self.filters, depth), w).expect(FITS);
+        let mut out = ArrayViewMut2::from_shape((self.filters, positions), out).expect(FITS);
+        for first in (0..positions).step_by(at_once) {
+            let count = at_once.min(positions - first);
+            patches.clear();
+            patches.resize(count * depth, T::zero());
+            for (position, patch) in (first..).zip(patches.chunks_mut(depth)) {
+                footprint.place(self.slides, position);
+                for (to, from) in patch.chunks_mut(window).zip(x.chunks(plane)) {
+                    footprint.taps.iter().for_each(|&(tap, offset)| to[tap] = from[offset]);
                 }
-                let patches = ArrayView2::from_shape((count, depth), &patches).expect(FITS);
-                let mut sums = out.slice_axis_mut(Axis(1), (first..first + count).into());
-                ndarray::linalg::general_mat_mul(T::one(), &w, &patches.t(), T::one(), &mut sums);
+            }
+            let patches = ArrayView2::from_shape((count, depth), &patches).expect(FITS);
+            let mut sums = out.slice_axis_mut(Axis(1), (first..first + count).into());
+            general_mat_mul(T::one(), &w, &patches.t(), T::one(), &mut sums);
+        }
+    }
+
+    /// The transpose of [`Self::collect`]: a product gives a few windows, which are added to `out`.
+    fn spread<T: LinalgScalar>(&self, out: &mut [T], x: &[T], w: &[T]) {
+        let [plane, window, positions] = self.volumes();
+        let width = self.filters * window;
+        let at_once = (PATCH_ELEMENTS / width).max(1);
+        let (mut footprint, mut patches) = (Footprint::default(), Vec::new());
+        let w = ArrayView2::from_shape((self.channels, width), w).expect(FITS);
+        let x = ArrayView2::from_shape((self.channels, positions), x).expect(FITS);
+        for first in (0..positions).step_by(at_once) {
+            let count = at_once.min(positions - first);
+            patches.resize(count * width, T::zero());
+            let mut products = ArrayViewMut2::from_shape((count, width), &mut patches).expect(FITS);
+            let columns = x.slice_axis(Axis(1), (first..first + count).into());
+            general_mat_mul(T::one(), &columns.t(), &w, T::zero(), &mut products);
+            for (position, patch) in (first..).zip(patches.chunks(width)) {
+                footprint.place(self.slides, position);
+                for (to, from) in out.chunks_mut(plane).zip(patch.chunks(window)) {
+                    footprint.taps.iter().for_each(|&(tap, at)| to[at] = to[at] + from[tap]);
+                }
             }
         }
     }

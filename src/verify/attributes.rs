@@ -98,6 +98,7 @@ fn check_form(attr: &AttrSpec, value: &Attr) -> Result<(), OpError> {
     }
     match value
         .as_list()
+        .filter(|_| attr.kind != AttrKind::Floats)
         .into_iter()
         .flatten()
         .enumerate()

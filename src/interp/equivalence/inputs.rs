@@ -4,6 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::flow::Flow;
 use crate::dialect::indexing::{AXIS, GATHER_AXIS};
+use crate::dialect::scattering::BATCH_DIMS;
 use crate::interp::feed::Spread::{self, Extreme, Round, Uniform};
 use crate::interp::feed::{Feed, Input};
 use crate::ir::{Attr, ElemType, Module, OpId, OpKind, ValueId};
@@ -173,8 +174,12 @@ fn role_at(module: &Module, flow: &Flow, op: OpId) -> Option<(ValueId, Role)> {
         Role::Index { end: shape(0)[axis] - module.ty(part).shape()[axis] + 1, wraps: false }
     };
     let (index, role) = match module.kind(op) {
-        OpKind::Gather => {
+        OpKind::Gather | OpKind::GatherElements | OpKind::ScatterElements => {
             (1, Role::Index { end: shape(0)[module.attr(op, GATHER_AXIS)], wraps: true })
+        }
+        OpKind::GatherNd | OpKind::ScatterNd => {
+            let indexed = shape(0).iter().skip(module.attr(op, BATCH_DIMS) as usize);
+            (1, Role::Index { end: *indexed.take(*shape(1).last()?).min()?, wraps: true })
         }
         OpKind::DynamicSlice => (1, starts(module.result(op))),
         OpKind::DynamicUpdate => (1, starts(operands[2])),

@@ -202,7 +202,7 @@ impl Tracer for Recorder<'_> {
             elem if elem.is_float() => self.note_floats(op, operands, result, contents),
             _ => {}
         }
-        if matches!(kind, OpKind::And | OpKind::Or) {
+        if matches!(kind, OpKind::And | OpKind::Or) && contents.elem() == ElemType::I1 {
             for (&value, operand) in self.module.operands(op).iter().zip(operands) {
                 self.note_booleans(value, operand);
             }

@@ -2,10 +2,10 @@
 
 use super::Exporter;
 use crate::base::Diagnostic;
-use crate::ir::{ConstantValue, ElemType, OpId, OpKind, Placement, RegionId, Type, ValueId};
+use crate::ir::{ConstantValue, OpId, OpKind, Placement, RegionId, Type, ValueId};
 use crate::onnx::metadata::{self, nth};
 use crate::onnx::names::Names;
-use crate::onnx::ops::{Emitter, Initializer, Op, Payload, Wire, entry_for};
+use crate::onnx::ops::{Emitter, Initializer, Payload, Wire, export_op};
 use crate::onnx::proto::{self, Attribute, ValueInfo};
 use crate::onnx::{RENAME_ATTRIBUTE, opaque};
 
@@ -80,25 +80,11 @@ impl Exporter<'_> {
     }
 
     fn table_op(&mut self, op: OpId, operands: &[Wire]) -> Result<(), Diagnostic> {
-        let (module, kind) = (self.module, self.module.kind(op));
-        let rule = entry_for(kind).and_then(|entry| Some((entry.op_type, entry.export?.1)));
-        let (Some((op_type, rule)), &[result]) = (rule, module.results(op)) else {
-            return Err(self.missing_op(op));
-        };
-        let types: Vec<&Type> = module.operands(op).iter().map(|&x| module.ty(x)).collect();
-        let (ty, first_new) = (module.ty(result), self.out.graph.node.len());
-        if types.iter().chain([&ty]).any(|ty| ty.elem() == ElemType::BF16) {
-            self.out.need(13, "bf16");
-        }
-        let wire = if ty.element_count() == 0 {
-            // Runtimes disagree on ops with empty results, and ONNX spells some of them differently.
-            self.out.filled(ty, 0)
-        } else {
-            let (attrs, inputs) = (module.attrs(op), &operands.iter().collect::<Vec<_>>());
-            rule(&mut self.out, &Op { kind, op_type, attrs, inputs, types: &types, result: ty })
-                .map_err(|why| self.inexpressible(op, &why))?
-        };
-        self.define_result(op, &wire, first_new);
+        let first_new = self.out.graph.node.len();
+        let wires = export_op(&mut self.out, self.module, op, operands)
+            .ok_or_else(|| self.missing_op(op))?
+            .map_err(|why| self.inexpressible(op, &why))?;
+        self.define_results(op, &wires, first_new);
         Ok(())
     }
 
@@ -115,11 +101,12 @@ impl Exporter<'_> {
         }
     }
 
-    /// Makes `wire` the one result of `op`, whose nodes start at `first_new`.
-    fn define_result(&mut self, op: OpId, wire: &Wire, first_new: usize) {
-        let result = self.module.result(op);
-        let name = self.name_for(op, 0, result);
-        self.wires.insert(result, self.out.rename(wire, name, first_new));
+    /// Makes `wires` the results of `op`, whose nodes start at `first_new`.
+    fn define_results(&mut self, op: OpId, wires: &[Wire], first_new: usize) {
+        for (index, (&result, wire)) in self.module.results(op).iter().zip(wires).enumerate() {
+            let name = self.name_for(op, index, result);
+            self.wires.insert(result, self.out.rename(wire, name, first_new));
+        }
         self.describe_node(op);
     }
 
@@ -159,7 +146,7 @@ impl Exporter<'_> {
             }
         };
         if is_node || self.out.graph.node.len() > first_new {
-            self.define_result(op, &wire, first_new);
+            self.define_results(op, &[wire], first_new);
         } else {
             self.wires.insert(result, wire);
         }

@@ -10,7 +10,9 @@ use super::sources::ValueSource;
 use crate::base::{Diagnostic, count};
 use crate::ir::{Attrs, Located, Location, OpId, OpKind, Type, ValueId};
 use crate::onnx::names::readable_name;
-use crate::onnx::ops::{Entry, Node, Outcome, Refusal, Site, entry_named, invalid, no_equivalent};
+use crate::onnx::ops::{
+    Entry, Node, Outcome, Refusal, Site, entry_named, import_node, invalid, no_equivalent,
+};
 use crate::onnx::{RENAME_ATTRIBUTE, canonical_domain, opaque, proto};
 use crate::rewrite::NewOp;
 
@@ -251,7 +253,7 @@ impl<'a> Importer<'a, '_, '_> {
 
     fn translate(&mut self, node: &Node<'a>) -> Outcome<Vec<ValueId>> {
         match Self::rule(node)? {
-            Some(entry) => entry.import(&mut self.build, node),
+            Some(entry) => import_node(entry, &mut self.build, node),
             None => Ok(vec![self.weights.constant_node(&mut self.build, node)?]),
         }
     }

@@ -126,7 +126,8 @@ impl<'r, 'm> Builder<'r, 'm> {
     /// The contents of a value that a rule cannot do without, even if they are only assumed.
     pub fn require(&self, value: ValueId) -> Option<&Tensor> {
         let Some(known) = self.known.get(&value) else {
-            self.lacked.set(Some(value));
+            let can_be_known = self.ir.ty(value).element_count() <= MAX_KNOWN_ELEMENTS;
+            self.lacked.set(can_be_known.then_some(value));
             return None;
         };
         if known.origin == Origin::Assumption {
@@ -221,6 +222,21 @@ impl<'r, 'm> Builder<'r, 'm> {
         Ok(result)
     }
 
+    /// As [`Self::op_with`], for an op with several results. Their contents are never known.
+    pub fn op_results(
+        &mut self,
+        kind: OpKind,
+        operands: &[ValueId],
+        attrs: impl IntoIterator<Item = (&'static str, Attr)>,
+    ) -> Outcome<Vec<ValueId>> {
+        let op = self.insert(kind, NewOp::new(kind, operands).attrs(Attrs::from_iter(attrs)))?;
+        let results = self.ir.results(op).to_vec();
+        if operands.iter().any(|&x| self.has_assumed_type(x)) {
+            results.iter().for_each(|&result| self.assume_type(result));
+        }
+        Ok(results)
+    }
+
     /// Works out the result of an op that is in the module already, if it can.
     pub fn learn(&mut self, op: OpId) {
         if let Some(known) = self.evaluate(op) {
@@ -268,19 +284,29 @@ impl<'r, 'm> Builder<'r, 'm> {
         Ok(value)
     }
 
-    /// A constant of rank 1 whose length is not bounded by that of the file.
-    pub fn generate<N: Number>(
+    /// The contents of a vector whose length is not bounded by that of the file.
+    pub fn tabulate<N: Number>(
         &mut self,
         elem: ElemType,
         length: usize,
         mut entry: impl FnMut(usize) -> N,
-    ) -> Outcome<ValueId> {
+    ) -> Outcome<Tensor> {
         let ty = Type::new(elem, &[length])?;
         self.generated_bytes += ty.byte_count().min(MAX_GENERATED_BYTES + 1);
         if self.generated_bytes > MAX_GENERATED_BYTES {
             return Err(format!("{ty} is too much to work out: the limit is 256 MiB in all").into());
         }
-        let contents = Tensor::from_bits(ty, (0..length).map(|index| entry(index).encode(elem)));
+        Ok(Tensor::from_bits(ty, (0..length).map(|index| entry(index).encode(elem))))
+    }
+
+    /// Those, as a [`Self::shape_constant`].
+    pub fn generate<N: Number>(
+        &mut self,
+        elem: ElemType,
+        length: usize,
+        entry: impl FnMut(usize) -> N,
+    ) -> Outcome<ValueId> {
+        let contents = self.tabulate(elem, length, entry)?;
         self.shape_constant(contents)
     }
 

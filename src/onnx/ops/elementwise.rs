@@ -1,8 +1,9 @@
 //! The ops that map elements.
 
 use super::builder::Builder;
+use super::composer::{Composer, Term};
 use super::emitter::{Emitted, Emitter, Op};
-use super::node::Node;
+use super::node::{Node, flag_if};
 use super::refusal::{Outcome, no_equivalent, required};
 use crate::dialect::broadcasting::FMOD;
 use crate::dialect::unary::FACTOR;
@@ -152,20 +153,45 @@ pub(super) fn export_extremum(out: &mut Emitter, op: &Op<'_>) -> Emitted {
     out.compute(op.op_type, op.inputs, [])
 }
 
-pub(super) fn import_mod(build: &mut Builder<'_, '_>, node: &Node<'_>) -> Outcome<ValueId> {
-    let truncates = node.flag("fmod")?;
-    if !truncates && build.elem(node.input(0)?).is_float() {
+pub(super) fn import_mod(node: Composer<'_>) -> Outcome<Term<'_>> {
+    let ([a, b], truncates) = (node.operands(), node.flag("fmod")?);
+    let is_float = a.elem().is_float();
+    let remainder = node.op(OpKind::Mod, &[a, b], flag_if(FMOD.name(), truncates || is_float));
+    if truncates || !is_float {
+        return Ok(remainder);
+    } else if node.opset < 28 {
         return no_equivalent("it works on floats without `fmod`");
     }
-    build.op_with(
-        OpKind::Mod,
-        &node.inputs_from(0)?,
-        truncates.then_some((FMOD.name(), Attr::Flag)),
-    )
+    // The result takes the sign of `b`, also where it is zero.
+    let (size, is_negative) = (remainder.abs(), b.less(0.0));
+    let has_other_sign = is_negative & remainder.greater(0.0) | !is_negative & remainder.less(0.0);
+    Ok(has_other_sign.select(remainder + b, is_negative.select(-size, size)))
 }
 
 pub(super) fn export_mod(out: &mut Emitter, op: &Op<'_>) -> Emitted {
     out.compute("Mod", op.inputs, [Attribute::int("fmod", op.get(FMOD).into())])
+}
+
+pub(super) fn export_logical(out: &mut Emitter, op: &Op<'_>) -> Emitted {
+    let prefix = if op.result.elem() == ElemType::I1 { "" } else { "Bitwise" };
+    out.compute(&format!("{prefix}{}", op.op_type), op.inputs, [])
+}
+
+pub(super) fn import_shift(node: Composer<'_>) -> Outcome<Term<'_>> {
+    required("direction", node.string("direction")?)?;
+    let kind = match node.word("direction", &["LEFT", "RIGHT"])? {
+        "LEFT" => OpKind::ShiftLeft,
+        _ => OpKind::ShiftRight,
+    };
+    Ok(node.op(kind, &node.operands::<2>(), []))
+}
+
+pub(super) fn export_shift(out: &mut Emitter, op: &Op<'_>) -> Emitted {
+    if op.x().elem.is_signed_integer() {
+        out.need(28, "a shift of signed integers");
+    }
+    let direction = if op.kind == OpKind::ShiftLeft { "LEFT" } else { "RIGHT" };
+    out.compute("BitShift", op.inputs, [Attribute::string("direction", direction)])
 }
 
 pub(super) fn import_mean(build: &mut Builder<'_, '_>, node: &Node<'_>) -> Outcome<ValueId> {

@@ -36,7 +36,7 @@ impl Wire {
 /// The error says why ONNX cannot express the op in hand.
 pub(super) type Emitted = Result<Wire, String>;
 
-/// A verified op with one result, and its operands as the model has them.
+/// A verified op, and its operands as the model has them.
 pub(crate) struct Op<'a> {
     pub kind: OpKind,
     /// The ONNX op of its entry.
@@ -44,6 +44,7 @@ pub(crate) struct Op<'a> {
     pub attrs: &'a Attrs,
     pub inputs: &'a [&'a Wire],
     pub types: &'a [&'a Type],
+    /// The type of its first result.
     pub result: &'a Type,
 }
 
@@ -153,11 +154,25 @@ impl Emitter {
         inputs: &[&Wire],
         attributes: impl IntoIterator<Item = Attribute>,
     ) -> Wire {
-        self.need((self.schema_of)(op_type).since, op_type);
-        let name = self.names.fresh(&format!("{}/{op_type}", self.stem));
-        let wire = Wire::new(&name, inputs.first().map_or(ElemType::F32, |first| first.elem));
-        self.push(Self::node_of(op_type, inputs, vec![name], attributes));
+        let elem = inputs.first().map_or(ElemType::F32, |first| first.elem);
+        let [wire] = self.node_giving([elem], op_type, inputs, attributes);
         wire
+    }
+
+    /// A node with an output of each of these element types.
+    pub fn node_giving<const N: usize>(
+        &mut self,
+        elems: [ElemType; N],
+        op_type: &str,
+        inputs: &[&Wire],
+        attributes: impl IntoIterator<Item = Attribute>,
+    ) -> [Wire; N] {
+        self.need((self.schema_of)(op_type).since, op_type);
+        let base = format!("{}/{op_type}", self.stem);
+        let wires = elems.map(|elem| Wire::new(&self.names.fresh(&base), elem));
+        let names = wires.iter().map(|wire| wire.name.to_string()).collect();
+        self.push(Self::node_of(op_type, inputs, names, attributes));
+        wires
     }
 
     /// As [`Self::node`], with casts around the node if it cannot take the inputs as they are.
@@ -168,6 +183,18 @@ impl Emitter {
         attributes: impl IntoIterator<Item = Attribute>,
     ) -> Emitted {
         let schema = (self.schema_of)(op_type);
+        let first = usize::from(schema.fixed_input == Some(0));
+        let widened = self.widen(op_type, inputs)?;
+        let result = self.node(op_type, &widened.iter().collect::<Vec<_>>(), attributes);
+        Ok(match schema.result {
+            Some(elem) => Wire { elem, ..result },
+            None => self.cast(&Wire { elem: widened[first].elem, ..result }, inputs[first].elem),
+        })
+    }
+
+    /// The inputs in the element type that a node can take them in.
+    pub fn widen(&mut self, op_type: &str, inputs: &[&Wire]) -> Result<Vec<Wire>, String> {
+        let schema = (self.schema_of)(op_type);
         let elem = inputs[usize::from(schema.fixed_input == Some(0))].elem;
         let since = if elem.is_float() { schema.floats_since } else { schema.integers_since };
         self.need(since, format_args!("{op_type} on {elem}"));
@@ -176,26 +203,24 @@ impl Emitter {
         let widened = inputs.iter().enumerate().map(|(index, &input)| {
             self.cast(input, if schema.fixed_input == Some(index) { input.elem } else { wide })
         });
-        let widened: Vec<Wire> = widened.collect();
-        let result = self.node(op_type, &widened.iter().collect::<Vec<_>>(), attributes);
-        Ok(match schema.is_comparison {
-            true => Wire { elem: ElemType::I1, ..result },
-            false => self.cast(&Wire { elem: wide, ..result }, elem),
-        })
+        Ok(widened.collect())
     }
 
     /// Gives a wire that no node uses yet another name, which is reserved. A wire that is not the
     /// output of a node from `first_new` on is copied.
     pub fn rename(&mut self, wire: &Wire, name: String, first_new: usize) -> Wire {
         let renamed = Wire::new(&name, wire.elem);
-        match self.graph.node[first_new..].last_mut() {
-            Some(node) if *node.output[0] == *wire.name => {
-                if self.names_nodes {
+        let maker = self.graph.node[first_new..].iter_mut().rev().find_map(|node| {
+            Some((node.output.iter().position(|output| **output == *wire.name)?, node))
+        });
+        match maker {
+            Some((index, node)) => {
+                if self.names_nodes && index == 0 {
                     node.name.clone_from(&name);
                 }
-                node.output = vec![name];
+                node.output[index] = name;
             }
-            _ => self.push(Self::node_of("Identity", &[wire], vec![name], [])),
+            None => self.push(Self::node_of("Identity", &[wire], vec![name], [])),
         }
         renamed
     }

@@ -1,14 +1,17 @@
 //! What the table says of one op.
 
 use super::builder::Builder;
-use super::emitter::{Emitted, Emitter, Op};
+use super::composer::{Composer, Term, compose};
+use super::emitter::{Emitter, Op, Wire};
 use super::node::Node;
 use super::refusal::{Outcome, no_equivalent};
 use super::schema::{Schema, Widening};
-use crate::ir::{OpKind, Type, ValueId};
+use crate::ir::{ElemType, OpKind, Type, ValueId};
 
 type Rule<T> = fn(&mut Builder<'_, '_>, &Node<'_>) -> Outcome<T>;
-type ExportRule = fn(&mut Emitter, &Op<'_>) -> Emitted;
+pub(super) type Formula = fn(Composer<'_>) -> Outcome<Term<'_>>;
+pub(super) type Formulas = fn(Composer<'_>) -> Outcome<Vec<Term<'_>>>;
+type ExportRule<T> = fn(&mut Emitter, &Op<'_>) -> Result<T, String>;
 
 /// Gives a type for each output, or none if it takes the file to tell.
 type TypeRule = fn(&Builder<'_, '_>, &Node<'_>) -> Outcome<Vec<Type>>;
@@ -22,6 +25,14 @@ enum Import {
     Same(OpKind),
     One(Rule<ValueId>),
     Several(Rule<Vec<ValueId>>),
+    Formula(Formula),
+    Formulas(Formulas),
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Export {
+    One(ExportRule<Wire>),
+    Several(ExportRule<Vec<Wire>>),
 }
 
 #[derive(Clone, Copy)]
@@ -31,7 +42,7 @@ pub(crate) struct Entry {
     pub schema: Schema,
     import: Import,
     /// Our op, and how it is written.
-    pub export: Option<(OpKind, ExportRule)>,
+    pub(super) export: Option<(OpKind, Export)>,
     result_types: Option<TypeRule>,
     takes_any_size: bool,
 }
@@ -49,7 +60,7 @@ pub(super) const fn op(op_type: &'static str) -> Entry {
 }
 
 /// An op of ours that ONNX has no counterpart of.
-pub(super) const fn ours(kind: OpKind, rule: ExportRule) -> Entry {
+pub(super) const fn ours(kind: OpKind, rule: ExportRule<Wire>) -> Entry {
     op("").exports(kind, rule)
 }
 
@@ -68,8 +79,26 @@ impl Entry {
         Self { import: Import::Several(rule), ..self }
     }
 
-    pub(super) const fn exports(self, kind: OpKind, rule: ExportRule) -> Self {
-        Self { export: Some((kind, rule)), ..self }
+    /// As [`Self::imports`], for a rule that is written with terms. Those note where they build in
+    /// a size. If the node's opset cannot express the ops that result, the node is kept.
+    pub(super) const fn composes(self, rule: Formula) -> Self {
+        Self { import: Import::Formula(rule), ..self }.any_size()
+    }
+
+    pub(super) const fn composes_several(self, rule: Formulas) -> Self {
+        Self { import: Import::Formulas(rule), ..self }.any_size()
+    }
+
+    pub(super) fn is_composed(&self) -> bool {
+        matches!(self.import, Import::Formula(_) | Import::Formulas(_))
+    }
+
+    pub(super) const fn exports(self, kind: OpKind, rule: ExportRule<Wire>) -> Self {
+        Self { export: Some((kind, Export::One(rule))), ..self }
+    }
+
+    pub(super) const fn exports_several(self, kind: OpKind, rule: ExportRule<Vec<Wire>>) -> Self {
+        Self { export: Some((kind, Export::Several(rule))), ..self }
     }
 
     /// The result types of a node that stays opaque.
@@ -113,8 +142,8 @@ impl Entry {
         self
     }
 
-    pub(super) const fn compares(mut self) -> Self {
-        self.schema.is_comparison = true;
+    pub(super) const fn gives(mut self, elem: ElemType) -> Self {
+        self.schema.result = Some(elem);
         self
     }
 
@@ -133,6 +162,8 @@ impl Entry {
             Import::Same(kind) => Ok(vec![build.op(kind, &node.inputs_from(0)?)?]),
             Import::One(rule) => Ok(vec![rule(build, node)?]),
             Import::Several(rule) => rule(build, node),
+            Import::Formula(rule) => compose(build, node, |node| Ok(vec![rule(node)?])),
+            Import::Formulas(rule) => compose(build, node, rule),
         }
     }
 

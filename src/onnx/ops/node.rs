@@ -2,8 +2,9 @@
 
 use super::builder::Builder;
 use super::refusal::{Outcome, invalid, no_equivalent, required};
-use crate::ir::{Placement, Tensor, Type, ValueId};
+use crate::ir::{Attr, ElemType, Placement, Tensor, Type, ValueId};
 use crate::onnx::proto::{self, Attribute};
+use crate::onnx::tensors::elem_type;
 use crate::onnx::{IPU_ATTRIBUTE, STAGE_ATTRIBUTE};
 
 /// Gives the elements of a tensor in an attribute, which may be external data.
@@ -33,6 +34,10 @@ impl<'a> Node<'a> {
         (first..self.inputs.len()).map(|index| self.input(index)).collect()
     }
 
+    pub fn has_output(&self, index: usize) -> bool {
+        self.proto.output.get(index).is_some_and(|name| !name.is_empty())
+    }
+
     pub fn has_outputs_after_first(&self) -> bool {
         self.proto.output.iter().skip(1).any(|name| !name.is_empty())
     }
@@ -57,6 +62,35 @@ impl<'a> Node<'a> {
 
     pub fn float(&self, name: &str) -> Outcome<Option<f32>> {
         Ok(self.attribute(name, Attribute::FLOAT)?.map(Attribute::f))
+    }
+
+    /// A float attribute, or its default.
+    pub fn number(&self, name: &str, default: f32) -> Outcome<f64> {
+        Ok(self.float(name)?.unwrap_or(default).into())
+    }
+
+    /// An integer attribute that must be positive. With no default, it must be there.
+    pub fn count(&self, name: &str, default: Option<i64>) -> Outcome<usize> {
+        match usize::try_from(required(name, self.int(name)?.or(default))?) {
+            Ok(count @ 1..) => Ok(count),
+            _ => invalid(format!("`{name}` must be at least 1")),
+        }
+    }
+
+    /// An attribute that names an element type. To ONNX, 0 is none.
+    pub fn elem(&self, name: &str) -> Outcome<Option<ElemType>> {
+        Ok(self.int(name)?.filter(|&number| number != 0).map(elem_type).transpose()?)
+    }
+
+    /// A string attribute that must be one of `words`, and by default is the first.
+    pub fn word(&self, name: &str, words: &[&'static str]) -> Outcome<&'static str> {
+        let Some(written) = self.string(name)? else { return Ok(words[0]) };
+        let found = words.iter().copied().find(|word| word.as_bytes() == written);
+        found.map_or_else(|| invalid(format!("`{name}` must be one of {words:?}")), Ok)
+    }
+
+    pub fn floats(&self, name: &str) -> Outcome<Option<Vec<f32>>> {
+        Ok(self.attribute(name, Attribute::FLOATS)?.map(|attribute| attribute.floats.clone()))
     }
 
     pub fn ints(&self, name: &str) -> Outcome<Option<Vec<i64>>> {
@@ -98,14 +132,40 @@ impl<'a> Node<'a> {
         let (as_attribute, as_input) = (self.ints(name)?, self.optional_input(index));
         match (as_attribute, as_input) {
             (list, None) if self.opset < since || list.is_none() => Ok(list),
-            (None, Some(value)) if self.opset >= since => match build.require(value) {
+            (None, Some(_)) if self.opset >= since => match self.known(build, name, index)? {
                 Some(list) if list.elem().is_integer() => {
                     Ok(Some(list.numbers::<i128>().map(|entry| entry as i64).collect()))
                 }
-                Some(_) => invalid(format!("`{name}` must hold integers")),
-                None => no_equivalent(format!("its input `{name}` is not a constant")),
+                _ => invalid(format!("`{name}` must hold integers")),
             },
             _ => invalid(format!("opset {} does not take `{name}` in this form", self.opset)),
+        }
+    }
+
+    /// The contents of an input that the rule needs to know, unless it is left out.
+    pub fn known<'b>(
+        &self,
+        build: &'b Builder<'_, '_>,
+        name: &str,
+        index: usize,
+    ) -> Outcome<Option<&'b Tensor>> {
+        match self.optional_input(index).map(|value| build.require(value)) {
+            Some(None) => no_equivalent(format!("its input `{name}` is not a constant")),
+            contents => Ok(contents.flatten()),
+        }
+    }
+
+    /// Likewise, for an input that holds one size.
+    pub fn known_size(
+        &self,
+        build: &Builder<'_, '_>,
+        name: &str,
+        index: usize,
+    ) -> Outcome<Option<usize>> {
+        let Some(contents) = self.known(build, name, index)? else { return Ok(None) };
+        match (contents.len() == 1).then(|| contents.get::<f64>(0)) {
+            Some(size @ 0.0..) => Ok(Some((size as i64) as usize)),
+            _ => invalid(format!("`{name}` must be one number that is not negative")),
         }
     }
 
@@ -132,4 +192,9 @@ pub(super) fn resolve_axes(axes: &[i64], rank: usize) -> Outcome<Vec<usize>> {
         axis => Ok(axis),
     };
     axes.iter().map(resolve).collect()
+}
+
+/// One of our flags, if it is set.
+pub(super) fn flag_if(name: &'static str, is_set: bool) -> Option<(&'static str, Attr)> {
+    is_set.then_some((name, Attr::Flag))
 }

@@ -32,11 +32,7 @@ pub(super) fn import_flatten(build: &mut Builder<'_, '_>, node: &Node<'_>) -> Ou
     let x = node.input(0)?;
     let rank = build.rank(x);
     let is_last = node.int("axis")?.unwrap_or(1) == rank as i64;
-    as_matrix(build, x, if is_last { rank } else { node.axis(rank, 1)? })
-}
-
-/// Joins the axes before `axis` into one, and the others into a second.
-pub(super) fn as_matrix(build: &mut Builder<'_, '_>, x: ValueId, axis: usize) -> Outcome<ValueId> {
+    let axis = if is_last { rank } else { node.axis(rank, 1)? };
     let ty = build.ty(x);
     let (rows, columns) = ty.shape().split_at(axis);
     build.reshape(x, &[rows.iter().product(), columns.iter().product()])

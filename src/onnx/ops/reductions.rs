@@ -1,17 +1,16 @@
 //! Matrix products, softmax and the reductions.
 
 use super::builder::Builder;
+use super::composer::{Composer, Term};
 use super::elementwise::scale;
 use super::emitter::{Emitted, Emitter, Op, Wire};
-use super::node::{Node, resolve_axes};
-use super::rearranging::as_matrix;
-use super::refusal::Outcome;
+use super::node::{Node, flag_if, resolve_axis};
+use super::refusal::{Outcome, Refusal, invalid};
 use crate::dialect::Inputs;
-use crate::dialect::contracting::{AXES, AXIS, KEEPDIMS};
+use crate::dialect::contracting::{AXES, AXIS, BACKWARD, EXCLUSIVE, KEEPDIMS};
 use crate::ir::{Attr, Attrs, ElemType, OpKind, Tensor, Type, ValueId};
 use crate::onnx::proto::Attribute;
 use crate::onnx::tensors::signed;
-use crate::tensor::Shape;
 
 pub(super) fn export_matmul(out: &mut Emitter, op: &Op<'_>) -> Emitted {
     reduced_nothing(out, op, OpKind::ReduceSum)
@@ -37,17 +36,22 @@ pub(super) fn import_gemm(build: &mut Builder<'_, '_>, node: &Node<'_>) -> Outco
     build.op(OpKind::Add, &[product, bias])
 }
 
-/// Before opset 13, all the axes from `axis` on count as one.
-pub(super) fn import_softmax(build: &mut Builder<'_, '_>, node: &Node<'_>) -> Outcome<ValueId> {
-    let (x, flattens) = (node.input(0)?, node.opset < 13);
-    let ty = build.ty(x);
-    let axis = node.axis(ty.rank(), if flattens { 1 } else { -1 })?;
-    if !flattens || ty.around_axis(axis).2 == 1 {
-        return build.op_with(OpKind::Softmax, &[x], [("axis", Attr::Int(axis as i64))]);
+/// Applies a function along the node's axis. Before opset 13, all the axes from `axis` on count as one.
+pub(super) fn along_rows<'c>(
+    node: Composer<'c>,
+    function: impl FnOnce(Term<'c>, usize) -> Term<'c>,
+) -> Outcome<Term<'c>> {
+    let (x, flattens) = (node.operand(0), node.opset < 13);
+    let (ty, axis) = (x.ty(), node.axis(x.rank(), if flattens { 1 } else { -1 })?);
+    let (rows, size, inner) = ty.around_axis(axis);
+    if !flattens || inner == 1 {
+        return Ok(function(x, axis));
     }
-    let matrix = as_matrix(build, x, axis)?;
-    let rows = build.op(OpKind::Softmax, &[matrix])?;
-    build.reshape(rows, ty.shape())
+    Ok(function(x.reshape(&[rows, size * inner]), 1).reshape(ty.shape()))
+}
+
+pub(super) fn import_softmax(node: Composer<'_>, kind: OpKind) -> Outcome<Term<'_>> {
+    along_rows(node, |x, axis| node.op(kind, &[x], [("axis", Attr::Int(axis as i64))]))
 }
 
 pub(super) fn export_softmax(out: &mut Emitter, op: &Op<'_>) -> Emitted {
@@ -55,7 +59,7 @@ pub(super) fn export_softmax(out: &mut Emitter, op: &Op<'_>) -> Emitted {
     if op.result.around_axis(axis).2 > 1 {
         out.need(13, "a softmax along an inner axis");
     }
-    out.compute("Softmax", op.inputs, [Attribute::axis(axis)])
+    out.compute(op.op_type, op.inputs, [Attribute::axis(axis)])
 }
 
 /// The opset from which `axes` is an input, and no attribute.
@@ -115,23 +119,32 @@ pub(super) fn reduced_nothing(out: &mut Emitter, op: &Op<'_>, reduction: OpKind)
     Some(out.filled(op.result, neutral.bits(0)))
 }
 
-pub(super) fn result_type(build: &Builder<'_, '_>, node: &Node<'_>) -> Outcome<Vec<Type>> {
-    let x = build.ty(node.input(0)?);
-    let axes = match listed_axes(build, node)? {
-        Some(axes) => resolve_axes(&axes, x.rank())?,
-        None => (0..x.rank()).collect(),
+pub(super) fn import_cumulative(node: Composer<'_>, kind: OpKind) -> Outcome<Term<'_>> {
+    let [x, axis] = node.operands();
+    let flags = [("exclusive", node.flag("exclusive")?), ("reverse", node.flag("reverse")?)];
+    let along = |axis: usize| {
+        let flags = flags.iter().filter_map(|&(name, is_set)| flag_if(name, is_set));
+        node.op(kind, &[x], flags.chain([("axis", Attr::Int(axis as i64))]))
     };
-    Ok(vec![Type::new(x.elem(), &reduced(node, &x, &axes)?)?])
+    match node.known_list("axis", (0, 1)).as_ref().map(Option::as_deref) {
+        Ok(Some(&[axis])) => Ok(along(resolve_axis(axis, x.rank())?)),
+        Err(Refusal::NoEquivalent(_)) => {
+            // Attributes are static, so a run chooses among the results along every axis.
+            node.keep();
+            let results: Vec<Term<'_>> =
+                (0..x.rank()).map(|axis| along(axis).unsqueeze(0)).collect();
+            Ok(node.concat(&results, 0).gather(0, axis.reshape(&[])))
+        }
+        _ => invalid("`axis` must be one integer"),
+    }
 }
 
-/// Of `ArgMax` and `ArgMin`.
-pub(super) fn index_type(build: &Builder<'_, '_>, node: &Node<'_>) -> Outcome<Vec<Type>> {
-    let x = build.ty(node.input(0)?);
-    Ok(vec![Type::new(ElemType::I64, &reduced(node, &x, &[node.axis(x.rank(), 0)?])?)?])
-}
-
-fn reduced(node: &Node<'_>, x: &Type, axes: &[usize]) -> Outcome<Shape> {
-    let stub = (node.int("keepdims")? != Some(0)).then_some(1);
-    let size = |(axis, &size)| if axes.contains(&axis) { stub } else { Some(size) };
-    Ok(x.shape().iter().enumerate().filter_map(size).collect())
+pub(super) fn export_cumulative(out: &mut Emitter, op: &Op<'_>) -> Emitted {
+    if op.x().elem == ElemType::F16 {
+        out.need(14, format_args!("{} on f16", op.op_type));
+    }
+    let axis = out.scalar(ElemType::I64, op.get(AXIS) as i128);
+    let flags = [EXCLUSIVE, BACKWARD].into_iter().map(|flag| (flag.name(), op.get(flag)));
+    let flags = flags.filter(|&(_, is_set)| is_set).map(|(name, _)| Attribute::int(name, 1));
+    out.compute(op.op_type, &[op.x(), &axis], flags)
 }

@@ -1,109 +1,162 @@
-//! The result types of common standard ops that stay opaque.
+//! The result types of standard ops that stay opaque, wherever the specification fixes them.
 //!
 //! Exporters seldom record types, and a record may be stale. Here every operand's type is static.
 //! A rule gives no types where it takes the file to tell.
 
-use std::collections::BTreeMap;
-
 use super::builder::Builder;
+use super::entry::{Entry, op};
 use super::node::Node;
-use super::refusal::{Outcome, required};
-use crate::ir::{ElemType, Type};
-use crate::onnx::tensors::shape_of;
-use crate::tensor::{Shape, broadcast_shapes};
+use super::refusal::{Outcome, invalid, required};
+use super::windows::{Sliding, list_or};
+use crate::dialect::pool_slides;
+use crate::ir::{Attr, ElemType, Type};
+use crate::onnx::tensors::{shape_of, signed};
+use crate::tensor::Shape;
 
-/// One result with the elements of the first input, if the shape is known.
-fn shaped(build: &Builder<'_, '_>, node: &Node<'_>, shape: Option<Shape>) -> Outcome<Vec<Type>> {
-    let elem = build.elem(node.input(0)?);
-    shape.iter().map(|shape| Ok(Type::new(elem, shape)?)).collect()
+pub(super) static TABLE: &[Entry] = &[
+    op("Bernoulli").typed(|build, node| retyped(build, node, "dtype")),
+    op("RandomNormalLike").typed(|build, node| retyped(build, node, "dtype")),
+    op("RandomUniformLike").typed(|build, node| retyped(build, node, "dtype")),
+    op("RandomNormal").typed(|_, node| of_attributes(node, "dtype")),
+    op("RandomUniform").typed(|_, node| of_attributes(node, "dtype")),
+    op("Multinomial").typed(multinomial),
+    op("BitCast").typed(|build, node| retyped(build, node, "to")),
+    op("Pack").typed(pack),
+    op("Unpack").typed(unpack),
+    op("DequantizePacked").typed(|_, node| of_attributes(node, "output_dtype")),
+    op("Det").typed(determinant),
+    op("DeformConv").typed(deformable_conv),
+    op("MaxUnpool").typed(unpool),
+    op("RoiAlign").typed(roi_align),
+    op("MaxRoiPool").typed(roi_pool),
+    op("MelWeightMatrix").typed(mel_weights),
+    op("TfIdfVectorizer").typed(ngram_counts),
+];
+
+type Types = Outcome<Vec<Type>>;
+
+fn one(elem: ElemType, shape: &[usize]) -> Types {
+    Ok(vec![Type::new(elem, shape)?])
 }
 
-/// That of the first input.
-pub(super) fn same(build: &Builder<'_, '_>, node: &Node<'_>) -> Outcome<Vec<Type>> {
-    Ok(vec![build.ty(node.input(0)?)])
+/// The type of an input, which must have `rank` axes or more.
+fn input(build: &Builder<'_, '_>, node: &Node<'_>, index: usize, rank: usize) -> Outcome<Type> {
+    match build.ty(node.input(index)?) {
+        ty if ty.rank() < rank => invalid(format!("{ty} must have rank {rank} or more")),
+        ty => Ok(ty),
+    }
 }
 
-pub(super) fn boolean(build: &Builder<'_, '_>, node: &Node<'_>) -> Outcome<Vec<Type>> {
-    Ok(vec![Type::new(ElemType::I1, build.ty(node.input(0)?).shape())?])
+/// The shape of the first input, with the element type that an attribute may name.
+fn retyped(build: &Builder<'_, '_>, node: &Node<'_>, attribute: &str) -> Types {
+    let x = input(build, node, 0, 0)?;
+    one(node.elem(attribute)?.unwrap_or(x.elem()), x.shape())
 }
 
-pub(super) fn broadcast(build: &Builder<'_, '_>, node: &Node<'_>) -> Outcome<Vec<Type>> {
-    let (a, b) = (build.ty(node.input(0)?), build.ty(node.input(1)?));
-    shaped(build, node, broadcast_shapes(a.shape(), b.shape()))
+fn of_attributes(node: &Node<'_>, elem: &str) -> Types {
+    let shape = shape_of(&required("shape", node.ints("shape")?)?)?;
+    one(node.elem(elem)?.unwrap_or(ElemType::F32), &shape)
 }
 
-pub(super) fn gather_elements(build: &Builder<'_, '_>, node: &Node<'_>) -> Outcome<Vec<Type>> {
-    shaped(build, node, Some(build.ty(node.input(1)?).shape().into()))
+pub(super) fn dropout(build: &Builder<'_, '_>, node: &Node<'_>) -> Types {
+    let x = input(build, node, 0, 0)?;
+    Ok(vec![x.clone(), Type::new(ElemType::I1, x.shape())?])
 }
 
-pub(super) fn top_k(build: &Builder<'_, '_>, node: &Node<'_>) -> Outcome<Vec<Type>> {
-    let as_input = node.optional_input(1).and_then(|count| build.require_number::<i128>(count));
-    let Some(count) = as_input.map(|count| count as i64).or(node.int("k")?) else {
-        return Ok(Vec::new());
+/// The result, and then the running and the saved statistics.
+pub(super) fn batch_norm(build: &Builder<'_, '_>, node: &Node<'_>) -> Types {
+    [0, 3, 4, 3, 4].into_iter().map(|index| input(build, node, index, 0)).collect()
+}
+
+fn multinomial(build: &Builder<'_, '_>, node: &Node<'_>) -> Types {
+    let shape = [input(build, node, 0, 2)?.shape()[0], node.count("sample_size", Some(1))?];
+    one(node.elem("dtype")?.unwrap_or(ElemType::I32), &shape)
+}
+
+/// The first input's shape, with a new size along the node's axis.
+fn along_axis(x: &Type, node: &Node<'_>, size: impl FnOnce(usize) -> usize) -> Outcome<Shape> {
+    let (mut shape, axis) = (Shape::from_slice(x.shape()), node.axis(x.rank(), -1)?);
+    shape[axis] = size(shape[axis]);
+    Ok(shape)
+}
+
+fn pack(build: &Builder<'_, '_>, node: &Node<'_>) -> Types {
+    let group_size = node.count("group_size", Some(1))?;
+    let group_bits = match node.int("radix")? {
+        None => node.count("bits", None)?,
+        Some(radix) => match radix.checked_pow(group_size.min(64) as u32) {
+            Some(values @ 2..) => (values - 1).ilog2() as usize + 1,
+            _ => return invalid("`radix` and `group_size` are out of range"),
+        },
     };
-    let x = build.ty(node.input(0)?);
-    let mut shape = Shape::from_slice(x.shape());
-    shape[node.axis(x.rank(), -1)?] = shape_of(&[count])?[0];
-    Ok(vec![Type::new(x.elem(), &shape)?, Type::new(ElemType::I64, &shape)?])
-}
-
-pub(super) fn tile(build: &Builder<'_, '_>, node: &Node<'_>) -> Outcome<Vec<Type>> {
-    let x = build.ty(node.input(0)?);
-    let repeats = shape_of(&node.list(build, "repeats", (6, 1))?.unwrap_or_default())?;
-    let sizes = x.shape().iter().zip(&repeats).map(|(size, &times)| size.saturating_mul(times));
-    shaped(build, node, (repeats.len() == x.rank()).then(|| sizes.collect()))
-}
-
-pub(super) fn resize(build: &Builder<'_, '_>, node: &Node<'_>) -> Outcome<Vec<Type>> {
-    shaped(build, node, resized(build, node, &build.ty(node.input(0)?))?)
-}
-
-/// Only the plain form, with a size or a scale for every axis.
-fn resized(build: &Builder<'_, '_>, node: &Node<'_>, x: &Type) -> Outcome<Option<Shape>> {
-    if node.ints("axes")?.is_some()
-        || node.string("keep_aspect_ratio_policy")?.is_some_and(|policy| policy != b"stretch")
-        || node.string("coordinate_transformation_mode")? == Some(b"tf_crop_and_resize")
-    {
-        return Ok(None);
-    }
-    if let Some(sizes) = node.list(build, "sizes", (11, 3))?.filter(|all| all.len() == x.rank()) {
-        return Ok(Some(shape_of(&sizes)?));
-    }
-    let scales = node.optional_input(if node.opset < 11 { 1 } else { 2 });
-    let scales =
-        scales.and_then(|scales| build.require(scales)).filter(|all| all.len() == x.rank());
-    // Runtimes multiply in either precision, so the two must agree.
-    let scaled = |(&size, scale): (&usize, f64)| {
-        let product = (size as f64 * scale) as usize;
-        (product == (size as f32 * scale as f32) as usize).then_some(product)
+    let word = node.elem("output_type")?.unwrap_or(ElemType::U8);
+    let words = |codes: usize| {
+        codes.div_ceil(group_size).saturating_mul(group_bits).div_ceil(8 * word.size())
     };
-    Ok(scales.and_then(|scales| x.shape().iter().zip(scales.numbers()).map(scaled).collect()))
+    one(word, &along_axis(&input(build, node, 0, 1)?, node, words)?)
 }
 
-pub(super) fn einsum(build: &Builder<'_, '_>, node: &Node<'_>) -> Outcome<Vec<Type>> {
-    let equation = String::from_utf8_lossy(required("equation", node.string("equation")?)?);
-    let operands: Vec<Type> = node.inputs_from(0)?.into_iter().map(|x| build.ty(x)).collect();
-    shaped(build, node, einsum_shape(&equation.replace(' ', "").replace("...", "."), &operands))
+fn unpack(build: &Builder<'_, '_>, node: &Node<'_>) -> Types {
+    let count = required("count", node.known_size(build, "count", 1)?)?;
+    one(ElemType::U8, &along_axis(&input(build, node, 0, 1)?, node, |_| count)?)
 }
 
-/// In `equation`, one dot stands for an ellipsis.
-fn einsum_shape(equation: &str, operands: &[Type]) -> Option<Shape> {
-    let (terms, output) = equation.split_once("->").map_or((equation, None), |(a, b)| (a, Some(b)));
-    // The sizes that each label stands for, and how often it appears.
-    let mut labels = BTreeMap::<char, (Shape, usize)>::new();
-    for (term, operand) in terms.split(',').zip(operands) {
-        let mut rest = operand.shape();
-        for label in term.chars() {
-            let axes =
-                if label == '.' { (operand.rank() + 1).checked_sub(term.len())? } else { 1 };
-            let sizes;
-            (sizes, rest) = rest.split_at_checked(axes)?;
-            let (shape, uses) = labels.entry(label).or_default();
-            (*shape, *uses) = (broadcast_shapes(shape, sizes)?, *uses + 1);
-        }
+fn determinant(build: &Builder<'_, '_>, node: &Node<'_>) -> Types {
+    let x = input(build, node, 0, 2)?;
+    one(x.elem(), &x.shape()[..x.rank() - 2])
+}
+
+fn deformable_conv(build: &Builder<'_, '_>, node: &Node<'_>) -> Types {
+    let (x, w) = (input(build, node, 0, 3)?, input(build, node, 1, 3)?);
+    let window = signed(&w.shape()[2..]);
+    let attrs = Sliding::of(node, &x, &window)?.attrs.into_iter();
+    let attrs = attrs.chain([("window", Attr::ints(window))]).collect();
+    let slides = pool_slides(&attrs, &x).map_err(|error| error.message)?;
+    let sizes = [x.shape()[0], w.shape()[0]].into_iter().chain(slides.iter().map(|it| it.count));
+    one(x.elem(), &sizes.collect::<Shape>())
+}
+
+fn unpool(build: &Builder<'_, '_>, node: &Node<'_>) -> Types {
+    let x = input(build, node, 0, 3)?;
+    if let Some(shape) = node.list(build, "output_shape", (0, 2))? {
+        return one(x.elem(), &shape_of(&shape)?);
     }
-    let implied = labels.iter().filter(|&(&label, &(_, uses))| label == '.' || uses == 1);
-    let output = output.map_or_else(|| implied.map(|(label, _)| label).collect(), str::to_owned);
-    let sizes = output.chars().map(|label| Some(labels.get(&label)?.0.clone()));
-    Some(sizes.collect::<Option<Vec<_>>>()?.into_iter().flatten().collect())
+    let (mut shape, axes) = (signed(x.shape()), x.rank() - 2);
+    let (window, strides) =
+        (list_or(node, "kernel_shape", axes, 1)?, list_or(node, "strides", axes, 1)?);
+    let pads = list_or(node, "pads", 2 * axes, 0)?;
+    for (axis, size) in shape[2..].iter_mut().enumerate() {
+        let reach = (*size - 1).saturating_mul(strides[axis]).saturating_add(window[axis]);
+        *size = reach.saturating_sub(pads[axis]).saturating_sub(pads[axes + axis]);
+    }
+    one(x.elem(), &shape_of(&shape)?)
+}
+
+/// An image of these spatial sizes for each region.
+fn regions(build: &Builder<'_, '_>, node: &Node<'_>, sizes: &[usize]) -> Types {
+    let (x, regions) = (input(build, node, 0, 4)?, input(build, node, 1, 2)?);
+    one(x.elem(), &[&[regions.shape()[0], x.shape()[1]], sizes].concat())
+}
+
+fn roi_align(build: &Builder<'_, '_>, node: &Node<'_>) -> Types {
+    let sizes = [node.count("output_height", Some(1))?, node.count("output_width", Some(1))?];
+    regions(build, node, &sizes)
+}
+
+fn roi_pool(build: &Builder<'_, '_>, node: &Node<'_>) -> Types {
+    regions(build, node, &shape_of(&required("pooled_shape", node.ints("pooled_shape")?)?)?)
+}
+
+fn mel_weights(build: &Builder<'_, '_>, node: &Node<'_>) -> Types {
+    let size = |name, index| required(name, node.known_size(build, name, index)?);
+    let shape = [size("dft_length", 1)? / 2 + 1, size("num_mel_bins", 0)?];
+    one(node.elem("output_datatype")?.unwrap_or(ElemType::F32), &shape)
+}
+
+fn ngram_counts(build: &Builder<'_, '_>, node: &Node<'_>) -> Types {
+    let mut shape = signed(input(build, node, 0, 1)?.shape());
+    let last = required("ngram_indexes", node.ints("ngram_indexes")?)?.into_iter().max();
+    shape.pop();
+    shape.push(last.map_or(0, |last| last.saturating_add(1)));
+    one(ElemType::F32, &shape_of(&shape)?)
 }

@@ -16,7 +16,8 @@ pub(crate) struct Schema {
     pub all_integers_since: i64,
     /// An input that keeps its type when the others are widened, such as a list of axes.
     pub fixed_input: Option<usize>,
-    pub is_comparison: bool,
+    /// The element type of its result, if that is not the type that it computes in.
+    pub result: Option<ElemType>,
 }
 
 /// What becomes of integers other than `i32` and `i64`.
@@ -39,7 +40,7 @@ impl Schema {
         widening: Widening::None,
         all_integers_since: i64::MAX,
         fixed_input: None,
-        is_comparison: false,
+        result: None,
     };
 
     /// The type to compute in, if any gives the right result for `elem`.
@@ -50,7 +51,7 @@ impl Schema {
             (Widening::BytesOrFloats, I8 | U8) => elem,
             (Widening::BytesOrFloats, I64 | U64) => return None,
             (Widening::BytesOrFloats, _) => F64,
-            (_, I1) if self.is_comparison => elem,
+            (_, I1) if self.result == Some(I1) => elem,
             (Widening::None, _) | (_, I32 | I64) | (Widening::Ordered, U64) => elem,
             (Widening::Wrapping | Widening::Ordered, _) => I64,
         })

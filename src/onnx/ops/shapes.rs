@@ -1,8 +1,8 @@
 //! The nodes that compute shapes, which become constants.
 
 use super::builder::Builder;
+use super::composer::{Composer, Term};
 use super::node::Node;
-use super::reductions::listed_axes;
 use super::refusal::{Outcome, invalid, no_equivalent, required};
 use crate::ir::{Dense, ElemType, Tensor, Type, ValueId};
 use crate::onnx::tensors::{shape_of, signed, vector};
@@ -69,43 +69,17 @@ pub(super) fn import_constant_of_shape(
     build.dense(Dense::splat(Type::new(value.elem(), &shape)?, value.bits(0)))
 }
 
-/// For the ops that exporters use on shapes and that we have no op for: their result, if known.
-fn folded(build: &mut Builder<'_, '_>, result: Option<Tensor>) -> Outcome<ValueId> {
-    result.map_or_else(|| no_equivalent("we have no such op"), |all| build.shape_constant(all))
-}
-
-pub(super) fn round(
-    build: &mut Builder<'_, '_>,
-    node: &Node<'_>,
-    round: fn(f64) -> f64,
-) -> Outcome<ValueId> {
-    let result = build.require(node.input(0)?).filter(|x| x.elem().is_float()).map(|x| {
-        Tensor::from_bits(x.ty().clone(), x.numbers().map(|value| round(value).encode(x.elem())))
-    });
-    folded(build, result)
-}
-
-pub(super) fn import_product(build: &mut Builder<'_, '_>, node: &Node<'_>) -> Outcome<ValueId> {
-    reduce_vector(build, node, |x| Some(x.numbers().fold(1, i128::wrapping_mul)))
-}
-
-pub(super) fn import_minimum(build: &mut Builder<'_, '_>, node: &Node<'_>) -> Outcome<ValueId> {
-    reduce_vector(build, node, |x| x.numbers().min())
-}
-
-fn reduce_vector(
-    build: &mut Builder<'_, '_>,
-    node: &Node<'_>,
-    reduce: fn(&Tensor) -> Option<i128>,
-) -> Outcome<ValueId> {
-    let (x, ty) = (node.input(0)?, build.ty(node.input(0)?));
-    if ty.rank() != 1
-        || !ty.elem().is_integer()
-        || !matches!(listed_axes(build, node)?.as_deref(), None | Some([0 | -1]))
-    {
-        return folded(build, None);
+/// Exporters once counted up to `n` by taking this of `n` ones.
+pub(super) fn import_non_zero(node: Composer<'_>) -> Outcome<Term<'_>> {
+    let x = node.with(|build| required("X", node.known(build, "X", 0)?.cloned()))?;
+    let hits: Vec<usize> = (0..x.len()).filter(|&at| x.get::<f64>(at) != 0.0).collect();
+    if x.ty().rank() == 0 {
+        return no_equivalent("runtimes disagree on its result for a scalar");
     }
-    let result = Type::new(ty.elem(), if node.int("keepdims")? == Some(0) { &[] } else { &[1] })?;
-    let number = build.require(x).and_then(reduce);
-    folded(build, number.map(|number| Tensor::from_bits(result, [number.encode(ty.elem())])))
+    let indices = (0..x.ty().rank()).flat_map(|axis| {
+        let (_, size, inner) = x.ty().around_axis(axis);
+        hits.iter().map(move |at| (at / inner % size) as u64)
+    });
+    let ty = Type::new(ElemType::I64, &[x.ty().rank(), hits.len()])?;
+    Ok(node.constant(Tensor::from_bits(ty, indices)))
 }

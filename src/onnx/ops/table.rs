@@ -10,9 +10,10 @@ use super::entry::{Entry, op, ours};
 use super::schema::Schema;
 use super::schema::Widening::{BytesOrFloats, Ordered, Wrapping};
 use super::{
-    elementwise, normalization, padding, rearranging, reductions, result_types, shapes, slicing,
-    windows,
+    composite, convolutions, elementwise, gathering, normalization, ordering, padding, quantizing,
+    rearranging, reductions, resizing, result_types, shapes, slicing, windows,
 };
+use crate::ir::ElemType::{I1, I64};
 use crate::ir::OpKind;
 
 static TABLE: &[Entry] = &[
@@ -22,14 +23,29 @@ static TABLE: &[Entry] = &[
     op("Abs").same(OpKind::Abs).integers_since(6),
     op("Exp").same(OpKind::Exp),
     op("Log").same(OpKind::Log),
+    op("Expm1").same(OpKind::Expm1).since(29),
+    op("Log1p").same(OpKind::Log1p).since(29),
     op("Sqrt").same(OpKind::Sqrt),
     op("Sin").same(OpKind::Sin).since(7),
     op("Cos").same(OpKind::Cos).since(7),
+    op("Tan").same(OpKind::Tan).since(7),
+    op("Asin").same(OpKind::Asin).since(7),
+    op("Acos").same(OpKind::Acos).since(7),
+    op("Atan").same(OpKind::Atan).since(7),
+    op("Sinh").same(OpKind::Sinh).since(9),
+    op("Cosh").same(OpKind::Cosh).since(9),
     op("Tanh").same(OpKind::Tanh),
+    op("Asinh").same(OpKind::Asinh).since(9),
+    op("Acosh").same(OpKind::Acosh).since(9),
+    op("Atanh").same(OpKind::Atanh).since(9),
+    op("Floor").same(OpKind::Floor),
+    op("Ceil").same(OpKind::Ceil),
+    op("Round").same(OpKind::Round).since(11),
     op("Erf").same(OpKind::Erf).since(9).imports(elementwise::import_erf),
     op("Relu").same(OpKind::Relu).exports(OpKind::Relu, elementwise::export_relu),
     op("Sigmoid").same(OpKind::Sigmoid),
-    op("Not").same(OpKind::Not),
+    logical("Not", OpKind::Not),
+    op("BitwiseNot").composes(|node| Ok(!node.operand(0))).since(18),
     op("Reciprocal").imports(elementwise::import_reciprocal).any_size(),
     op("Clip").imports(elementwise::import_clip).any_size(),
     op("Cast")
@@ -38,21 +54,22 @@ static TABLE: &[Entry] = &[
         .any_size()
         .since(6),
     op("CastLike").imports(elementwise::import_cast_like).any_size(),
-    op("Dropout").imports_several(elementwise::import_dropout).since(7),
+    op("Dropout")
+        .imports_several(elementwise::import_dropout)
+        .typed(result_types::dropout)
+        .since(7),
     ours(OpKind::Scale, elementwise::export_scale),
     // Elementwise, with broadcasting
     arithmetic("Add", OpKind::Add).widens(Wrapping),
     arithmetic("Sub", OpKind::Sub).widens(Wrapping),
     arithmetic("Mul", OpKind::Mul).widens(Wrapping),
     arithmetic("Div", OpKind::Div).widens(Ordered),
-    arithmetic("Equal", OpKind::Equal).widens(Wrapping).compares().floats_since(11),
-    arithmetic("Less", OpKind::Less).widens(Ordered).compares().integers_since(9),
-    arithmetic("Greater", OpKind::Greater).widens(Ordered).compares().integers_since(9),
+    arithmetic("Equal", OpKind::Equal).widens(Wrapping).gives(I1).floats_since(11),
+    arithmetic("Less", OpKind::Less).widens(Ordered).gives(I1).integers_since(9),
+    arithmetic("Greater", OpKind::Greater).widens(Ordered).gives(I1).integers_since(9),
     op("Mod")
-        .imports(elementwise::import_mod)
+        .composes(elementwise::import_mod)
         .exports(OpKind::Mod, elementwise::export_mod)
-        .typed(result_types::broadcast)
-        .any_size()
         .since(10),
     op("Pow")
         .same(OpKind::Pow)
@@ -64,8 +81,13 @@ static TABLE: &[Entry] = &[
     extremum("Min", OpKind::Min).imports(|b, node| elementwise::combine(b, node, OpKind::Min)),
     op("Sum").imports(|b, node| elementwise::combine(b, node, OpKind::Add)).any_size(),
     op("Mean").imports(elementwise::import_mean).any_size(),
-    op("And").same(OpKind::And).since(7),
-    op("Or").same(OpKind::Or).since(7),
+    logical("And", OpKind::And).since(7),
+    logical("Or", OpKind::Or).since(7),
+    op("BitwiseAnd").composes(|node| Ok(node.operand(0) & node.operand(1))).since(18),
+    op("BitwiseOr").composes(|node| Ok(node.operand(0) | node.operand(1))).since(18),
+    op("BitShift").composes(elementwise::import_shift).since(11),
+    ours(OpKind::ShiftLeft, elementwise::export_shift),
+    ours(OpKind::ShiftRight, elementwise::export_shift),
     op("Xor").imports(elementwise::import_xor).any_size().since(7),
     op("LessOrEqual").imports(|b, node| elementwise::or_equal(b, node, OpKind::Less)).any_size(),
     op("GreaterOrEqual")
@@ -80,8 +102,11 @@ static TABLE: &[Entry] = &[
         .widens(Wrapping),
     op("Gemm").imports(reductions::import_gemm).since(7),
     op("Softmax")
-        .imports(reductions::import_softmax)
+        .composes(|node| reductions::import_softmax(node, OpKind::Softmax))
         .exports(OpKind::Softmax, reductions::export_softmax),
+    op("LogSoftmax")
+        .composes(|node| reductions::import_softmax(node, OpKind::LogSoftmax))
+        .exports(OpKind::LogSoftmax, reductions::export_softmax),
     reduction("ReduceSum", OpKind::ReduceSum)
         .imports(|b, node| reductions::import(b, node, OpKind::ReduceSum))
         .widens(Wrapping),
@@ -91,8 +116,39 @@ static TABLE: &[Entry] = &[
     reduction("ReduceMax", OpKind::ReduceMax)
         .imports(|b, node| reductions::import(b, node, OpKind::ReduceMax))
         .widens(Ordered),
+    reduction("ReduceMin", OpKind::ReduceMin)
+        .imports(|b, node| reductions::import(b, node, OpKind::ReduceMin))
+        .widens(Ordered),
+    reduction("ReduceProd", OpKind::ReduceProd)
+        .imports(|b, node| reductions::import(b, node, OpKind::ReduceProd))
+        .widens(Wrapping),
+    cumulative("CumSum", OpKind::Cumsum)
+        .composes(|node| reductions::import_cumulative(node, OpKind::Cumsum))
+        .since(11),
+    cumulative("CumProd", OpKind::Cumprod)
+        .composes(|node| reductions::import_cumulative(node, OpKind::Cumprod))
+        .since(26),
+    index("ArgMax", OpKind::Argmax).composes(|node| ordering::import_index(node, OpKind::Argmax)),
+    index("ArgMin", OpKind::Argmin).composes(|node| ordering::import_index(node, OpKind::Argmin)),
+    op("TopK")
+        .composes_several(ordering::import_top_k)
+        .exports_several(OpKind::TopK, ordering::export_top_k)
+        .integers_since(11)
+        .widens(Ordered),
     // Windows and normalisation
-    op("Conv").imports(windows::import_conv).exports(OpKind::Conv, windows::export_conv).any_size(),
+    op("Conv")
+        .imports(convolutions::import_conv)
+        .exports(OpKind::Conv, convolutions::export_conv)
+        .any_size(),
+    op("ConvTranspose")
+        .composes(convolutions::import_transposed)
+        .exports(OpKind::ConvTranspose, convolutions::export_conv),
+    op("Resize")
+        .composes(resizing::import_resize)
+        .exports(OpKind::Resize, resizing::export_resize)
+        .typed(resizing::result_type)
+        .since(10),
+    op("Upsample").composes(resizing::import_resize).typed(resizing::result_type),
     op("MaxPool")
         .imports(|b, node| windows::import_pool(b, node, OpKind::MaxPool))
         .exports(OpKind::MaxPool, windows::export_pool)
@@ -112,11 +168,35 @@ static TABLE: &[Entry] = &[
     op("BatchNormalization")
         .imports(normalization::import_batch_norm)
         .exports(OpKind::BatchNorm, normalization::export_batch_norm)
+        .typed(result_types::batch_norm)
         .any_size()
         .since(7),
     op("LayerNormalization")
         .imports_several(normalization::import_layer_norm)
         .exports(OpKind::LayerNorm, normalization::export_layer_norm),
+    // Quantisation
+    op("QuantizeLinear")
+        .composes(quantizing::import_quantize)
+        .exports(OpKind::Quantize, quantizing::export_conversion)
+        .since(10),
+    op("DequantizeLinear")
+        .composes(quantizing::import_dequantize)
+        .exports(OpKind::Dequantize, quantizing::export_conversion)
+        .since(10),
+    op("DynamicQuantizeLinear")
+        .composes_several(|node| node.op_results(OpKind::DynamicQuantize, &[node.operand(0)], []))
+        .exports_several(OpKind::DynamicQuantize, quantizing::export_dynamic)
+        .since(11),
+    op("MatMulInteger")
+        .composes(quantizing::import_matmul)
+        .exports(OpKind::IntegerMatmul, quantizing::export_matmul)
+        .since(10),
+    op("ConvInteger")
+        .composes(quantizing::import_conv)
+        .exports(OpKind::IntegerConv, quantizing::export_conv)
+        .since(10),
+    op("QLinearMatMul").composes(quantizing::import_requantized_matmul),
+    op("QLinearConv").composes(quantizing::import_requantized_conv),
     // Moving elements
     op("Reshape")
         .imports(rearranging::import_reshape)
@@ -143,6 +223,13 @@ static TABLE: &[Entry] = &[
         .imports(rearranging::import_gather)
         .exports(OpKind::Gather, rearranging::export_gather)
         .any_size(),
+    indexed("GatherElements", OpKind::GatherElements).composes(gathering::import_gather_elements),
+    indexed("GatherND", OpKind::GatherNd).composes(gathering::import_gather_nd),
+    indexed("ScatterElements", OpKind::ScatterElements)
+        .composes(|node| gathering::import_scatter(node, OpKind::ScatterElements)),
+    indexed("ScatterND", OpKind::ScatterNd)
+        .composes(|node| gathering::import_scatter(node, OpKind::ScatterNd)),
+    op("Scatter").composes(|node| gathering::import_scatter(node, OpKind::ScatterElements)),
     op("Split").imports_several(rearranging::import_split).since(2),
     op("Slice").imports(slicing::import_slice).exports(OpKind::Slice, slicing::export_slice),
     ours(OpKind::Reverse, slicing::export_reverse),
@@ -160,70 +247,15 @@ static TABLE: &[Entry] = &[
     op("Size").imports(shapes::import_size),
     op("Range").imports(shapes::import_range).since(11),
     op("ConstantOfShape").imports(shapes::import_constant_of_shape),
-    op("Floor").imports(|b, node| shapes::round(b, node, f64::floor)).typed(result_types::same),
-    op("Ceil").imports(|b, node| shapes::round(b, node, f64::ceil)).typed(result_types::same),
-    op("ReduceProd").imports(shapes::import_product).typed(reductions::result_type),
-    op("ReduceMin").imports(shapes::import_minimum).typed(reductions::result_type),
-    // Opaque, with inferred types
-    op("Acos").typed(result_types::same),
-    op("Acosh").typed(result_types::same),
-    op("Asin").typed(result_types::same),
-    op("Asinh").typed(result_types::same),
-    op("Atan").typed(result_types::same),
-    op("Atanh").typed(result_types::same),
-    op("BitwiseNot").typed(result_types::same),
-    op("Celu").typed(result_types::same),
-    op("Cosh").typed(result_types::same),
-    op("CumSum").typed(result_types::same),
-    op("Elu").typed(result_types::same),
-    op("Gelu").typed(result_types::same),
-    op("GroupNormalization").typed(result_types::same),
-    op("HardSigmoid").typed(result_types::same),
-    op("HardSwish").typed(result_types::same),
-    op("Hardmax").typed(result_types::same),
-    op("InstanceNormalization").typed(result_types::same),
-    op("LRN").typed(result_types::same),
-    op("LeakyRelu").typed(result_types::same),
-    op("LogSoftmax").typed(result_types::same),
-    op("LpNormalization").typed(result_types::same),
-    op("Mish").typed(result_types::same),
-    op("PRelu").typed(result_types::same),
-    op("Round").typed(result_types::same),
-    op("ScatterElements").typed(result_types::same),
-    op("ScatterND").typed(result_types::same),
-    op("Selu").typed(result_types::same),
-    op("Shrink").typed(result_types::same),
-    op("Sign").typed(result_types::same),
-    op("Sinh").typed(result_types::same),
-    op("Softplus").typed(result_types::same),
-    op("Softsign").typed(result_types::same),
-    op("Swish").typed(result_types::same),
-    op("Tan").typed(result_types::same),
-    op("ThresholdedRelu").typed(result_types::same),
-    op("Trilu").typed(result_types::same),
-    op("IsInf").typed(result_types::boolean),
-    op("IsNaN").typed(result_types::boolean),
-    op("BitShift").typed(result_types::broadcast),
-    op("BitwiseAnd").typed(result_types::broadcast),
-    op("BitwiseOr").typed(result_types::broadcast),
-    op("BitwiseXor").typed(result_types::broadcast),
-    op("ReduceL1").typed(reductions::result_type),
-    op("ReduceL2").typed(reductions::result_type),
-    op("ReduceLogSum").typed(reductions::result_type),
-    op("ReduceLogSumExp").typed(reductions::result_type),
-    op("ReduceSumSquare").typed(reductions::result_type),
-    op("ArgMax").typed(reductions::index_type),
-    op("ArgMin").typed(reductions::index_type),
-    op("TopK").typed(result_types::top_k),
-    op("GatherElements").typed(result_types::gather_elements),
-    op("Tile").typed(result_types::tile),
-    op("Resize").typed(result_types::resize),
-    op("Upsample").typed(result_types::resize),
-    op("Einsum").typed(result_types::einsum),
+    op("NonZero").composes(shapes::import_non_zero),
 ];
 
 const fn arithmetic(op_type: &'static str, kind: OpKind) -> Entry {
     op(op_type).same(kind).since(7).all_integers_since(14)
+}
+
+const fn logical(op_type: &'static str, kind: OpKind) -> Entry {
+    op(op_type).same(kind).exports(kind, elementwise::export_logical)
 }
 
 const fn extremum(op_type: &'static str, kind: OpKind) -> Entry {
@@ -236,17 +268,33 @@ const fn reduction(op_type: &'static str, kind: OpKind) -> Entry {
     entry.any_size().fixed_input(1)
 }
 
+const fn cumulative(op_type: &'static str, kind: OpKind) -> Entry {
+    op(op_type).exports(kind, reductions::export_cumulative).widens(Wrapping).fixed_input(1)
+}
+
+const fn index(op_type: &'static str, kind: OpKind) -> Entry {
+    op(op_type).exports(kind, ordering::export_index).widens(Ordered).gives(I64)
+}
+
+const fn indexed(op_type: &'static str, kind: OpKind) -> Entry {
+    op(op_type).exports(kind, gathering::export).since(11)
+}
+
+fn entries() -> impl Iterator<Item = &'static Entry> {
+    TABLE.iter().chain(composite::TABLE).chain(result_types::TABLE)
+}
+
 /// The entry for a node of the standard domain.
 pub(crate) fn entry_named(op_type: &str) -> Option<&'static Entry> {
     static BY_NAME: LazyLock<FxHashMap<&str, &Entry>> = LazyLock::new(|| {
-        let named = TABLE.iter().filter(|entry| !entry.op_type.is_empty());
+        let named = entries().filter(|entry| !entry.op_type.is_empty());
         named.map(|entry| (entry.op_type, entry)).collect()
     });
     BY_NAME.get(op_type).copied()
 }
 
 /// The entry that exports an op of ours.
-pub(crate) fn entry_for(kind: OpKind) -> Option<&'static Entry> {
+pub(super) fn entry_for(kind: OpKind) -> Option<&'static Entry> {
     static BY_KIND: LazyLock<FxHashMap<OpKind, &Entry>> =
         LazyLock::new(|| TABLE.iter().filter_map(|entry| Some((entry.export?.0, entry))).collect());
     BY_KIND.get(&kind).copied()
@@ -266,7 +314,7 @@ mod tests {
 
     #[test]
     fn no_op_has_two_entries() {
-        for entry in TABLE {
+        for entry in entries() {
             let by_name = entry_named(entry.op_type);
             let by_kind = entry.export.and_then(|(kind, _)| entry_for(kind));
             let mut found = by_name.into_iter().chain(by_kind);

@@ -1,4 +1,4 @@
-//! Convolution and pooling.
+//! Pooling, and how any window slides.
 
 use super::builder::Builder;
 use super::emitter::{Emitted, Emitter, Op, Wire};
@@ -6,7 +6,7 @@ use super::node::Node;
 use super::padding::pad;
 use super::reductions::reduced_nothing;
 use super::refusal::{Outcome, invalid, no_equivalent, required};
-use crate::dialect::windowed::{COUNT_PADDING, DILATIONS, GROUPS, HIGH, LOW, STRIDES};
+use crate::dialect::windowed::COUNT_PADDING;
 use crate::dialect::{VERIFIED, pool_slides};
 use crate::ir::{Attr, ElemType, OpKind, Type, ValueId};
 use crate::onnx::proto::Attribute;
@@ -14,25 +14,20 @@ use crate::onnx::tensors::signed;
 use crate::tensor::Number;
 use crate::tensor::window::Slide;
 
-type AttrList = Vec<(&'static str, Attr)>;
+pub(super) type AttrList = Vec<(&'static str, Attr)>;
 
 /// How a node's window moves.
-struct Sliding {
+pub(super) struct Sliding {
     /// The strides, the dilations and the padding, where they are not the defaults.
-    attrs: AttrList,
+    pub attrs: AttrList,
     /// Whether ONNX Runtime reads `auto_pad` otherwise than the specification, which we follow. It
     /// ignores dilations, and where two entries or more stay uncovered it skips some at the start.
-    is_disputed: bool,
+    pub is_disputed: bool,
 }
 
 impl Sliding {
-    fn of(node: &Node<'_>, x: &Type, window: &[i64]) -> Outcome<Self> {
-        let list = |name, length, default| match node.ints(name)?.filter(|list| !list.is_empty()) {
-            Some(list) if list.len() != length => {
-                invalid(format!("`{name}` needs {length} entries"))
-            }
-            list => Ok(list.unwrap_or_else(|| vec![default; length])),
-        };
+    pub fn of(node: &Node<'_>, x: &Type, window: &[i64]) -> Outcome<Self> {
+        let list = |name, length, default| list_or(node, name, length, default);
         let axes = window.len();
         let (strides, dilations) = (list("strides", axes, 1)?, list("dilations", axes, 1)?);
         let mut low = list("pads", 2 * axes, 0)?;
@@ -58,14 +53,32 @@ impl Sliding {
             ("low", low, 0),
             ("high", high, 0),
         ];
-        let needed =
-            lists.into_iter().filter(|(_, list, default)| list.iter().any(|n| n != default));
-        let attrs = needed.map(|(name, list, _)| (name, Attr::ints(list))).collect();
-        Ok(Self { attrs, is_disputed })
+        Ok(Self { attrs: unless_default(lists), is_disputed })
     }
 }
 
-fn auto_pad<'a>(node: &Node<'a>) -> Outcome<Option<&'a [u8]>> {
+/// An attribute with `length` entries, which are all `default` if it is left out.
+pub(super) fn list_or(
+    node: &Node<'_>,
+    name: &str,
+    length: usize,
+    default: i64,
+) -> Outcome<Vec<i64>> {
+    match node.ints(name)?.filter(|list| !list.is_empty()) {
+        Some(list) if list.len() != length => invalid(format!("`{name}` needs {length} entries")),
+        list => Ok(list.unwrap_or_else(|| vec![default; length])),
+    }
+}
+
+/// The named lists that have an entry other than their default.
+pub(super) fn unless_default(
+    lists: impl IntoIterator<Item = (&'static str, Vec<i64>, i64)>,
+) -> AttrList {
+    let needed = lists.into_iter().filter(|(_, list, default)| list.iter().any(|n| n != default));
+    needed.map(|(name, list, _)| (name, Attr::ints(list))).collect()
+}
+
+pub(super) fn auto_pad<'a>(node: &Node<'a>) -> Outcome<Option<&'a [u8]>> {
     Ok(node.string("auto_pad")?.filter(|mode| !matches!(*mode, b"" | b"NOTSET")))
 }
 
@@ -78,35 +91,6 @@ fn slides(attrs: &AttrList, x: &Type) -> Outcome<Vec<Slide>> {
 
 fn positions(attrs: &AttrList, x: &Type) -> Outcome<Vec<usize>> {
     Ok(slides(attrs, x)?.iter().map(|slide| slide.count).collect())
-}
-
-pub(super) fn import_conv(build: &mut Builder<'_, '_>, node: &Node<'_>) -> Outcome<ValueId> {
-    let (x, w) = (node.input(0)?, node.input(1)?);
-    build.require_sizes(w);
-    if auto_pad(node)?.is_some() {
-        build.require_sizes(x);
-    }
-    let window = signed(build.ty(w).shape().get(2..).unwrap_or_default());
-    if node.ints("kernel_shape")?.is_some_and(|written| written != window) {
-        return invalid(format!("`kernel_shape` is not that of the weights, {window:?}"));
-    }
-    let Sliding { mut attrs, is_disputed } = Sliding::of(node, &build.ty(x), &window)?;
-    build.keeps_node |= is_disputed;
-    attrs.extend(node.int("group")?.filter(|&count| count != 1).map(|n| ("groups", Attr::Int(n))));
-    let operands: Vec<ValueId> = [x, w].into_iter().chain(node.optional_input(2)).collect();
-    build.op_with(OpKind::Conv, &operands, attrs)
-}
-
-pub(super) fn export_conv(out: &mut Emitter, op: &Op<'_>) -> Emitted {
-    let window = signed(&op.types[1].shape()[2..]);
-    let attributes = [
-        Attribute::ints("strides", op.get(STRIDES)),
-        Attribute::ints("dilations", op.get(DILATIONS)),
-        Attribute::ints("pads", [op.get(LOW), op.get(HIGH)].concat()),
-        Attribute::int("group", op.get(GROUPS)),
-        Attribute::ints("kernel_shape", window),
-    ];
-    out.compute("Conv", op.inputs, attributes)
 }
 
 /// Gives the attributes without `ceil`, and with it if the node has `ceil_mode`.
@@ -124,16 +108,12 @@ fn may_hold_only_padding(slide: &Slide) -> bool {
     slide.dilation > 1 && slide.low.max(slide.high) > 0 && slide.size < slide.dilation
 }
 
-pub(super) fn import_pool(
+/// Our attributes for the window of a pool, and how it slides.
+pub(super) fn pool_window(
     build: &mut Builder<'_, '_>,
     node: &Node<'_>,
-    kind: OpKind,
-) -> Outcome<ValueId> {
-    if node.has_outputs_after_first() {
-        return no_equivalent("it also gives indices");
-    }
-    let (x, ty) = (node.input(0)?, build.ty(node.input(0)?));
-    let (sliding, mut attrs) = pool_attrs(build, node)?;
+) -> Outcome<(AttrList, Vec<Slide>)> {
+    let (ty, (sliding, mut attrs)) = (build.ty(node.input(0)?), pool_attrs(build, node)?);
     if auto_pad(node)?.is_some() {
         // The specification's sizes for automatic padding ignore `ceil_mode`. ONNX Runtime's do not.
         if positions(&attrs, &ty)? != positions(&sliding.attrs, &ty)? {
@@ -142,6 +122,22 @@ pub(super) fn import_pool(
         attrs = sliding.attrs;
     }
     let slides = slides(&attrs, &ty)?;
+    if sliding.is_disputed {
+        build.assume();
+    }
+    build.keeps_node |= slides.iter().any(may_hold_only_padding);
+    Ok((attrs, slides))
+}
+
+pub(super) fn import_pool(
+    build: &mut Builder<'_, '_>,
+    node: &Node<'_>,
+    kind: OpKind,
+) -> Outcome<ValueId> {
+    if node.has_outputs_after_first() {
+        return no_equivalent("it also gives indices");
+    }
+    let (mut attrs, slides) = pool_window(build, node)?;
     if node.flag("count_include_pad")? {
         // ONNX's own tests count the overhang, and ONNX Runtime does not.
         if slides.iter().any(Slide::overhangs) {
@@ -151,11 +147,7 @@ pub(super) fn import_pool(
         }
         attrs.push(("count_padding", Attr::Flag));
     }
-    if sliding.is_disputed {
-        build.assume();
-    }
-    build.keeps_node |= slides.iter().any(may_hold_only_padding);
-    build.op_with(kind, &[x], attrs)
+    build.op_with(kind, &[node.input(0)?], attrs)
 }
 
 /// Of the elements and of their indices.

@@ -152,14 +152,14 @@ fn loops_with_no_static_meaning_are_refused() {
 
 #[test]
 fn an_opaque_op_needs_types_and_holds_no_graph() {
-    assert_refused(&model(vec![node("Det", "x", "y", vec![])]), "`--type y=TYPE`");
+    assert_refused(&model(vec![node("Unique", "x", "y", vec![])]), "`--type y=TYPE`");
     let holder = node("Mystery", "x", "y", vec![Attribute::graph("body", graph("", "x", vec![]))]);
     assert_refused(&model(vec![holder]), "`body` holds a graph");
 }
 
 #[test]
 fn an_unknown_size_of_an_opaque_result_is_not_guessed() {
-    let mut model = model(vec![node("NonZero", "x", "y", vec![])]);
+    let mut model = model(vec![node("Unique", "x", "y", vec![])]);
     let mut declared = ValueInfo::new("y", &ty(ElemType::I64, &[1, 1]));
     let tensor_type = declared.ty.as_mut().unwrap().tensor_type.as_mut().unwrap();
     tensor_type.shape.as_mut().unwrap().dim[1].dim_value = None;
@@ -168,11 +168,15 @@ fn an_unknown_size_of_an_opaque_result_is_not_guessed() {
 }
 
 #[test]
-fn shape_arithmetic_folds_even_where_we_have_no_op() {
-    let folded =
-        |op_type| model(vec![constant("a", vector(&[7, -7])), node(op_type, "a", "y", vec![])]);
-    assert_prints(&folded("ReduceMin"), "%y = constant dense<-7>");
-    assert_prints(&folded("ReduceProd"), "%y = constant dense<-49>");
+fn shape_arithmetic_folds() {
+    let folded = |op_type| {
+        let sizes = [node("Shape", "x", "size", vec![]), constant("a", vector(&[7, -7]))];
+        let product = [node("Mul", "size,a", "b", vec![]), node(op_type, "b", "y", vec![])];
+        model([sizes, product].concat())
+    };
+    assert_prints(&folded("ReduceMin"), "%y = constant dense<-14>");
+    assert_prints(&folded("ReduceProd"), "%y = constant dense<-196>");
+    assert_prints(&folded("NonZero"), "%y = constant dense<[[0, 1]]>");
 }
 
 #[test]
@@ -186,7 +190,7 @@ fn batch_normalization_of_opset_7_is_read_unless_it_is_per_element() {
         model
     };
     assert_prints(&with(1), "%y = batch_norm(%row, %x, %x, %x, %x)");
-    assert_refused(&with(0), "statistics for each element");
+    assert_prints(&with(0), r#"{op = "BatchNormalization""#);
 }
 
 #[test]
