@@ -31,6 +31,7 @@ mod base;
 mod check;
 pub mod cli;
 pub mod dialect;
+mod draw;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod graph;
@@ -50,6 +51,6 @@ mod text;
 mod verify;
 mod views;
 
-pub use base::{Budget, Diagnostic, Note, OutOfBudget, Severity, Source, Span, Table};
+pub use base::{Budget, Diagnostic, Note, OutOfBudget, Severity, Source, Span, Table, Target};
 pub use ir::Module;
 pub use rewrite::{LoopEdit, NewOp, Rewriter, Use};

@@ -12,7 +12,7 @@ const LAYERS: &[&[&str]] = &[
     &["verify"],
     &["rewrite"],
     &["text", "analysis", "interp"],
-    &["onnx", "passes"],
+    &["onnx", "passes", "draw"],
     &["check", "reduce"],
     &["cli"],
 ];

@@ -62,8 +62,14 @@ budgets! {
     pub(crate) FOLDING = 256 << 20, 0;
     /// Sweeps of `canonicalize`. Then it stops.
     pub(crate) SWEEPS = 8, 0;
-    /// Pairs of an IPU and a cut that `auto-shard` compares. Then it looks only near even cuts.
-    pub(crate) CUTS = 1 << 24, 0;
+    /// Pairs of cuts that `auto-shard` compares at a time. Then it compares a sample of the cheapest
+    /// cuts, and looks closer around the best.
+    pub(crate) CUTS = 1 << 23, 8;
+    /// Ops up to which `auto-shard` tries `pipeline` on a split that has memory to spare.
+    pub(crate) REVIEW = 1 << 16, 0;
+    /// Steps of `schedule`'s search for the least peak of up to 64 ops. Then it keeps the best order
+    /// that it has.
+    pub(crate) ORDERS = 1 << 20, 0;
     /// Steps of `outline`'s search for repeats. After the fixed part it settles for a good repeat
     /// in place of the best, and after twice the whole it stops.
     pub(crate) REPEATS = 1 << 21, 16;

@@ -8,6 +8,7 @@ mod id;
 mod intern;
 mod lookalike;
 mod source;
+mod target;
 mod wording;
 
 pub use budget::{Budget, OutOfBudget};
@@ -20,4 +21,5 @@ pub(crate) use id::{Arena, Id, define_id};
 pub(crate) use intern::Interner;
 pub(crate) use lookalike::Lookalike;
 pub use source::{Source, Span};
-pub(crate) use wording::{Suggester, closest, count, did_you_mean};
+pub use target::Target;
+pub(crate) use wording::{Suggester, closest, count, did_you_mean, microseconds};

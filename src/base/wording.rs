@@ -11,6 +11,13 @@ pub(crate) fn count(number: usize, noun: &str) -> String {
     }
 }
 
+/// `12.5 us`: a time to four significant digits or more, and never with an exponent.
+pub(crate) fn microseconds(seconds: f64) -> String {
+    let time = seconds * 1e6;
+    let decimals = (3.0 - time.log10().floor()).clamp(1.0, 15.0) as usize;
+    format!("{} us", format!("{time:.decimals$}").trim_end_matches('0').trim_end_matches('.'))
+}
+
 /// The candidate that `word` is most likely a slip for, if any is near. The first wins a tie.
 pub(crate) fn closest<'a>(
     word: &str,
@@ -83,6 +90,12 @@ mod tests {
         let counted = ["op", "pass", "entry", "axis"].map(|noun| count(2, noun));
         assert_eq!(counted, ["2 ops", "2 passes", "2 entries", "2 axes"]);
         assert_eq!(count(1, "pass"), "1 pass");
+    }
+
+    #[test]
+    fn times_keep_four_digits() {
+        let times = [0.0, 1e-4, 12.5e-6, 1.23456e-9, 0.01778992].map(microseconds);
+        assert_eq!(times, ["0 us", "100 us", "12.5 us", "0.001235 us", "17789.9 us"]);
     }
 
     #[test]

@@ -6,8 +6,10 @@ use std::path::Path;
 
 use super::files;
 use super::input::Input;
+use crate::base::Target;
+use crate::draw::print_dot;
 use crate::ir::Module;
-use crate::text::{ShownLocations, has_custom_form, print, print_dot, print_generic};
+use crate::text::{ShownLocations, has_custom_form, print, print_generic};
 
 /// What came of one part of the input.
 #[derive(Default)]
@@ -20,6 +22,8 @@ pub(super) struct Document {
     pub is_test: bool,
     pub module: Option<Module>,
     pub locations: ShownLocations,
+    /// The machine that a picture gives times for.
+    pub target: Target,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -28,6 +32,8 @@ pub(super) enum Format {
     #[value(alias = "mlir")]
     Generic,
     Dot,
+    Overview,
+    Timeline,
     Onnx,
 }
 
@@ -64,7 +70,9 @@ impl Format {
             Self::Gir => print(module, shown, out),
             Self::Generic => print_generic(module, shown, out),
             Self::Dot => print_dot(module, out),
-            Self::Onnx => Err(io::Error::other("an ONNX model is not text")),
+            Self::Overview | Self::Timeline | Self::Onnx => {
+                Err(io::Error::other("this format is written whole"))
+            }
         }
     }
 }

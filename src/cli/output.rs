@@ -12,8 +12,8 @@ use super::weights::{NewWeights, file_names, forget_checksums, set_checksums};
 use crate::base::{Diagnostic, count};
 use crate::check::SEPARATOR;
 use crate::ir::{Module, Type};
-use crate::onnx;
 use crate::text::has_function;
+use crate::{draw, onnx};
 
 /// Writes the documents with `// -----` between them, and their weights beside them if need be.
 pub(super) fn write_documents(
@@ -24,11 +24,14 @@ pub(super) fn write_documents(
 ) -> Result<(), Diagnostic> {
     let output = Output { input, path, format, is_in_place: input.is_replaced_by(path) };
     output.refuse_loss(documents)?;
+    if matches!(format, Format::Overview | Format::Timeline) {
+        return output.write_picture(documents);
+    }
     let mut modules: Vec<&mut Module> =
         documents.iter_mut().filter_map(|document| document.module.as_mut()).collect();
     let weights = match format {
         Format::Onnx => return output.write_model(&mut modules),
-        Format::Dot => None,
+        Format::Dot | Format::Overview | Format::Timeline => None,
         Format::Gir | Format::Generic => output.keep_weights_reachable(&mut modules)?,
     };
     if output.is_in_place {
@@ -75,7 +78,9 @@ impl Output<'_> {
                 format!("it is the input, and would lose {} with errors", count(missing, "part")),
                 "to check the diagnostics alone, leave out `-o`",
             ),
-            Format::Dot => ("it is the input, and a drawing cannot be read back".into(), elsewhere),
+            Format::Dot | Format::Overview | Format::Timeline => {
+                ("it is the input, and a drawing cannot be read back".into(), elsewhere)
+            }
             Format::Onnx if !input.is_onnx() => {
                 ("it is the input, and a binary model would replace its text".into(), elsewhere)
             }
@@ -129,6 +134,22 @@ impl Output<'_> {
         let mut sources = self.sources();
         sources.extend(fs::metadata(self.path));
         NewWeights::gather(modules, self.path, is_large, &sources, is_needed)
+    }
+
+    fn write_picture(&self, documents: &[Document]) -> Result<(), Diagnostic> {
+        let mut pictures = Vec::new();
+        for Document { header, module, target, .. } in documents {
+            let Some(module) = module else { continue };
+            pictures.push(match self.format {
+                Format::Timeline => draw::timeline(module, *target, header)?,
+                _ => header.clone() + &draw::overview(module, *target)?,
+            });
+        }
+        if self.format == Format::Timeline && pictures.len() > 1 {
+            let message = format!("a timeline shows one module, not {}", pictures.len());
+            return Err(Diagnostic::error(message));
+        }
+        self.write(None, |out| out.write_all(pictures.join(&format!("{SEPARATOR}\n")).as_bytes()))
     }
 
     /// Weights go into the model, unless that would pass the 2 GiB that its readers accept.

@@ -1,5 +1,6 @@
 //! The comments that make a program a lit test of some passes.
 
+use crate::base::Target;
 use crate::check::{mentions_lit_keyword, quoted};
 use crate::passes::Step;
 
@@ -7,7 +8,10 @@ use crate::passes::Step;
 pub(super) fn command(tool: &str, steps: &[Step], flags: &[String]) -> String {
     let word = |text: &str| quoted(text).replace('%', "%%").replace(['\n', '\r'], " ");
     let passes = steps.iter().map(Step::to_string).collect::<Vec<_>>().join(",");
-    let flags: String = flags.iter().map(|flag| format!(" {}", word(flag))).collect();
+    let target =
+        steps.first().map(|step| step.target).filter(|target| *target != Target::default());
+    let target = target.map(|target| format!("--target={target}"));
+    let flags: String = target.iter().chain(flags).map(|flag| format!(" {}", word(flag))).collect();
     format!("{} %s -p {}{flags}", word(tool), word(&passes))
 }
 

@@ -63,9 +63,12 @@ impl AttrSpec {
 pub(crate) const FIELDS: [&str; 4] = ["ipu", "stage", "view", "inplace"];
 
 pub(crate) const INPLACE_PRIORITY: &str = "inplace_priority";
+/// A measured time in microseconds, which replaces the estimate.
+pub(crate) const COST_US: &str = "cost_us";
 
 /// The attributes that any op may carry.
 pub(super) const HINTS: &[AttrSpec] = &[
+    AttrSpec::optional(COST_US, AttrKind::Float),
     AttrSpec::optional(INPLACE_PRIORITY, AttrKind::Float),
     AttrSpec::optional("outline_tag", AttrKind::Int),
 ];

@@ -74,7 +74,7 @@ pub(crate) use attr_def::resolve_axis;
 pub use attr_def::{AttrDef, Axes};
 pub use attr_spec::AttrSpec;
 use attr_spec::HINTS;
-pub(crate) use attr_spec::{AttrDefault, AttrKind, FIELDS, INPLACE_PRIORITY, is_hint};
+pub(crate) use attr_spec::{AttrDefault, AttrKind, COST_US, FIELDS, INPLACE_PRIORITY, is_hint};
 pub use attribute::Attr;
 pub(crate) use attribute::write_string;
 pub use attrs::Attrs;

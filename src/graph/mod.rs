@@ -5,15 +5,18 @@
 //! | Sort nodes by a priority | [`Scheduler`] |
 //! | Put each node as late as its first user allows | [`Graph::order_by_need`] |
 //! | Keep each subgraph in one piece as well | [`Graph::order_by_subgraph`] |
+//! | Keep little storage live | [`Pressure`] |
 //! | Keep an order while nodes move | [`Sequence`] |
 //! | Find most paths with no search | [`SpanningForest`] |
 
 mod dominators;
 mod forest;
+mod pressure;
 mod scheduler;
 mod sequence;
 
 pub(crate) use forest::SpanningForest;
+pub(crate) use pressure::Pressure;
 pub(crate) use scheduler::Scheduler;
 pub(crate) use sequence::Sequence;
 
@@ -91,15 +94,20 @@ impl<N: Id> Graph<N> {
     /// It searches back from each of `candidates` that nothing needs. The longest chain goes first,
     /// so that short ones end up beside their user.
     pub fn order_by_need(&mut self, candidates: impl Iterator<Item = N>) -> Vec<N> {
-        let (mut heights, mut is_needed) = (vec![0_u32; self.len()], vec![false; self.len()]);
+        let mut heights = vec![0_u32; self.len()];
         for node in self.nodes() {
             let slots = self.slots(node);
             let earlier = &mut self.predecessors[slots];
             earlier.sort_by_key(|earlier| std::cmp::Reverse(heights[earlier.index()]));
-            earlier.iter().for_each(|earlier| is_needed[earlier.index()] = true);
             heights[node.index()] = earlier.first().map_or(0, |first| heights[first.index()] + 1);
         }
-        let mut is_seen = vec![false; self.len()];
+        self.depth_first(candidates)
+    }
+
+    /// Searches back from each of `candidates` that nothing needs, through predecessors in their order.
+    fn depth_first(&self, candidates: impl Iterator<Item = N>) -> Vec<N> {
+        let (mut is_needed, mut is_seen) = (vec![false; self.len()], vec![false; self.len()]);
+        self.predecessors.iter().for_each(|earlier| is_needed[earlier.index()] = true);
         let mut is_new = |node: N| !std::mem::replace(&mut is_seen[node.index()], true);
         let (mut order, mut path) = (Vec::with_capacity(self.len()), Vec::new());
         for end in candidates.filter(|end| !is_needed[end.index()]) {

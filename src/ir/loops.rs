@@ -193,6 +193,13 @@ impl Module {
         self.arguments(body).len() - 1 - usize::from(form.has_condition) - form.carried
     }
 
+    /// Whether an operand is what a loop's carried value starts as.
+    pub(crate) fn is_initial(&self, op: OpId, operand: usize) -> bool {
+        self.kind(op) == OpKind::Loop
+            && (self.controls(op).len()..self.operands(op).len() - self.capture_count(op))
+                .contains(&operand)
+    }
+
     /// The parts of a `loop`; `None` for any other op. The cost is linear in their number.
     pub fn as_loop(&self, op: OpId) -> Option<Loop> {
         let body = (self.kind(op) == OpKind::Loop).then(|| self.regions(op)[0])?;

@@ -97,7 +97,8 @@ impl Module {
         kind.is_terminator() || kind == OpKind::Constant && self.placement(op).ipu.is_none()
     }
 
-    /// Whether a value is a `variable`, or a constant of 1 KiB or more.
+    /// Whether a value is a `variable`, or a constant of 1 KiB or more. Such a constant still counts
+    /// as no weight where it [only starts a carried value](Self::is_initial).
     pub(crate) fn is_weight(&self, value: ValueId) -> bool {
         match self.producer(value) {
             Some(op) => self.kind(op) == OpKind::Constant && self.ty(value).byte_count() >= 1024,

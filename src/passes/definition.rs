@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use crate::analysis::{Analyses, Analysis};
-use crate::base::{Diagnostic, Severity};
+use crate::base::{Diagnostic, Severity, Target};
 use crate::interp::Relation;
 use crate::ir::Module;
 use crate::rewrite::Rewriter;
@@ -162,6 +162,7 @@ impl PassOption {
 /// A running pass's options and analyses, and where it sends everything but its edits.
 pub struct Context<'a> {
     pub(super) options: &'a [(&'static str, String)],
+    pub(super) target: Target,
     pub(super) wants_remarks: bool,
     pub(super) analyses: &'a mut Analyses,
     pub(super) report: Report,
@@ -205,6 +206,11 @@ impl Context<'_> {
         value
             .and_then(|(_, text)| text.parse().ok())
             .unwrap_or_else(|| panic!("`{name}` is not declared with this type"))
+    }
+
+    /// The machine that `--target` describes.
+    pub fn target(&self) -> Target {
+        self.target
     }
 
     /// Reports a warning, or an error that need not end the pass at once but does fail it.

@@ -69,6 +69,7 @@ impl PassManager {
     pub fn run(&mut self, step: &Step, module: &mut Module) -> Result<Report, Vec<Diagnostic>> {
         let mut context = Context {
             options: &step.options,
+            target: step.target,
             wants_remarks: self.wants_remarks,
             analyses: &mut self.analyses,
             report: Report::default(),

@@ -51,6 +51,7 @@ pub const ALL: &[&Pass] = &[
     &reports::print_replica_equal::PASS,
     &reports::print_stages::PASS,
     &loops::prune_loop_io::PASS,
+    &storage::schedule::PASS,
     &cleanup::transpose_to_identity::PASS,
     &loops::unroll_loops::PASS,
     &storage::verify_alias::PASS,

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::definition::{Body, OptionKind};
 use super::{Pass, PassOption};
-use crate::base::{Diagnostic, did_you_mean};
+use crate::base::{Diagnostic, Target, did_you_mean};
 
 /// Passes to run in order, each with its options. It displays as `-p` would spell it, with named
 /// sequences written out.
@@ -18,6 +18,7 @@ pub struct Pipeline {
 pub(crate) struct Step {
     pub(super) pass: &'static Pass,
     pub(super) options: Vec<(&'static str, String)>,
+    pub target: Target,
     pub is_in_sequence: bool,
     /// The named sequences that it is the first of, and the last of.
     starts: Vec<&'static str>,
@@ -66,12 +67,19 @@ impl Pipeline {
         Ok(pipeline)
     }
 
+    /// The same passes, for another machine than the default.
+    #[must_use]
+    pub fn for_target(mut self, target: Target) -> Self {
+        self.steps.iter_mut().for_each(|step| step.target = target);
+        self
+    }
+
     fn push(&mut self, pass: &'static Pass, options: &str) -> Result<(), Diagnostic> {
         let options = parse_options(pass, options).map_err(Diagnostic::error)?;
         match pass.body {
             Body::Transform(_) | Body::Inspect(_) => {
-                let (starts, ends) = Default::default();
-                self.steps.push(Step { pass, options, is_in_sequence: false, starts, ends })
+                let (target, starts, ends) = Default::default();
+                self.steps.push(Step { pass, options, target, is_in_sequence: false, starts, ends })
             }
             Body::Sequence(passes) => {
                 let first = self.steps.len();

@@ -5,7 +5,6 @@ mod build;
 mod characters;
 mod comments;
 mod detect;
-mod dot;
 mod driver;
 mod keep_comments;
 mod lexer;
@@ -33,11 +32,10 @@ lalrpop_util::lalrpop_mod!(
 
 pub(crate) use comments::{Comment, comments};
 pub(crate) use detect::{has_custom_form, has_function};
-pub(crate) use dot::print_dot;
 pub(crate) use keep_comments::keep_comments;
 pub(crate) use literal::{parse_dense_literal, parse_type};
 pub(crate) use parse::{DEFAULT_ERROR_LIMIT, parse_range};
-pub(crate) use print::{in_memory, print, to_text};
+pub(crate) use print::{entries_text, in_memory, print, to_text};
 pub(crate) use print_generic::print_generic;
 pub(crate) use print_locations::ShownLocations;
 pub(crate) use round_trip::check_round_trip;

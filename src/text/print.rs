@@ -48,7 +48,7 @@ impl fmt::Display for Module {
 }
 
 /// `a = 1, flag`, with a `, ` after each.
-pub(super) fn entries_text<'a>(entries: impl Iterator<Item = (&'a str, &'a Attr)>) -> String {
+pub(crate) fn entries_text<'a>(entries: impl Iterator<Item = (&'a str, &'a Attr)>) -> String {
     let mut text = String::new();
     for (name, value) in entries {
         write_attr_name(&mut text, name);

@@ -3,14 +3,17 @@
 use smallvec::SmallVec;
 
 use crate::base::closest;
-use crate::dialect::{AttrKind, AttrSpec, FIELDS, MAX_PLACEMENT, OpError, Part};
+use crate::dialect::{AttrKind, AttrSpec, COST_US, FIELDS, MAX_PLACEMENT, OpError, Part};
 use crate::ir::{Attr, Attrs, OpKind};
 
 /// Every mistake in an op's attributes that can be seen without its operands.
 pub(crate) fn check_op_attrs(kind: OpKind, attrs: &Attrs) -> Vec<OpError> {
     let mut errors: Vec<OpError> =
         FIELDS.iter().filter_map(|&name| Some(malformed_field(name, attrs.get(name)?))).collect();
-    let declared: SmallVec<[&AttrSpec; 8]> = kind.def().declared_attrs().collect();
+    // An `opaque` may have any attribute, so its `cost_us` is checked only where it is read.
+    let is_checked = |attr: &&AttrSpec| kind != OpKind::Opaque || attr.name != COST_US;
+    let declared: SmallVec<[&AttrSpec; 8]> =
+        kind.def().declared_attrs().filter(is_checked).collect();
     let takes_any = |name: &str| {
         FIELDS.contains(&name) || kind == OpKind::Opaque && !name.starts_with("graph.")
     };

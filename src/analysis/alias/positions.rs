@@ -47,9 +47,9 @@ impl Positions {
     }
 
     /// The outermost loop around `op` that starts after `position`.
-    pub fn outermost_loop_after(&self, module: &Module, op: OpId, position: u32) -> Option<Extent> {
+    pub fn outermost_loop_after(&self, module: &Module, op: OpId, position: u32) -> Option<OpId> {
         let around = module.ancestors(op).skip(1).filter(|&op| module.kind(op) == OpKind::Loop);
-        around.map(|op| self.of(op)).take_while(|extent| extent.first > position).last()
+        around.take_while(|&op| self.of(op).first > position).last()
     }
 
     /// The two ops of one region that are or hold `a` and `b`. There are none when one holds the

@@ -204,7 +204,7 @@ impl During {
                 let entered = positions.outermost_loop_after(module, later, from.first);
                 (
                     left.last().map_or(from.last + 1, |left| left.first),
-                    entered.map_or(to.first - 1, |entered| entered.last),
+                    entered.map_or(to.first - 1, |entered| positions.of(entered).last),
                 )
             }
         })

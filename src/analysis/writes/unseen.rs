@@ -50,7 +50,7 @@ impl<'a> UnseenWrites<'a> {
         for set in roots.read_sets(elements) {
             let born = roots.info(set.root()).born;
             let repeated = positions.outermost_loop_after(self.module, reader, born);
-            let end = repeated.map_or(index.position(reader), |extent| extent.last);
+            let end = repeated.map_or(index.position(reader), |op| positions.of(op).last);
             for (part, list) in index.log.writers_near(&set) {
                 if !list.is_empty() {
                     let taken = self.taken.entry((set.root(), part)).or_default();

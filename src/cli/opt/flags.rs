@@ -18,13 +18,12 @@ use crate::text::{DEFAULT_ERROR_LIMIT, ShownLocations};
 /// Written by hand, so that it fits a screen of 24 by 80. A test checks that it names every flag.
 const HELP: &str = "\
 Parses a tensor graph (.gir or .onnx), runs passes on it, and prints the result.
-
 Usage:    graph-opt [FILE|-] [-p PASS,...] [-o FILE] [OPTIONS]
 Example:  graph-opt model.gir -p 'unroll-loops{max-trips=4},cse,dce' -o out.gir
-
   -p, --pass LIST        Passes to run: name,name{key=value ...}; or --name
   -o, --output FILE      Replace FILE on success, instead of printing
-  --emit FORMAT          gir, generic (MLIR), dot or onnx [default: by -o]
+  --emit FORMAT          gir, generic (MLIR), onnx, dot, overview or timeline
+  --target NAME,KEY=N    gc200 or bow, with another memory, flops or link
   --dim NAME=SIZE        Bind a size of an ONNX model; also --bind and --type
   --data-dir DIR         Let `file` constants be read from DIR too
   --print-debuginfo      Print where each op came from, as `loc(...)`
@@ -55,6 +54,9 @@ pub(super) struct Flags {
     /// Passes to run
     #[arg(short, long, value_name = "LIST", aliases = ["passes", "pass-pipeline"])]
     pass: Vec<String>,
+    /// The machine that passes and pictures assume
+    #[arg(long, value_name = "NAME,KEY=VALUE", default_value = "gc200")]
+    pub target: String,
     /// Where to write
     #[arg(short, long, value_name = "FILE", default_value = "-")]
     pub output: PathBuf,

@@ -18,7 +18,7 @@ use super::input::Input;
 use super::output::write_documents;
 use super::terminal::Terminal;
 use super::{Failure, arguments, exit_code, progress};
-use crate::base::Diagnostic;
+use crate::base::{Diagnostic, Target};
 use crate::check::{ExpectationReader, Expectations};
 use crate::ir::Module;
 use crate::passes::{ALL, Pass, Pipeline};
@@ -42,12 +42,21 @@ fn run(flags: &Flags, known: &[&'static Pass]) -> Result<(), Failure> {
         return files::write_output(Path::new("-"), |out| out.write_all(list.as_bytes()))
             .map_err(|error| terminal.fail(&error));
     }
-    let pipeline = flags.pipeline(known).map_err(|error| terminal.refuse(&error))?;
+    let target = flags.target.parse().map_err(|error| terminal.refuse(&error))?;
+    let pipeline =
+        flags.pipeline(known).map_err(|error| terminal.refuse(&error))?.for_target(target);
     flags.warn_of_mistakes(&pipeline, terminal);
     let mut figures = Figures::default();
     let input = figures.time("read", || Input::open(&flags.file, &flags.input, terminal))?;
-    let mut job =
-        Job { flags, terminal, pipeline: &pipeline, input: &input, figures, expectations: None };
+    let mut job = Job {
+        flags,
+        terminal,
+        target,
+        pipeline: &pipeline,
+        input: &input,
+        figures,
+        expectations: None,
+    };
     let outcome = job.run();
     if flags.statistics {
         terminal.print(&job.figures.statistics());
@@ -61,6 +70,7 @@ fn run(flags: &Flags, known: &[&'static Pass]) -> Result<(), Failure> {
 struct Job<'a> {
     flags: &'a Flags,
     terminal: Terminal,
+    target: Target,
     pipeline: &'a Pipeline,
     input: &'a Input,
     figures: Figures,
@@ -132,7 +142,14 @@ impl Job<'_> {
             self.check_round_trip(&module)?;
         }
         let locations = self.flags.locations();
-        Ok(Document { part, header, is_test: false, module: Some(module), locations })
+        Ok(Document {
+            part,
+            header,
+            is_test: false,
+            module: Some(module),
+            locations,
+            target: self.target,
+        })
     }
 
     fn check_round_trip(&mut self, module: &Module) -> Result<(), Failure> {

@@ -35,6 +35,9 @@ pub(super) struct Flags {
     /// Passes to run, as for graph-opt
     #[arg(short, long, value_name = "LIST", aliases = ["passes", "pass-pipeline"])]
     pub pass: Vec<String>,
+    /// The machine that the passes assume, as for graph-opt
+    #[arg(long, value_name = "NAME,KEY=VALUE", default_value = "gc200")]
+    pub target: String,
     /// Keep a pass's error, panic or invalid IR, whose message holds TEXT
     #[arg(long, value_name = "TEXT", requires = "pass")]
     pub error: Option<String>,

@@ -60,6 +60,7 @@ fn not_interesting(why: &str) -> Diagnostic {
 fn run(flags: &Flags, known: &[&'static Pass]) -> Result<(), Failure> {
     let terminal = Terminal::new(flags.color);
     let pipeline = flags.check_goal().and_then(|()| arguments::pipeline(&flags.pass, known));
+    let pipeline = pipeline.and_then(|pipeline| Ok(pipeline.for_target(flags.target.parse()?)));
     let pipeline = pipeline.map_err(|error| terminal.refuse(&error))?;
     let input = Input::open(&flags.file, &flags.input, terminal)?;
     let module = input.load().map_err(|errors| terminal.fail_in(input.source(), &errors))?;

@@ -99,7 +99,7 @@ impl Baseline {
             });
             let error = Diagnostic::clone(errors.try_fold(None, |_, each| each.map(Some))??);
             let why = format!("the overlapped run of `@{}` is unchecked: ", trials[0].entry);
-            Some(Diagnostic { severity: Severity::Warning, ..prefixed(&why, error) })
+            Some(Diagnostic { severity: Severity::Warning, ..error.prefixed(&why) })
         })
     }
 
@@ -116,7 +116,7 @@ impl Baseline {
                 let why = format!(
                     "cannot check equivalence, since `{symbol}` runs on none of the inputs tried"
                 );
-                prefixed(&format!("{why}: "), error)
+                error.prefixed(&format!("{why}: "))
             })?;
             for Finished { feed, steps, outputs } in found {
                 let (name, overlapped) = (module.function_name(entry).into(), Overlapped::NoStages);
@@ -242,7 +242,7 @@ impl Trial {
             _ => "in the sequential run, ",
         };
         let sequential = run_and_compare(Order::Sequential, &self.sequential, EventOrder::All)
-            .map_err(|(aspect, error)| (aspect, prefixed(which, error)))?;
+            .map_err(|(aspect, error)| (aspect, error.prefixed(which)))?;
         let is_building = relation == Relation::MayRemoveHazards;
         // A pass that gives a program stages is not blamed for their hazards.
         let Overlapped::Finished(expected) = &self.overlapped else {
@@ -254,7 +254,7 @@ impl Trial {
                 return Ok(self.with(sequential, Overlapped::Failed(Rc::new(error))));
             }
             outcome => outcome.map_err(|(_, error)| {
-                (Aspect::Overlap, prefixed("in the overlapped run, ", error))
+                (Aspect::Overlap, error.prefixed("in the overlapped run, "))
             })?,
         };
         let is_staged = interpreter.is_staged(entry);
@@ -287,9 +287,5 @@ impl Trial {
 }
 
 fn now_fails(error: Diagnostic) -> Difference {
-    (Aspect::Running, prefixed("it now fails: ", error))
-}
-
-fn prefixed(prefix: &str, error: Diagnostic) -> Diagnostic {
-    Diagnostic { message: format!("{prefix}{}", error.message), ..error }
+    (Aspect::Running, error.prefixed("it now fails: "))
 }

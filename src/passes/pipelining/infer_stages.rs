@@ -45,21 +45,29 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
         let entries: Vec<FuncId> = module.functions().filter(is_new).collect();
         let aliases = module.has_writes().then(|| context.analysis::<AliasAnalysis>(module));
         let placements = context.analysis(module);
+        let by_ipu = Module::clone(module);
         let number = |style| {
-            returning_stages::number(module, &placements, aliases.as_deref(), &entries, style)
+            returning_stages::number(&by_ipu, &placements, aliases.as_deref(), &entries, style)
         };
-        let numberings: Option<Vec<_>> =
-            STYLES.into_iter().map(number).collect::<Result<_, _>>()?;
-        let numberings = numberings.unwrap_or_default();
         // If none is sound, the errors are about the first.
-        for numbers in numberings.iter().chain(numberings.first()) {
-            renumber(module, &placements, stages.iter().map(|&(op, _)| op), numbers);
+        for style in STYLES.into_iter().chain([STYLES[0]]) {
+            let Some(numbers) = number(style)? else { break };
+            renumber(module, &placements, stages.iter().map(|&(op, _)| op), &numbers);
             if is_sound(module, context) {
                 break;
             }
         }
     }
     check_flow(module, context)
+}
+
+/// Runs the pass, and also fails on a hazard.
+pub(super) fn number_soundly(
+    module: &mut Rewriter<'_>,
+    context: &mut Context<'_>,
+) -> Result<(), Diagnostic> {
+    run(module, context)?;
+    context.analysis::<Hazards>(module).errors.first().cloned().map_or(Ok(()), Err)
 }
 
 fn is_sound(module: &Module, context: &mut Context<'_>) -> bool {

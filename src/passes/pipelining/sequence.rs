@@ -98,25 +98,27 @@ mod tests {
         assert!(with_copies * 4 > tried, "only {with_copies} of {tried} came out with copies");
     }
 
-    /// The exceptions pass a value through a loop or a call that never uses it.
     #[test]
-    fn nearly_all_that_auto_shard_splits_can_be_pipelined() {
-        let (mut tried, mut split, mut refused) = (0, 0, Vec::new());
+    fn all_that_auto_shard_splits_can_be_pipelined() {
+        let (mut tried, mut split, mut returning) = (0, 0, 0);
         for (seed, module, baseline) in programs(500, Placing::Never) {
             tried += 1;
-            let passes = format!("auto-shard{{ipus={}}}", 2 + seed % 3);
-            let Ok(sharded) = run(&module, &passes) else { continue };
-            split += 1;
+            let passes =
+                Pipeline::parse(&format!("auto-shard{{ipus={}}}", 2 + seed % 3), ALL).unwrap();
+            let target = ["gc200", "gc200,link=1e18"][(seed / 3 % 2) as usize].parse().unwrap();
+            let mut sharded = module.clone();
+            if passes.for_target(target).run(&mut sharded).is_err() {
+                continue;
+            }
+            (split, returning) = (split + 1, returning + usize::from(sharded.is_staged()));
             match run(&sharded, "pipeline") {
                 Ok(piped) => check(seed, &module, &piped, &baseline),
-                Err(error) => refused.push(format!("seed {seed}: {error}\n{sharded}")),
+                Err(error) => panic!("seed {seed}: {error}\n{sharded}"),
             }
         }
-        assert!(split * 2 > tried, "only {split} of {tried} were split");
         assert!(
-            refused.len() * 100 <= split,
-            "of {split}, these were refused:\n{}",
-            refused.concat()
+            split * 2 > tried && returning > 0,
+            "of {tried}, {split} were split and {returning} return"
         );
     }
 

@@ -1,32 +1,32 @@
-//! Reports each stage's IPU, ops, weights and traffic.
+//! Reports what each stage holds and does, and which IPU sets the cycle.
 
-use std::collections::BTreeMap;
-
-use rustc_hash::FxHashSet;
-
-use crate::analysis::{Numbering, Placements};
-use crate::base::{Diagnostic, Table, count};
-use crate::ir::{FuncId, Module, OpKind, ValueId};
+use crate::analysis::{PipelineLoad, Placements, StageLoad, pipeline_loads};
+use crate::base::{Diagnostic, count, microseconds};
+use crate::ir::Module;
 use crate::passes::{Context, Pass};
 
-pub(crate) const PASS: Pass = Pass::inspecting(
-    "print-stages",
-    "Report each stage's IPU, ops, weight bytes and bytes sent on",
-    run,
-)
-.documented(DESCRIPTION, EXAMPLE);
+pub(crate) const PASS: Pass =
+    Pass::inspecting("print-stages", "Report each stage's size and time, and the bottleneck", run)
+        .documented(DESCRIPTION, EXAMPLE);
 
 const DESCRIPTION: &str = "\
-A line for each stage of each entry, and one for the ops that have none. Entries that call the
-same staged function are reported together.
+A line for each stage of each entry, and one for the ops that have none. Then come the slowest IPU,
+the time of a cycle, and the share of it that each IPU waits. Entries that call the same staged
+function are reported together.
 
 | Figure | What it counts |
 |---|---|
 | ops | All but constants, copies and terminators. A loop's body counts once, and a callee with \
   no stages once for each call. |
-| weight bytes | Each `variable` in the first stage that uses it, and each constant of 1 KiB or \
-  more in every stage that does |
-| bytes sent | The operands of the stage's copies |";
+| weight bytes | Each `variable` in the first stage that uses it, and each other weight in every \
+  stage that does |
+| bytes sent | The operands of the stage's copies |
+| flops, us | What the stage does in one cycle, by [the cost model](sharding.md#the-cost-model). Its \
+  time includes what it receives and sends. |
+| stash bytes | The ring buffers for the values that wait from this stage to a later one |
+
+Where there is a pipelined loop, a cycle is one of its iterations, and the ops before and after it
+get a line of their own.";
 
 const EXAMPLE: &str = "\
 func @main(%x: tensor<2x8xf32>, %w: tensor<8x8xf32> {variable}) {
@@ -36,97 +36,65 @@ func @main(%x: tensor<2x8xf32>, %w: tensor<8x8xf32> {variable}) {
   return %y
 }";
 
-#[derive(Clone, Copy, Default, PartialEq)]
-struct Load {
-    ops: usize,
-    weight_bytes: u128,
-    sent_bytes: u128,
-}
-
-impl Load {
-    /// Calls of calls multiply, so the sums have no bound.
-    fn add(&mut self, other: Self) {
-        self.ops = self.ops.saturating_add(other.ops);
-        self.weight_bytes = self.weight_bytes.saturating_add(other.weight_bytes);
-        self.sent_bytes = self.sent_bytes.saturating_add(other.sent_bytes);
-    }
-}
-
-/// Under `None` is what has no stage, or takes it from a call.
-type Loads = BTreeMap<Option<u16>, Load>;
-
 fn run(module: &Module, context: &mut Context<'_>) -> Result<(), Diagnostic> {
-    let placements = context.analysis::<Placements>(module);
-    let mut loads = Table::<FuncId, Loads>::default();
-    for function in module.call_order().callees_first {
-        loads[function] = loads_of(module, &placements, function, &loads);
-    }
-    for numbering in placements.numberings() {
-        let entries = numbering.functions.iter().filter(|&&function| !module.is_private(function));
-        let names: Vec<String> = entries.map(|&entry| module.symbol(entry).to_string()).collect();
-        let mut total = Loads::new();
-        for &function in
-            numbering.functions.iter().filter(|&&function| placements.is_reached(function))
-        {
-            let own = loads[function]
-                .iter()
-                .filter(|(stage, _)| stage.is_some() || !module.is_private(function));
-            own.for_each(|(&stage, &load)| total.entry(stage).or_default().add(load));
+    let (placements, target) = (context.analysis::<Placements>(module), context.target());
+    for load in pipeline_loads(module, context.analyses, target)? {
+        let (title, numbering) = (load.title(module), placements.numbering(load.entries[0]));
+        let mut report = |line: String| context.report(format_args!("{title} {line}"));
+        for (number, stage) in &load.stages {
+            let ipu = match (stage.ipu, numbering.stages[number].ipus.iter().next()) {
+                (None, Some(_)) => "several ipus".to_owned(),
+                (ipu, _) => ipu_name(ipu),
+            };
+            report(format!("stage {number}: {ipu}, {}", figures(stage)));
         }
-        if !names.is_empty() {
-            report(&names.join(", "), numbering, &total, context);
+        if load.unstaged != StageLoad::default() {
+            report(format!("no stage: {}", figures(&load.unstaged)));
         }
+        if load.outside_loops.seconds > 0.0 {
+            let (flops, time) =
+                (load.outside_loops.flops, microseconds(load.outside_loops.seconds));
+            report(format!("outside the pipelined loop: {flops:.0} flops, {time}"));
+        }
+        summary(&load).into_iter().flatten().for_each(report);
     }
     Ok(())
 }
 
-fn loads_of(
-    module: &Module,
-    placements: &Placements,
-    function: FuncId,
-    of_callees: &Table<FuncId, Loads>,
-) -> Loads {
-    let has_stages = !placements.numbering(function).stages.is_empty();
-    let bytes = |value: ValueId| module.ty(value).byte_count() as u128;
-    let (mut loads, mut counted) = (Loads::new(), FxHashSet::default());
-    for op in module.walk(module.body(function)) {
-        let load = loads.entry(placements.of(op).stage.filter(|_| has_stages)).or_default();
-        if module.kind(op) == OpKind::IpuCopy {
-            load.sent_bytes += module.operands(op).iter().map(|&value| bytes(value)).sum::<u128>();
-        }
-        load.add(Load { ops: module.kind(op).is_work().into(), ..Load::default() });
-        let floating = module.callee(op).and_then(|callee| of_callees[callee].get(&None));
-        load.add(floating.copied().unwrap_or_default());
-        for need in placements.needs(module, op).iter().filter(|need| module.is_weight(need.value))
-        {
-            let first_use =
-                placements.first_use(need.value).filter(|_| module.producer(need.value).is_none());
-            let stage = first_use.map_or(need.at, |usage| usage.at).stage.filter(|_| has_stages);
-            if counted.insert((need.value, stage)) {
-                loads
-                    .entry(stage)
-                    .or_default()
-                    .add(Load { weight_bytes: bytes(need.value), ..Load::default() });
-            }
-        }
-    }
-    loads
+fn ipu_name(ipu: Option<u16>) -> String {
+    ipu.map_or("no ipu".to_owned(), |ipu| format!("ipu {ipu}"))
 }
 
-fn report(entries: &str, numbering: &Numbering, loads: &Loads, context: &mut Context<'_>) {
-    let figures = |Load { ops, weight_bytes, sent_bytes }| {
-        format!("{}, {weight_bytes} weight bytes, {sent_bytes} bytes sent", count(ops, "op"))
+fn figures(stage: &StageLoad) -> String {
+    let StageLoad { contents, stash_bytes, work, .. } = stage;
+    format!(
+        "{}, {} weight bytes, {} bytes sent, {:.0} flops, {}, {stash_bytes} stash bytes",
+        count(contents.ops, "op"),
+        contents.weight_bytes,
+        contents.sent_bytes,
+        work.flops,
+        microseconds(stage.seconds()),
+    )
+}
+
+fn summary(load: &PipelineLoad) -> Option<[String; 3]> {
+    let (slowest, cycle) = load.bottleneck()?;
+    let stages = || load.stages.values().filter(|stage| stage.ipu == slowest);
+    let computing = microseconds(stages().map(|stage| stage.work.seconds).sum());
+    let copying = microseconds(stages().map(|stage| stage.link_seconds).sum());
+    let idle = |(ipu, seconds): (Option<u16>, f64)| {
+        let share = if cycle > 0.0 { 1.0 - seconds / cycle } else { 0.0 };
+        format!("{} {:.0}%", ipu_name(ipu), 100.0 * share)
     };
-    for (&number, stage) in &numbering.stages {
-        let ipu = match (stage.ipu(), stage.ipus.iter().next()) {
-            (Some(ipu), _) => format!("ipu {ipu}"),
-            (None, Some(_)) => "several ipus".to_owned(),
-            (None, None) => "no ipu".to_owned(),
-        };
-        let load = loads.get(&Some(number)).copied().unwrap_or_default();
-        context.report(format_args!("{entries} stage {number}: {ipu}, {}", figures(load)));
-    }
-    if let Some(&load) = loads.get(&None).filter(|&&load| load != Load::default()) {
-        context.report(format_args!("{entries} no stage: {}", figures(load)));
-    }
+    Some([
+        format!(
+            "bottleneck: {}, with {computing} of compute and {copying} on the link",
+            ipu_name(slowest)
+        ),
+        format!("cycle time: {}", microseconds(cycle)),
+        format!(
+            "idle: {}",
+            load.ipu_seconds().into_iter().map(idle).collect::<Vec<_>>().join(", ")
+        ),
+    ])
 }

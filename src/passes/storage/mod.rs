@@ -1,4 +1,5 @@
-//! Passes that make and check views and in-place ops.
+//! Passes that save memory with views, in-place ops and a better order, and that check those.
 
 pub(super) mod inplace;
+pub(super) mod schedule;
 pub(super) mod verify_alias;

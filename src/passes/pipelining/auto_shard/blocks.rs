@@ -1,95 +1,53 @@
-//! Groups a trace's items into blocks, the runs that no cut may divide, and prices the cuts.
+//! Groups a line of items into blocks, the runs that no cut may divide, and says why if there are too few.
 
 use std::collections::BTreeMap;
 
-use super::partition::Problem;
 use super::trace::{Bond, Trace};
 use crate::base::{Diagnostic, count};
 use crate::ir::{Module, OpId};
 
-pub(super) struct Blocks {
-    pub of_item: Vec<usize>,
-    pub problem: Problem,
-}
-
 /// The lowest and the highest of some positions.
 #[derive(Clone, Copy)]
-struct Extent {
-    first: usize,
-    last: usize,
+pub(super) struct Extent {
+    pub first: usize,
+    pub last: usize,
 }
 
-fn extend(extent: &mut Option<Extent>, position: usize) {
+pub(super) fn extend(extent: &mut Option<Extent>, position: usize) {
     let Extent { first, last } = extent.unwrap_or(Extent { first: position, last: position });
     *extent = Some(Extent { first: first.min(position), last: last.max(position) });
 }
 
 /// A trace with its items in the order in which they are cut.
-struct Line<'a> {
+pub(super) struct Line<'a> {
     module: &'a Module,
-    trace: &'a Trace,
-    items: &'a [usize],
-    positions: Vec<usize>,
-}
-
-impl Blocks {
-    /// Fails, saying why, unless there is a way to cut this order of the items into `parts`.
-    pub fn new(
-        module: &Module,
-        trace: &Trace,
-        order: &[usize],
-        parts: usize,
-    ) -> Result<Self, Diagnostic> {
-        let line = Line::new(module, trace, order);
-        let extents = line.extents();
-        let bonds = line.bonds(&extents);
-        let block_at = number_blocks(trace.items.len(), &bonds);
-        let blocks = block_at.last().map_or(0, |last| last + 1);
-        if blocks < parts {
-            return Err(line.too_few_blocks(blocks, parts, &bonds));
-        }
-        let of_item: Vec<usize> =
-            line.positions.iter().map(|&position| block_at[position]).collect();
-        let starts = line.allowed_starts(&block_at, parts, &bonds)?;
-        let weighed = trace.uses.iter().filter(|&&(datum, _)| trace.data[datum].is_weight);
-        let mut weights: Vec<_> = weighed.map(|&(datum, item)| (of_item[item], datum)).collect();
-        weights.sort_unstable();
-        weights.dedup();
-        let problem = Problem {
-            crossing: crossing_bytes(trace, &extents, &block_at, blocks),
-            bytes: trace.data.iter().map(|datum| datum.bytes).collect(),
-            weights,
-            starts,
-        };
-        Ok(Self { of_item, problem })
-    }
+    pub trace: &'a Trace,
+    pub items: Vec<usize>,
+    /// By item.
+    pub positions: Vec<usize>,
+    /// By item. It is empty unless the line is folded.
+    pub goes_back: Vec<bool>,
+    /// By position.
+    pub block_at: Vec<usize>,
+    /// The runs of positions that must be on one IPU.
+    bonds: Vec<(Extent, Bond)>,
 }
 
 impl<'a> Line<'a> {
-    fn new(module: &'a Module, trace: &'a Trace, items: &'a [usize]) -> Self {
-        let mut positions = vec![0; items.len()];
-        items.iter().enumerate().for_each(|(position, &item)| positions[item] = position);
-        Self { module, trace, items, positions }
-    }
-
-    /// For each datum, from where it is made or first used to where it is last used.
-    fn extents(&self) -> Vec<Option<Extent>> {
-        let mut extents = vec![None; self.trace.data.len()];
-        for (datum, item) in self.trace.touches() {
-            extend(&mut extents[datum], self.positions[item]);
-        }
-        extents
-    }
-
-    /// The runs of positions that must be on one IPU.
-    fn bonds(&self, extents: &[Option<Extent>]) -> Vec<(Extent, Bond)> {
-        let mut bonds = self.storage_bonds(extents);
-        for &(one, other, bond) in &self.trace.bonds {
-            let (one, other) = (self.positions[one], self.positions[other]);
+    /// Only the bonds that `hold` count.
+    pub fn new(
+        module: &'a Module,
+        trace: &'a Trace,
+        (items, goes_back): (Vec<usize>, Vec<bool>),
+        hold: impl Fn(Bond) -> bool,
+    ) -> Self {
+        let (positions, mut bonds) = (super::order::positions(&items), Vec::new());
+        for &(one, other, bond) in trace.bonds.iter().filter(|each| hold(each.2)) {
+            let (one, other) = (positions[one], positions[other]);
             bonds.push((Extent { first: one.min(other), last: one.max(other) }, bond));
         }
         let mut stages = BTreeMap::new();
-        for (item, &position) in self.trace.items.iter().zip(&self.positions) {
+        for (item, &position) in trace.items.iter().zip(&positions) {
             item.stage
                 .into_iter()
                 .for_each(|stage| extend(stages.entry(stage).or_default(), position));
@@ -97,42 +55,54 @@ impl<'a> Line<'a> {
         bonds.extend(
             stages.into_iter().filter_map(|(stage, extent)| Some((extent?, Bond::Stage(stage)))),
         );
-        bonds
+        Self {
+            module,
+            trace,
+            block_at: number_blocks(items.len(), &bonds),
+            items,
+            positions,
+            goes_back,
+            bonds,
+        }
     }
 
-    /// A variable's storage stays put from its first use to its last, and any other until its last
-    /// write.
-    fn storage_bonds(&self, extents: &[Option<Extent>]) -> Vec<(Extent, Bond)> {
-        let Trace { data, writes, .. } = self.trace;
-        let buffer_of = self.trace.buffers();
-        let mut of_buffers = vec![None; data.len()];
-        for (&buffer, extent) in buffer_of.iter().zip(extents) {
-            let ends = extent.iter().flat_map(|extent| [extent.first, extent.last]);
-            ends.for_each(|position| extend(&mut of_buffers[buffer], position));
-        }
-        let variables = data.iter().zip(&buffer_of).filter_map(|(datum, &buffer)| {
-            let variable = datum.variable(self.module)?;
-            Some((of_buffers[buffer]?, Bond::Variable(variable)))
-        });
-        let written = writes.iter().filter_map(|&(datum, item)| {
-            let extent = Extent { last: self.positions[item], ..of_buffers[buffer_of[datum]]? };
-            Some((extent, Bond::Overwritten(data[datum].value?)))
-        });
-        written.chain(variables).collect()
+    pub fn blocks(&self) -> usize {
+        self.block_at.last().map_or(0, |last| last + 1)
+    }
+
+    pub fn block_of(&self, item: usize) -> usize {
+        self.block_at[self.positions[item]]
+    }
+
+    pub fn is_back(&self, item: usize) -> bool {
+        self.goes_back.get(item) == Some(&true)
+    }
+
+    /// The op of a block that takes longest, and the number of its ops.
+    pub fn slowest_in(&self, block: usize) -> (OpId, usize) {
+        let [first, end] =
+            [block, block + 1].map(|block| self.block_at.partition_point(|&each| each < block));
+        let items = self.items[first..end].iter().rev().map(|&item| &self.trace.items[item]);
+        (
+            items.max_by(|a, b| a.seconds.total_cmp(&b.seconds)).expect("no block is empty").op,
+            end - first,
+        )
+    }
+
+    /// Adds a note on what holds a block together.
+    pub fn with_bond_of(&self, block: usize, diagnostic: Diagnostic) -> Diagnostic {
+        let inside = self.bonds.iter().filter(|(extent, _)| self.block_at[extent.first] == block);
+        self.with_longest_bond(diagnostic, inside)
     }
 
     /// For each part, the lowest and highest block that it may start at. One more entry ends the
-    /// last.
-    fn allowed_starts(
-        &self,
-        block_at: &[usize],
-        parts: usize,
-        bonds: &[(Extent, Bond)],
-    ) -> Result<Vec<[usize; 2]>, Diagnostic> {
-        let blocks = block_at.last().map_or(0, |last| last + 1);
-        let mut starts: Vec<[usize; 2]> =
-            (0..=parts).map(|part| [part, blocks - (parts - part)]).collect();
-        (starts[0], starts[parts]) = ([0, 0], [blocks, blocks]);
+    /// last. Fails, saying why, unless there is a way to cut the line into `parts`.
+    pub fn allowed_starts(&self, parts: usize) -> Result<Vec<[usize; 2]>, Diagnostic> {
+        let (block_at, blocks) = (&self.block_at, self.blocks());
+        if blocks < parts {
+            return Err(self.too_few_blocks(parts));
+        }
+        let mut starts = self.free_starts(parts);
         // The lowest IPU of an item so far, and the position that has set it.
         let (mut floor, mut setter) = (0, 0);
         for (position, &item) in self.items.iter().enumerate() {
@@ -161,7 +131,7 @@ impl<'a> Line<'a> {
         for part in 1..=parts {
             starts[part][0] = starts[part][0].max(starts[part - 1][0] + 1);
             if starts[part][0] > starts[part][1] {
-                return Err(self.no_room(block_at, starts[part][1], part, parts, bonds));
+                return Err(self.no_room(starts[part][1], part, parts));
             }
         }
         for part in (1..parts).rev() {
@@ -170,30 +140,34 @@ impl<'a> Line<'a> {
         Ok(starts)
     }
 
-    fn no_room(
-        &self,
-        block_at: &[usize],
-        block: usize,
-        part: usize,
-        parts: usize,
-        bonds: &[(Extent, Bond)],
-    ) -> Diagnostic {
-        let position = block_at.partition_point(|&other| other < block).min(block_at.len() - 1);
+    /// As [`Self::allowed_starts`], if nothing were placed.
+    pub fn free_starts(&self, parts: usize) -> Vec<[usize; 2]> {
+        let blocks = self.blocks();
+        let mut starts: Vec<_> = (0..=parts).map(|part| [part, blocks - (parts - part)]).collect();
+        (starts[0], starts[parts]) = ([0, 0], [blocks, blocks]);
+        starts
+    }
+
+    fn no_room(&self, block: usize, part: usize, parts: usize) -> Diagnostic {
+        let position =
+            self.block_at.partition_point(|&other| other < block).min(self.items.len() - 1);
         let why = format!(
             "written placement leaves no place to cut between IPU {} and IPU {part}",
             part - 1
         );
-        let inside = bonds.iter().filter(|(extent, _)| block_at[extent.first] == block);
-        self.with_longest_bond(self.cannot_split(position, parts, &why), inside)
+        self.with_bond_of(block, self.cannot_split(position, parts, &why))
     }
 
-    fn too_few_blocks(&self, blocks: usize, parts: usize, bonds: &[(Extent, Bond)]) -> Diagnostic {
+    fn too_few_blocks(&self, parts: usize) -> Diagnostic {
         let why = match self.items.len() {
             ops if ops < parts => format!("it has only {} to place", count(ops, "op")),
-            _ => format!("ops that must stay together leave at most {}", count(blocks, "part")),
+            _ => format!(
+                "ops that must stay together leave at most {}",
+                count(self.blocks(), "part")
+            ),
         };
         let error = self.refusal(parts, &why).at(self.module.function_span(self.trace.entry));
-        self.with_longest_bond(error, bonds.iter().filter(|_| self.items.len() >= parts))
+        self.with_longest_bond(error, self.bonds.iter().filter(|_| self.items.len() >= parts))
     }
 
     fn with_longest_bond<'b>(
@@ -208,7 +182,10 @@ impl<'a> Line<'a> {
             return error;
         };
         let why = match *bond {
-            Bond::Variable(value) => format!("they share the variable `%{}`", module.name(value)),
+            Bond::Variable(value) | Bond::Rearranged(value) => {
+                format!("they share the variable `%{}`", module.name(value))
+            }
+            Bond::Constant(value) => format!("they share the weight `%{}`", module.name(value)),
             Bond::Overwritten(value) => format!("`%{}` is overwritten", module.name(value)),
             Bond::Carried(value) => format!("the next iteration needs `%{}`", module.name(value)),
             Bond::HandedOn(value) => format!("a loop hands on `%{}`", module.name(value)),
@@ -252,26 +229,4 @@ fn number_blocks(positions: usize, bonds: &[(Extent, Bond)]) -> Vec<usize> {
         block
     };
     (0..positions).map(number).collect()
-}
-
-/// The bytes that are live across the start of each block, and across the end of the last.
-fn crossing_bytes(
-    trace: &Trace,
-    extents: &[Option<Extent>],
-    block_at: &[usize],
-    blocks: usize,
-) -> Vec<u128> {
-    let (mut born, mut dead) = (vec![0; blocks + 1], vec![0; blocks + 1]);
-    for (datum, extent) in trace.data.iter().zip(extents) {
-        if let Some(extent) = extent.filter(|_| !datum.is_everywhere) {
-            born[block_at[extent.first] + 1] += datum.bytes;
-            dead[block_at[extent.last] + 1] += datum.bytes;
-        }
-    }
-    let mut live = 0;
-    let step = |(born, dead): (u128, u128)| {
-        live = live + born - dead;
-        live
-    };
-    born.into_iter().zip(dead).map(step).collect()
 }

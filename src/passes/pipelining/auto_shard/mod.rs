@@ -1,53 +1,49 @@
 //! Gives each unplaced op an IPU, by cutting each entry into consecutive parts.
 //!
-//! `trace` lists an entry's ops and follows its data and its other dependences;
-//! `order` lines the ops up; `blocks` finds the places where a line may be cut, and what each cut
-//! costs; `partition` chooses among them.
+//! | Step | File |
+//! |---|---|
+//! | List an entry's ops, and follow its data and its other dependences | `trace` |
+//! | Line the ops up, and fold a line that comes back to its weights | `order`, `fold` |
+//! | Find the places where a line may be cut | `blocks` |
+//! | Work out the time and the memory between any two | `prices`, `room` |
+//! | Choose the cuts of a line, and then the best line | `partition`, `split` |
+//! | Say what bounds the result | `explain` |
+//! | Have `pipeline` and the memory analysis judge it, and ask for another attempt | `review` |
 
 mod blocks;
+mod explain;
+mod fold;
 mod order;
 mod partition;
+mod prices;
+mod review;
+mod room;
+mod split;
 mod trace;
 
-use self::blocks::Blocks;
-use self::partition::Cuts;
+use self::review::{Estimate, Review};
+use self::split::{Goal, Split};
 use self::trace::{Program, Trace};
-use crate::base::Diagnostic;
+use crate::base::{Budget, Diagnostic};
 use crate::ir::{Module, OpId, OpKind, Placement};
 use crate::passes::{Context, Pass, PassOption};
 use crate::rewrite::Rewriter;
 
 pub(crate) const PASS: Pass =
-    Pass::new("auto-shard", "Give each unplaced op an IPU, balancing the weights", run)
+    Pass::new("auto-shard", "Give each unplaced op an IPU, balancing time within memory", run)
         .with_options(&[
             PassOption::integer("ipus", "2", [1, 1 << 16], "How many IPUs to use").required()
         ])
         .documented(DESCRIPTION, EXAMPLE);
 
 const DESCRIPTION: &str = "\
-Each entry is cut into `ipus` consecutive parts, none empty. The cuts make the largest part's
-weight bytes as small as possible, then the bytes that cross them, and then fall as evenly as they
-can. Weights are variables, and constants of 1 KiB or more, which count in each part that uses
-them. Constants stay unplaced.
+Each entry is cut into `ipus` consecutive parts, none empty. Among the splits that fit the target's
+memory, it takes one whose slowest IPU is quickest by [the cost model](sharding.md#the-cost-model),
+and then evens out the rest. No op is moved, and constants stay unplaced.
 
-Two orders are tried, and no op is moved. One is that of the text, which wins a tie. In the other,
-ops that must stay together are as close as dependences allow, and each op is as late as its first
-user allows.
-
-Cuts may fall inside a loop, and inside a private function with one call. These stay together,
-with all the ops that the order puts between them:
-
-- the ops that share a variable, or a `stage`;
-- a value and the ops that overwrite it;
-- the first user of a carried value and the op that makes its next value;
-- the first op of a `while` loop and the op that makes its next condition;
-- the ops of a loop that use one stream;
-- a loop that yields an input that nothing has used, and the first user of that input;
-- the ops of an `if`, or of a function with several calls.
-
-Placement that is written is kept, and bounds the cuts. It is an error if that placement does not
-fit consecutive parts, or if there are too few places to cut. When ops times IPUs pass 16 million,
-the bytes that cross are minimised only near even cuts.";
+An entry that comes back to a weight may go out over the IPUs and back, and then gets its stages
+too. If nothing fits, the pass says how many IPUs would. `--remarks` says what bounds the split.
+[Sharding](sharding.md#how-a-graph-is-cut) has the rules.";
 
 const EXAMPLE: &str = "\
 func @main(%x: tensor<2x8xf32>, %w0: tensor<8x8xf32> {variable},
@@ -58,76 +54,70 @@ func @main(%x: tensor<2x8xf32>, %w0: tensor<8x8xf32> {variable},
   return %y
 }";
 
+/// What came of splitting one entry.
+struct Outcome {
+    placed: Vec<(OpId, u16)>,
+    estimate: Estimate,
+    remark: Option<Diagnostic>,
+}
+
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
-    let ipus: usize = context.option("ipus");
-    let mut program = Program::new(module, context);
-    for function in module.call_order().callees_first {
-        if !module.is_private(function) {
-            let trace = Trace::of(module, &mut program, function)?;
-            if trace.items.iter().any(|item| item.is_unplaced) {
-                let placed = choose_ipus(module, &trace, ipus)?;
+    let written: Vec<(OpId, Placement)> =
+        module.live_ops().map(|op| (op, module.placement(op))).collect();
+    let mut review = Review::new(module, context.target());
+    loop {
+        let outcomes = place(module, context, &review).map_err(|error| review.explain(error))?;
+        check_copies(module)?;
+        let estimates: Vec<&Estimate> = outcomes.iter().map(|outcome| &outcome.estimate).collect();
+        if review.accepts(module, context, &estimates)? {
+            for Outcome { placed, remark, .. } in outcomes {
                 context.count("ops placed", placed.len());
-                for (op, ipu) in placed {
-                    module.set_placement(op, Placement { ipu: Some(ipu), ..module.placement(op) });
-                }
+                remark.into_iter().for_each(|remark| context.emit(remark));
             }
+            return Ok(());
         }
+        written.iter().for_each(|&(op, placement)| module.set_placement(op, placement));
+    }
+}
+
+/// Splits each entry that has unplaced ops, within what the review has found so far.
+fn place(
+    module: &mut Rewriter<'_>,
+    context: &mut Context<'_>,
+    review: &Review,
+) -> Result<Vec<Outcome>, Diagnostic> {
+    let (mut program, mut outcomes) = (Program::new(module, context)?, Vec::new());
+    let (ipus, target, ops) = (context.option("ipus"), context.target(), module.op_id_count());
+    for function in module.call_order().callees_first {
         program.summarize(module, function);
-    }
-    check_copies(module)
-}
-
-/// The best way to cut one order of the items.
-struct Split {
-    ipus: Vec<u16>,
-    cost: (u128, u128),
-}
-
-impl Split {
-    fn of(
-        module: &Module,
-        trace: &Trace,
-        order: &[usize],
-        ipus: usize,
-    ) -> Result<Self, Diagnostic> {
-        let blocks = Blocks::new(module, trace, order, ipus)?;
-        let Cuts { starts, cost } = partition::best_cuts(&blocks.problem);
-        let ipu_of = |&block: &usize| (starts.partition_point(|&start| start <= block) - 1) as u16;
-        Ok(Self { ipus: blocks.of_item.iter().map(ipu_of).collect(), cost })
-    }
-
-    /// If neither order can be cut, the error is for the one that ties fewer ops together.
-    fn best(module: &Module, trace: &Trace, ipus: usize) -> Result<Self, Diagnostic> {
-        let (as_written, by_need) = (order::as_written(trace), order::by_need(module, trace));
-        let written = Self::of(module, trace, &as_written, ipus);
-        if by_need == as_written {
-            return written;
+        if module.is_private(function) {
+            continue;
         }
-        match (written, Self::of(module, trace, &by_need, ipus)) {
-            (Ok(written), Ok(other)) if other.cost < written.cost => Ok(other),
-            (written, other) => written.or(other),
+        let trace = Trace::of(module, &mut program, function, review.depth)?;
+        if trace.items.iter().any(|item| item.is_unplaced) {
+            let pairs = Budget::CUTS.for_ops(ops).left() / ops * trace.items.len();
+            let goal = Goal {
+                ipus,
+                target,
+                memory: review.memory(function),
+                may_return: review.may_return,
+                pairs,
+            };
+            let split = Split::best(module, &trace, goal)?;
+            let remark = context.wants_remarks.then(|| explain::bound(module, &split, goal));
+            let outcome = Outcome {
+                placed: split.placements(),
+                estimate: Estimate::of(module, &split, goal),
+                remark,
+            };
+            for &(op, ipu) in &outcome.placed {
+                module.set_placement(op, Placement { ipu: Some(ipu), ..module.placement(op) });
+            }
+            program.summarize(module, function);
+            outcomes.push(outcome);
         }
     }
-}
-
-fn choose_ipus(
-    module: &Module,
-    trace: &Trace,
-    ipus: usize,
-) -> Result<Vec<(OpId, u16)>, Diagnostic> {
-    let ipus = Split::best(module, trace, ipus)?.ipus;
-    let items = trace.items.iter().zip(&ipus).filter(|(item, _)| item.is_unplaced);
-    let mut placed: Vec<(OpId, u16)> = items.map(|(item, &ipu)| (item.op, ipu)).collect();
-
-    // A loop or a call gets an IPU only if all its ops are on that one.
-    let mut run_ends = vec![ipus.len(); ipus.len()];
-    for item in (1..ipus.len()).rev() {
-        run_ends[item - 1] = if ipus[item - 1] == ipus[item] { run_ends[item] } else { item };
-    }
-    let whole =
-        trace.unplaced_bodies.iter().filter(|(_, items)| items.end <= run_ends[items.start]);
-    placed.extend(whole.map(|(op, items)| (*op, ipus[items.start])));
-    Ok(placed)
+    Ok(outcomes)
 }
 
 /// The rewriter would correct a `src` that no longer holds, but the user wrote it.

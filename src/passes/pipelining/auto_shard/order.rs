@@ -7,10 +7,10 @@
 
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
+use smallvec::{SmallVec, smallvec};
 
-use super::trace::Trace;
+use super::trace::{Bond, Trace};
 use crate::graph::{Graph, Scheduler};
-use crate::ir::Module;
 
 /// An earlier item and a later one.
 type Edge = (usize, usize);
@@ -21,16 +21,16 @@ pub(super) fn as_written(trace: &Trace) -> Vec<usize> {
     if fits_placement(trace, &items) {
         return items;
     }
-    let edges = data_edges(trace).filter(|(maker, user)| maker < user);
+    let edges = precedences(trace).filter(|(earlier, later)| earlier < later);
     let edges: Vec<(u32, u32)> = edges.map(|(maker, user)| (maker as u32, user as u32)).collect();
     let priority = |item: u32| *trace.items[item as usize].allowed.start();
     Scheduler::new(&Graph::new(items.len(), &edges), priority).map(|item| item as usize).collect()
 }
 
 /// An order in which each group is unbroken, and comes as late as its first user allows. If written
-/// placement goes against that, groups on lower IPUs go first.
-pub(super) fn by_need(module: &Module, trace: &Trace) -> Vec<usize> {
-    let edges = constraints(module, trace);
+/// placement goes against that, groups on lower IPUs go first. Only the bonds that `hold` count.
+pub(super) fn by_need(trace: &Trace, hold: impl Fn(Bond) -> bool) -> Vec<usize> {
+    let edges = constraints(trace, hold);
     let groups = groups(trace.items.len(), &edges);
     let mut group_of = vec![0; trace.items.len()];
     for (group, items) in (0..).zip(&groups) {
@@ -67,7 +67,10 @@ fn fits_placement(trace: &Trace, items: &[usize]) -> bool {
 }
 
 /// The strongly connected components, each sorted. Edges lead from lower to higher ones.
-fn groups(items: usize, edges: &[Edge]) -> Vec<Vec<usize>> {
+fn groups(items: usize, edges: &[Edge]) -> Vec<SmallVec<[usize; 1]>> {
+    if edges.iter().all(|(earlier, later)| earlier <= later) {
+        return (0..items).map(|item| smallvec![item]).collect();
+    }
     let mut graph = DiGraph::<(), ()>::with_capacity(items, edges.len());
     (0..items).for_each(|_| _ = graph.add_node(()));
     graph.extend_with_edges(edges.iter().map(|&(earlier, later)| (earlier as u32, later as u32)));
@@ -78,17 +81,22 @@ fn groups(items: usize, edges: &[Edge]) -> Vec<Vec<usize>> {
     kosaraju_scc(&graph).into_iter().rev().map(sorted).collect()
 }
 
-fn data_edges(trace: &Trace) -> impl Iterator<Item = Edge> {
-    trace.uses.iter().filter_map(|&(datum, user)| Some((trace.data[datum].maker?, user)))
+/// Those of data, and the others.
+fn precedences(trace: &Trace) -> impl Iterator<Item = Edge> {
+    let data =
+        trace.uses.iter().filter_map(|&(datum, user)| Some((trace.data[datum].maker?, user)));
+    data.chain(trace.precedences.iter().copied().filter(|&(_, later)| later < trace.items.len()))
 }
 
 /// Each edge says that the IPU of one item is no later than that of another.
-fn constraints(module: &Module, trace: &Trace) -> Vec<Edge> {
-    let stated = trace.precedences.iter().filter(|&&(_, later)| later < trace.items.len());
-    let bonds = trace.bonds.iter().flat_map(|&(one, other, _)| [(one, other), (other, one)]);
-    let mut edges: Vec<Edge> = data_edges(trace).chain(stated.copied()).chain(bonds).collect();
+fn constraints(trace: &Trace, hold: impl Fn(Bond) -> bool) -> Vec<Edge> {
+    let bonds = trace
+        .bonds
+        .iter()
+        .filter(|each| hold(each.2))
+        .flat_map(|&(one, other, _)| [(one, other), (other, one)]);
+    let mut edges: Vec<Edge> = precedences(trace).chain(bonds).collect();
     add_anchor_edges(trace, &mut edges);
-    add_storage_edges(module, trace, &mut edges);
     add_stage_edges(trace, &mut edges);
     edges
 }
@@ -106,32 +114,6 @@ fn add_anchor_edges(trace: &Trace, edges: &mut Vec<Edge>) {
     }
 }
 
-/// The items that touch a variable's storage must share an IPU. So must those that touch other
-/// storage, up to its last write, and later readers only have to follow that write.
-fn add_storage_edges(module: &Module, trace: &Trace, edges: &mut Vec<Edge>) {
-    let buffer_of = trace.buffers();
-    let mut held_until = vec![None; trace.data.len()];
-    for &(datum, item) in &trace.writes {
-        held_until[buffer_of[datum]] = held_until[buffer_of[datum]].max(Some(item));
-    }
-    for (datum, &buffer) in trace.data.iter().zip(&buffer_of) {
-        if datum.variable(module).is_some() {
-            held_until[buffer] = Some(usize::MAX);
-        }
-    }
-    let mut holders = vec![None; trace.data.len()];
-    for (datum, item) in trace.touches() {
-        let buffer = buffer_of[datum];
-        let Some(until) = held_until[buffer] else { continue };
-        if item <= until {
-            let holder = *holders[buffer].get_or_insert(item);
-            edges.extend([(holder, item), (item, holder)]);
-        } else {
-            edges.push((until, item));
-        }
-    }
-}
-
 /// The items of a written stage are together, and the stages are in order.
 fn add_stage_edges(trace: &Trace, edges: &mut Vec<Edge>) {
     let staged = trace.items.iter().enumerate();
@@ -142,4 +124,11 @@ fn add_stage_edges(trace: &Trace, edges: &mut Vec<Edge>) {
         edges.push((item, next));
         edges.extend((stage == next_stage).then_some((next, item)));
     }
+}
+
+/// Where each item is in an order.
+pub(super) fn positions(items: &[usize]) -> Vec<usize> {
+    let mut positions = vec![0; items.len()];
+    items.iter().enumerate().for_each(|(position, &item)| positions[item] = position);
+    positions
 }

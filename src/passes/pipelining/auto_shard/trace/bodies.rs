@@ -5,21 +5,27 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::{Bond, Tracer};
+use crate::analysis::Repeats;
 use crate::ir::{Loop, OpId, OpKind, RegionId, Trips};
 
 impl Tracer<'_> {
     pub(super) fn enter_loop(&mut self, parts: &Loop) {
         self.in_loop.get_or_insert_with(|| (parts.op, FxHashMap::default()));
+        self.repeats = self.repeats * self.program.costs.repeats(self.module, parts.op, parts.body);
         for &argument in self.module.arguments(parts.body) {
-            self.define(argument, None);
+            self.define(argument, None).is_kept = true;
         }
         for capture in &parts.captures {
             self.bind(&[capture.argument], &[capture.outer]);
         }
     }
 
-    pub(super) fn leave(&mut self, op: OpId, first_item: usize) {
+    pub(super) fn leave(&mut self, op: OpId, repeats: Repeats, first_item: usize) {
         let module = self.module;
+        (self.repeats, self.depth_left) = (repeats, self.depth_left + 1);
+        if let Some(first) = self.trace.items.get_mut(first_item) {
+            first.seconds += (self.program.costs.beyond_body(module, op) * repeats).seconds;
+        }
         self.in_text_order.take_if(|(open, _)| *open == op);
         self.in_loop.take_if(|(open, _)| *open == op);
         let items = first_item..self.trace.items.len();
@@ -58,6 +64,7 @@ impl Tracer<'_> {
         let module = self.module;
         let arguments = module.arguments(parts.body).iter();
         self.trace.anchored.extend(arguments.map(|&value| (self.program.datum_of[value], 0)));
+        self.keep(module.yielded(parts.body));
         self.close_back_edges(parts);
         // The next iteration starts as soon as this one has left the first stage.
         if let Some(next) = parts.condition.map(|condition| condition.yielded)
@@ -68,6 +75,12 @@ impl Tracer<'_> {
                 .precedences
                 .extend((items.start + 1..items.end).map(|item| (items.start, item)));
         }
+        // Each op waits for what decides whether the loop runs.
+        let controls =
+            module.controls(parts.op).iter().filter_map(|&value| self.datum(value).maker);
+        let waits: Vec<_> =
+            controls.flat_map(|maker| items.clone().map(move |item| (maker, item))).collect();
+        self.trace.precedences.extend(waits);
         let count = if let Trips::Value(count) = parts.trips { Some(count) } else { None };
         let condition = parts.condition.map(|each| (each.initial, each.argument));
         for (operand, argument) in
@@ -97,6 +110,7 @@ impl Tracer<'_> {
                 self.handed_on.push([yielded, result].map(|value| self.program.datum_of[value]));
             }
         }
+        parts.scans.iter().for_each(|scan| self.keep(&[scan.result]));
     }
 
     /// What comes from outside a body leaves it from where the body uses it.

@@ -1,27 +1,31 @@
 //! An entry as one line of ops, with the data that flows between them.
 //!
-//! The line runs through loops, branches, and the private functions that have one call. Any other
-//! call is a single item. A capture or a parameter is the same datum as the value that it is bound
+//! The line runs through loops, branches, and the private functions that have one call, to a given
+//! depth. Any other is a single item, as is one with no ops. A capture or a parameter is the same datum as the value that it is bound
 //! to. Each op is visited once, with no recursion.
 
 mod bodies;
+mod program;
+mod storage;
+mod whole;
+
+pub(super) use program::Program;
 
 use std::ops::{Range, RangeInclusive};
-use std::rc::Rc;
 
-use petgraph::unionfind::UnionFind;
 use rustc_hash::FxHashMap;
 
-use crate::analysis::{During, EffectChains, Effects, Ipus, Placements, Writes};
-use crate::base::{Diagnostic, Table};
+use crate::analysis::{EffectChains, Repeats};
+use crate::base::Diagnostic;
 use crate::ir::{Attr, FuncId, Module, OpId, OpKind, RegionId, Storage, ValueId};
-use crate::passes::Context;
 
 /// An op that needs an IPU, or has one.
 pub(super) struct Item {
     pub op: OpId,
     pub is_unplaced: bool,
     pub stage: Option<u16>,
+    /// Of all its runs.
+    pub seconds: f64,
     /// The IPUs that written placement leaves open to it.
     pub allowed: RangeInclusive<u16>,
 }
@@ -31,6 +35,13 @@ pub(super) struct Item {
 pub(super) struct Datum {
     pub value: Option<ValueId>,
     pub bytes: u128,
+    /// How often it is made, and so sent. That is zero for what takes no time on the link.
+    pub runs: f64,
+    /// Whether it has no storage of its own, as a view.
+    pub is_shared: bool,
+    /// Whether its own IPU keeps it for long, as an input, a result or a carried value.
+    pub is_kept: bool,
+    pub is_in_loop: bool,
     pub is_weight: bool,
     /// Whether it is on every IPU without being copied.
     pub is_everywhere: bool,
@@ -44,6 +55,10 @@ pub(super) struct Datum {
 #[derive(Clone, Copy)]
 pub(super) enum Bond {
     Variable(ValueId),
+    /// One uses a rearranged copy of this variable, which is too large to send in each cycle.
+    Rearranged(ValueId),
+    /// Both use this large constant, and there may be no room for two of it.
+    Constant(ValueId),
     Overwritten(ValueId),
     Carried(ValueId),
     HandedOn(ValueId),
@@ -61,10 +76,8 @@ pub(super) struct Trace {
     /// Pairs of a datum and an item that uses it, in the order of the text but for loops' back
     /// edges.
     pub uses: Vec<(usize, usize)>,
-    /// Those of the uses that overwrite the datum.
-    pub writes: Vec<(usize, usize)>,
-    /// Pairs of data that share storage.
-    pub aliases: Vec<(usize, usize)>,
+    /// For each datum, one that stands for all that it shares storage with.
+    pub buffer_of: Vec<usize>,
     pub bonds: Vec<(usize, usize, Bond)>,
     /// Pairs of an earlier and a later item, for reasons other than data. The later may be one past
     /// the last item.
@@ -76,60 +89,18 @@ pub(super) struct Trace {
     pub unplaced_bodies: Vec<(OpId, Range<usize>)>,
 }
 
-/// What the traces of all entries share.
-pub(super) struct Program {
-    placements: Rc<Placements>,
-    effects: Rc<Effects>,
-    writes: Rc<Writes>,
-    calls: Table<FuncId, usize>,
-    summaries: Table<FuncId, Summary>,
-    datum_of: Table<ValueId, usize>,
-}
-
-/// A function and all that it calls.
-#[derive(Clone, Copy, Default)]
-struct Summary {
-    ipus: Ipus,
-    has_unplaced: bool,
-    weight_bytes: u64,
-}
-
-impl Program {
-    pub fn new(module: &Module, context: &mut Context<'_>) -> Self {
-        let (placements, mut calls) = (context.analysis::<Placements>(module), Table::default());
-        for function in module.functions().filter(|&function| placements.is_reached(function)) {
-            let callees = module.walk(module.body(function)).filter_map(|op| module.callee(op));
-            callees.for_each(|callee| calls[callee] += 1);
-        }
-        let (summaries, datum_of) = Default::default();
-        let (effects, writes) = (context.analysis(module), context.analysis(module));
-        Self { placements, effects, writes, calls, summaries, datum_of }
-    }
-
-    /// Call this for each function, callees first, once it has been placed if it is an entry.
-    pub fn summarize(&mut self, module: &Module, function: FuncId) {
-        let mut summary = Summary::default();
-        for op in module.walk(module.body(function)) {
-            let (kind, ipu) = (module.kind(op), module.effective_placement(op).ipu);
-            let mut own =
-                module.callee(op).map(|callee| self.summaries[callee]).unwrap_or_default();
-            if kind == OpKind::Constant && module.is_weight(module.result(op)) {
-                own.weight_bytes = module.ty(module.result(op)).byte_count() as u64;
-            }
-            own.has_unplaced |= !kind.has_body() && kind.is_work();
-            summary.has_unplaced |= own.has_unplaced && ipu.is_none();
-            summary.weight_bytes = summary.weight_bytes.saturating_add(own.weight_bytes);
-            summary.ipus.add_all(own.ipus);
-            module.placement(op).ipu.into_iter().for_each(|ipu| summary.ipus.add(ipu, op));
-        }
-        self.summaries[function] = summary;
-    }
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Stream<'a> {
+    /// `None` stands for the side effects that name no stream.
+    Named(Option<&'a Attr>),
+    /// Whichever the ops inside a single item use.
+    Any,
 }
 
 enum Task {
-    Visit(OpId),
+    Visit(OpId, Repeats),
     /// The body of this op, which began at this item, has been visited.
-    Leave(OpId, usize),
+    Leave(OpId, Repeats, usize),
 }
 
 struct Tracer<'a> {
@@ -137,28 +108,42 @@ struct Tracer<'a> {
     program: &'a mut Program,
     trace: Trace,
     tasks: Vec<Task>,
+    /// Of the op in hand.
+    repeats: Repeats,
+    /// How many more bodies may be entered, one inside another.
+    depth_left: isize,
+    /// Those of the uses that overwrite the datum.
+    writes: Vec<(usize, usize)>,
+    /// Pairs of data that share storage.
+    aliases: Vec<(usize, usize)>,
+    /// For each datum that only rearranges a weight, that weight.
+    rearranged: FxHashMap<usize, usize>,
     /// The datum that stands for the constants of a function with several calls.
     callee_weights: FxHashMap<FuncId, usize>,
     /// Data that a loop yields before anything has used them, each with that result.
     handed_on: Vec<[usize; 2]>,
     chains: EffectChains<usize>,
     /// The outermost open loop, and the last item in it to use each stream.
-    in_loop: Option<(OpId, FxHashMap<Option<&'a Attr>, usize>)>,
+    in_loop: Option<(OpId, FxHashMap<Stream<'a>, usize>)>,
     /// The outermost open op whose items keep the order of the text, and the first of them.
     in_text_order: Option<(OpId, usize)>,
 }
 
 impl Trace {
-    pub fn of(module: &Module, program: &mut Program, entry: FuncId) -> Result<Self, Diagnostic> {
-        let (items, data, uses, writes, aliases, bonds) = Default::default();
-        let (precedences, anchored, unplaced_bodies) = Default::default();
+    pub fn of(
+        module: &Module,
+        program: &mut Program,
+        entry: FuncId,
+        depth: isize,
+    ) -> Result<Self, Diagnostic> {
+        let (items, data, uses, buffer_of, bonds, precedences, anchored, unplaced_bodies) =
+            Default::default();
         let trace = Self {
             entry,
             items,
             data,
             uses,
-            writes,
-            aliases,
+            buffer_of,
             bonds,
             precedences,
             anchored,
@@ -169,6 +154,11 @@ impl Trace {
             program,
             trace,
             tasks: Vec::new(),
+            repeats: Repeats::ONCE,
+            depth_left: depth,
+            writes: Vec::new(),
+            aliases: Vec::new(),
+            rearranged: FxHashMap::default(),
             callee_weights: FxHashMap::default(),
             handed_on: Vec::new(),
             chains: EffectChains::default(),
@@ -176,16 +166,18 @@ impl Trace {
             in_text_order: None,
         };
         for &argument in module.arguments(module.body(entry)) {
-            tracer.define_placed(argument);
+            tracer.define_placed(argument).is_kept = true;
         }
-        tracer.enter(module.body(entry));
+        tracer.enter(module.body(entry), Repeats::ONCE);
         while let Some(task) = tracer.tasks.pop() {
             match task {
-                Task::Visit(op) => tracer.visit(op)?,
-                Task::Leave(op, first_item) => tracer.leave(op, first_item),
+                Task::Visit(op, repeats) => tracer.visit(op, repeats)?,
+                Task::Leave(op, repeats, first_item) => tracer.leave(op, repeats, first_item),
             }
         }
+        tracer.keep(module.yielded(module.body(entry)));
         tracer.bond_handed_on();
+        tracer.bond_storage();
         Ok(tracer.trace)
     }
 
@@ -195,57 +187,55 @@ impl Trace {
         data.filter_map(|(index, datum)| Some((index, datum.maker?)))
             .chain(self.uses.iter().copied())
     }
-
-    /// For each datum, one that stands for all that it shares storage with.
-    pub fn buffers(&self) -> Vec<usize> {
-        let mut buffers = UnionFind::new(self.data.len());
-        self.aliases.iter().for_each(|&(one, other)| _ = buffers.union(one, other));
-        buffers.into_labeling()
-    }
 }
 
-impl Tracer<'_> {
-    fn enter(&mut self, region: RegionId) {
-        self.tasks.extend(self.module.first_op(region).map(Task::Visit));
+impl<'a> Tracer<'a> {
+    fn enter(&mut self, region: RegionId, repeats: Repeats) {
+        self.tasks.extend(self.module.first_op(region).map(|op| Task::Visit(op, repeats)));
     }
 
-    fn visit(&mut self, op: OpId) -> Result<(), Diagnostic> {
+    fn visit(&mut self, op: OpId, repeats: Repeats) -> Result<(), Diagnostic> {
         let module = self.module;
-        self.tasks.extend(module.next_op(op).map(Task::Visit));
+        self.repeats = repeats;
+        self.tasks.extend(module.next_op(op).map(|next| Task::Visit(next, repeats)));
         for constraint in module.after(op) {
             let pair = self.datum(constraint.value).maker.zip(Some(self.trace.items.len()));
             self.trace.precedences.extend(pair);
         }
-        let is_entered =
-            |&callee: &FuncId| module.is_private(callee) && self.program.calls[callee] == 1;
-        let entered = module.callee(op).filter(is_entered).map(|callee| module.body(callee));
-        if entered.is_some() || !module.regions(op).is_empty() {
+        let entered = module.callee(op).map(|callee| module.body(callee));
+        if module.kind(op).has_body() {
+            if !self.enters(op) {
+                return self.whole_op(op);
+            }
+            self.depth_left -= 1;
             // All inside waits for the op's condition and its `after`, by way of the first item.
             if module.kind(op) == OpKind::If || !module.after(op).is_empty() {
                 self.in_text_order.get_or_insert((op, self.trace.items.len()));
             }
-            self.tasks.push(Task::Leave(op, self.trace.items.len()));
-            module.regions(op).iter().rev().chain(&entered).for_each(|&region| self.enter(region));
-        }
-        match (module.kind(op), entered, module.callee(op)) {
-            (_, Some(body), _) => self.bind(module.arguments(body), module.operands(op)),
-            (_, None, Some(callee)) => self.whole_call(op, callee)?,
-            (OpKind::Loop, ..) => {
-                module.as_loop(op).iter().for_each(|parts| self.enter_loop(parts))
+            self.tasks.push(Task::Leave(op, repeats, self.trace.items.len()));
+            for &body in module.regions(op).iter().rev().chain(&entered) {
+                self.enter(body, repeats * self.program.costs.repeats(module, op, body));
             }
-            (OpKind::Constant, ..) => {
+        }
+        match (module.kind(op), entered) {
+            (_, Some(body)) => self.bind(module.arguments(body), module.operands(op)),
+            (OpKind::Loop, _) => module.as_loop(op).iter().for_each(|parts| self.enter_loop(parts)),
+            (OpKind::Constant, _) => {
                 self.define_placed(module.result(op)).is_everywhere = module.is_placeless(op)
             }
-            (OpKind::IpuCopy, ..) => self.copy(op),
-            (OpKind::Yield | OpKind::Return, ..) => {}
+            (OpKind::IpuCopy, _) => self.copy(op),
+            (OpKind::Yield | OpKind::Return, _) => {}
             _ => self.plain_op(op),
         }
         Ok(())
     }
 
     fn plain_op(&mut self, op: OpId) {
-        let (module, item) = (self.module, self.add_item(op));
-        let operands = module.operands(op);
+        let (module, operands) = (self.module, self.module.operands(op));
+        // The ops of an `if` are items of their own.
+        let seconds =
+            if module.kind(op) == OpKind::If { 0.0 } else { self.program.costs.of(op).seconds };
+        let item = self.add_item(op, operands, seconds);
         let shared = match module.storage(op) {
             Storage::Fresh => &[],
             Storage::View => operands,
@@ -254,44 +244,11 @@ impl Tracer<'_> {
                 std::slice::from_ref(&operands[usize::from(target)])
             }
         };
-        shared.iter().for_each(|&operand| self.alias(module.result(op), operand));
-    }
-
-    fn whole_call(&mut self, call: OpId, callee: FuncId) -> Result<(), Diagnostic> {
-        let (module, summary) = (self.module, self.program.summaries[callee]);
-        let item = self.add_item(call);
-        if summary.ipus.iter().count() > 1 {
-            let message = format!(
-                "cannot place this call: `{}` spans IPUs, and is also run from elsewhere",
-                module.symbol(callee)
-            );
-            if self.trace.items[item].is_unplaced && summary.has_unplaced {
-                return Err(module.error(call, message).with_help("run `inline` first"));
-            }
-            self.trace.items[item].is_unplaced = false;
-        } else if let Some(ipu) = summary.ipus.only() {
-            self.trace.items[item].is_unplaced &= summary.has_unplaced;
-            self.restrict(item, ipu..=ipu);
+        for &operand in shared {
+            self.alias(module.result(op), operand);
+            self.trace.data[self.program.datum_of[module.result(op)]].is_shared = true;
         }
-        for &operand in module.operands(call) {
-            if self.program.writes.check(module, operand, During::Inside(call)).is_err() {
-                self.overwrite(operand, item);
-            }
-            if self.program.writes.may_return(module, call, operand) {
-                self.alias(module.result(call), operand);
-            }
-        }
-        if self.program.writes.exist() {
-            let shared = module.results(call).windows(2);
-            shared.for_each(|pair| self.alias(pair[0], pair[1]));
-        }
-        let weights = *self.callee_weights.entry(callee).or_insert(self.trace.data.len());
-        if weights == self.trace.data.len() {
-            let datum = Datum::new(None, summary.weight_bytes.into(), None);
-            self.trace.data.push(Datum { is_weight: true, is_everywhere: true, ..datum });
-        }
-        self.trace.uses.push((weights, item));
-        Ok(())
+        self.note_rearranging(op);
     }
 
     /// A written copy fixes the IPU of the op that feeds it.
@@ -306,24 +263,42 @@ impl Tracer<'_> {
         }
     }
 
-    /// Adds an item that reads the operands of an op and makes its results.
-    fn add_item(&mut self, op: OpId) -> usize {
-        let (item, at) = (self.trace.items.len(), self.program.placements.of(op));
+    /// Adds an item that makes the results of an op, and takes `seconds` each time.
+    fn add_item(&mut self, op: OpId, inputs: &[ValueId], seconds: f64) -> usize {
+        let (module, item, at) =
+            (self.module, self.trace.items.len(), self.program.placements.of(op));
         let allowed = at.ipu.map_or(0..=u16::MAX, |ipu| ipu..=ipu);
-        self.trace.items.push(Item { op, is_unplaced: at.ipu.is_none(), stage: at.stage, allowed });
+        let seconds = seconds * self.repeats.timed_runs;
+        self.trace.items.push(Item {
+            op,
+            is_unplaced: at.ipu.is_none(),
+            stage: at.stage,
+            seconds,
+            allowed,
+        });
         self.chains.add(self.module, &self.program.effects, op, item, &mut self.trace.precedences);
-        if let Some((_, streams)) =
-            self.in_loop.as_mut().filter(|_| self.module.has_side_effect(op))
-        {
-            let last = streams.insert(self.module.stream(op), item);
-            self.trace.bonds.extend(last.map(|last| (last, item, Bond::Stream)));
+        if module.has_side_effect(op) {
+            self.use_stream(Stream::Named(module.stream(op)), item);
         }
         if self.in_text_order.is_some_and(|(_, first)| first < item) {
             self.trace.precedences.push((item - 1, item));
         }
-        self.module.operands(op).iter().for_each(|&operand| self.read(operand, item));
+        inputs.iter().for_each(|&input| self.read(input, item));
         self.module.results(op).iter().for_each(|&result| _ = self.define(result, Some(item)));
         item
+    }
+
+    /// The iterations of a loop would meet on a stream that two of its stages used.
+    fn use_stream(&mut self, stream: Stream<'a>, item: usize) {
+        let Some((_, last_users)) = &mut self.in_loop else { return };
+        let earlier: Vec<usize> = match stream {
+            Stream::Any => last_users.drain().map(|(_, user)| user).collect(),
+            Stream::Named(_) => {
+                [stream, Stream::Any].iter().filter_map(|it| last_users.get(it).copied()).collect()
+            }
+        };
+        last_users.insert(stream, item);
+        self.trace.bonds.extend(earlier.into_iter().map(|user| (user, item, Bond::Stream)));
     }
 
     fn read(&mut self, value: ValueId, item: usize) {
@@ -338,7 +313,7 @@ impl Tracer<'_> {
     }
 
     fn overwrite(&mut self, value: ValueId, item: usize) {
-        self.trace.writes.push((self.program.datum_of[value], item));
+        self.writes.push((self.program.datum_of[value], item));
         if let Some(ipu) = self.datum(value).ipu {
             self.restrict(item, ipu..=ipu);
         }
@@ -350,7 +325,7 @@ impl Tracer<'_> {
     }
 
     fn alias(&mut self, one: ValueId, other: ValueId) {
-        self.trace.aliases.push((self.program.datum_of[one], self.program.datum_of[other]));
+        self.aliases.push((self.program.datum_of[one], self.program.datum_of[other]));
     }
 
     fn bind(&mut self, names: &[ValueId], values: &[ValueId]) {
@@ -362,8 +337,12 @@ impl Tracer<'_> {
     fn define(&mut self, value: ValueId, maker: Option<usize>) -> &mut Datum {
         let (index, bytes) = (self.trace.data.len(), self.module.ty(value).byte_count() as u128);
         self.program.datum_of[value] = index;
-        let datum = Datum::new(Some(value), bytes, maker);
-        self.trace.data.push(Datum { is_weight: self.module.is_weight(value), ..datum });
+        self.trace.data.push(Datum {
+            runs: if self.program.placements.is_optimizer(value) { 0.0 } else { self.repeats.runs },
+            is_in_loop: self.in_loop.is_some(),
+            is_weight: self.module.is_weight(value),
+            ..Datum::new(Some(value), bytes, maker)
+        });
         &mut self.trace.data[index]
     }
 
@@ -375,8 +354,26 @@ impl Tracer<'_> {
         datum
     }
 
+    fn keep(&mut self, values: &[ValueId]) {
+        values
+            .iter()
+            .for_each(|&value| self.trace.data[self.program.datum_of[value]].is_kept = true);
+    }
+
     fn datum(&self, value: ValueId) -> Datum {
         self.trace.data[self.program.datum_of[value]]
+    }
+}
+
+impl Bond {
+    /// The weight that it is for, if the two items may be in different stages.
+    pub fn weight(self) -> Option<ValueId> {
+        match self {
+            Self::Variable(weight) | Self::Rearranged(weight) | Self::Constant(weight) => {
+                Some(weight)
+            }
+            _ => None,
+        }
     }
 }
 
@@ -385,6 +382,10 @@ impl Datum {
         Self {
             value,
             bytes,
+            runs: 0.0,
+            is_shared: false,
+            is_kept: false,
+            is_in_loop: false,
             is_weight: false,
             is_everywhere: false,
             ipu: None,

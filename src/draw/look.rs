@@ -6,7 +6,7 @@ use crate::dialect::copy_destination;
 use crate::ir::{
     ConstantValue, Def, Module, OpId, OpKind, Owner, Placement, Storage, Trips, ValueId,
 };
-use crate::text::print::entries_text;
+use crate::text::entries_text;
 
 pub(super) const DEFAULTS: [&str; 3] = [
     r#"graph [fontname=Helvetica, fontsize=12, labeljust=l, nodesep=0.3, ranksep=0.25]"#,
@@ -39,7 +39,7 @@ const IPU_COLOURS: [[&str; 2]; 8] = [
     ["#7d5a44", "#eee4dc"],
 ];
 
-fn colours(ipu: Option<u16>) -> [&'static str; 2] {
+pub(super) fn colours(ipu: Option<u16>) -> [&'static str; 2] {
     ipu.map_or(["#6e7781", "#f0f2f4"], |ipu| IPU_COLOURS[usize::from(ipu) % IPU_COLOURS.len()])
 }
 
@@ -51,7 +51,7 @@ impl Label {
         Self(format!("<b>{}</b>", escaped(text)))
     }
 
-    fn line(mut self, text: &str) -> Self {
+    pub fn line(mut self, text: &str) -> Self {
         if !text.is_empty() {
             let _ = write!(self.0, r#"<br/><font point-size="9">{}</font>"#, escaped(text));
         }
@@ -65,23 +65,45 @@ impl fmt::Display for Label {
     }
 }
 
-/// Graphviz reads a label as XML, and then expands `\N` and its like. Long text is cut short.
+/// Graphviz reads a label as XML, and then expands `\N` and its like.
 fn escaped(text: &str) -> String {
+    as_xml(&shortened(text)).replace('\\', r"\\")
+}
+
+pub(super) fn shortened(text: &str) -> String {
     const LONGEST: usize = 120;
-    let (mut out, mut characters) = (String::new(), text.chars());
-    for character in characters.by_ref().take(LONGEST) {
+    let mut characters = text.chars();
+    let mut short: String = characters.by_ref().take(LONGEST).collect();
+    short.extend(characters.next().map(|_| '…'));
+    short
+}
+
+pub(super) fn as_xml(text: &str) -> String {
+    let mut out = String::new();
+    for character in text.chars() {
         match character {
             '&' => out.push_str("&amp;"),
             '<' => out.push_str("&lt;"),
             '>' => out.push_str("&gt;"),
             '"' => out.push_str("&quot;"),
-            '\\' => out.push_str(r"\\"),
             '\0'..' ' | '\u{fffe}' | '\u{ffff}' => out.push(char::REPLACEMENT_CHARACTER),
             _ => out.push(character),
         }
     }
-    out.extend(characters.next().map(|_| '…'));
     out
+}
+
+/// `1.5 MB`, in powers of ten, as the target's memory is given.
+pub(super) fn bytes(count: f64) -> String {
+    let units = ["kB", "MB", "GB", "TB"].into_iter().zip([1e3, 1e6, 1e9, 1e12]);
+    match units.rev().find(|&(_, size)| count >= size) {
+        Some((unit, size)) => format!("{:.1} {unit}", count / size),
+        None => format!("{count:.0} B"),
+    }
+}
+
+pub(super) fn ipu_name(ipu: Option<u16>) -> String {
+    ipu.map_or("no IPU".to_owned(), |ipu| format!("IPU {ipu}"))
 }
 
 pub(super) fn stage_title(Placement { ipu, stage }: Placement) -> Label {

@@ -1,16 +1,14 @@
-//! Draws a module for Graphviz.
+//! Draws every op of a module for Graphviz.
 //!
 //! A region is a box, and inside it each stage is a cluster. Copies sit between the clusters, and
 //! an argument or an unplaced constant sits with its earliest user. Nodes are named by ids, so text
 //! from the input appears only in labels, which `look` escapes. Time is linear.
 
-mod look;
-
 use std::collections::BTreeMap;
 use std::fmt;
 use std::io::{self, Write};
 
-use self::look::{Edge, Label};
+use super::look::{self, Edge, Label};
 use crate::base::{Id, Table};
 use crate::ir::{Def, FuncId, Module, OpId, OpKind, Placement, RegionId, Storage, Trips, ValueId};
 
