@@ -6,7 +6,7 @@ use crate::base::Source;
 use crate::check::{Comparison, DumpFilter, Options, Verbosity};
 use crate::interp::{Baseline, Limits};
 use crate::ir::Module;
-use crate::passes::{ALL, PassManager, Pipeline};
+use crate::passes::{ALL, PassManager, Pipeline, Relation};
 use crate::text::check_round_trip;
 
 fn source(bytes: &[u8]) -> Source {
@@ -38,7 +38,11 @@ fn run_passes(mut module: Module, bytes: &[u8]) {
     let mut manager = PassManager::new(true);
     for step in Pipeline::parse(&passes, ALL).expect("the examples parse").steps() {
         let broke = |errors: Vec<_>| panic!("-p '{passes}': {step} broke the IR: {}", errors[0]);
-        if manager.run(step, &mut module).unwrap_or_else(broke).has_failed() {
+        let report = manager.run(step, &mut module).unwrap_or_else(broke);
+        // The baseline holds only for passes that keep the interface and the sequential run.
+        if report.has_failed()
+            || !matches!(report.relation, Relation::Same | Relation::MayRemoveHazards)
+        {
             return;
         }
         if let Some(Err(difference)) = baseline.as_ref().map(|baseline| baseline.compare(&module)) {

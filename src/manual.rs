@@ -6,7 +6,7 @@ use std::fmt::Write;
 use crate::base::{Budget, unified_diff};
 use crate::dialect::{AttrDefault, AttrKind, AttrSpec, Effect, OpKind};
 use crate::ir::Module;
-use crate::passes::{ALL, Pass, PassManager, Pipeline};
+use crate::passes::{ALL, Pass, PassManager, Pipeline, Presence};
 
 const NOTICE: &str = "<!-- Generated from the definitions by `BLESS=1 cargo test manual`. -->";
 
@@ -72,8 +72,8 @@ fn attr_entry(attr: &AttrSpec) -> String {
 #[test]
 fn the_pass_reference_is_current() {
     let mut page = format!(
-        "# Passes\n\n{NOTICE}\n\nEvery pass keeps the program's results, works in every function \
-         and region, and gives the same output on every run.\nNew ops inherit placement and \
+        "# Passes\n\n{NOTICE}\n\nEvery pass but `extract` keeps the program's results, works in \
+         every function and region, and gives the same output on every run.\nNew ops inherit placement and \
          source location, and a replacement takes the name of what it replaces. A pass that \
          cannot\ndo its job gives a located error. When it declines a candidate, `--remarks` says \
          why. Reports are printed as comments\nahead of the IR, which they leave unchanged.\n\n| \
@@ -106,7 +106,11 @@ fn pass_section(pass: &Pass) -> String {
         section += "\n| Option | Default | Meaning |\n|---|---|---|\n";
     }
     for option in pass.options {
-        let default = if option.is_required { "required" } else { option.example };
+        let default = match option.presence {
+            Presence::Defaulted => option.example,
+            Presence::Required => "required",
+            Presence::Optional => "none",
+        };
         writeln!(section, "| `{}` | {default} | {} |", option.name, option.help).unwrap();
     }
     let mut module: Module = pass

@@ -69,6 +69,7 @@ pub fn every_pass(bench: &Bench) -> Outcome {
         let pass = match name {
             "none" => "",
             "auto-shard" => "auto-shard{ipus=8}",
+            "extract" => "extract{from=x}",
             "micro-batch" => "micro-batch{count=8}",
             _ => name,
         };

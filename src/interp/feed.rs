@@ -89,8 +89,11 @@ impl Feed {
         }
     }
 
-    pub(super) fn given(&self, argument: ValueId, replica: usize) -> Option<Rc<Tensor>> {
-        [Some(replica), None].iter().find_map(|&id| self.arguments.get(&(argument, id)).cloned())
+    /// What was given for an argument, unless a pass has changed its type since.
+    pub(super) fn given(&self, argument: ValueId, replica: usize, ty: &Type) -> Option<Rc<Tensor>> {
+        let given =
+            [Some(replica), None].iter().find_map(|&id| self.arguments.get(&(argument, id)));
+        given.filter(|contents| contents.ty() == ty).cloned()
     }
 
     /// Generates the argument at a position.

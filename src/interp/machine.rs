@@ -78,7 +78,7 @@ impl Replica {
                     .memory
                     .charge(ty)
                     .map_err(|why| Diagnostic::error(why).at(module.value_span(argument)))?;
-                let contents = match feed.given(argument, replica.id) {
+                let contents = match feed.given(argument, replica.id, ty) {
                     Some(given) => given,
                     None if module.starts_equal(argument) => {
                         common.get_or_insert_with(|| feed.argument(index, 0, ty)).clone()
@@ -154,7 +154,7 @@ impl Replica {
 
     fn show(&self, observer: Observer<'_>, value: ValueId, user: Option<(OpId, usize)>) {
         let frames = self.frames.iter().map(Frame::position).collect();
-        observer(Moment { value, user, frames }, self.read(value));
+        observer(self.id, Moment { value, user, frames }, self.read(value));
     }
 
     pub fn get(&self, values: &[ValueId]) -> SmallVec<[Value; 3]> {

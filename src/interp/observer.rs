@@ -4,9 +4,9 @@ use std::rc::Rc;
 
 use crate::ir::{OpId, RegionId, Tensor, ValueId};
 
-/// Called on each replica that reaches a moment, with what the value holds there. Tests check the
-/// claims of analyses with it.
-pub(crate) type Observer<'a> = &'a dyn Fn(Moment, Rc<Tensor>);
+/// Called on each replica that reaches a moment, with its number and what the value holds there.
+/// It records what a piece of a program does, and tests check the claims of analyses with it.
+pub(crate) type Observer<'a> = &'a dyn Fn(usize, Moment, Rc<Tensor>);
 
 /// A value at one point of a run. It is the same on every replica that gets there.
 #[derive(Clone, PartialEq, Eq, Hash, Debug)]

@@ -123,7 +123,6 @@ impl<'m> Interpreter<'m> {
 }
 
 /// Makes the sequential run, and shows `observer` each value as it is defined and as it is used.
-#[cfg(test)]
 pub(crate) fn run_observed<'m>(
     module: &'m Module,
     entry: FuncId,

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::names::node_path;
 use super::proto::{self, Property};
-use crate::ir::{Attr, Attrs, Module, OpId, OpKind, ValueId};
+use crate::ir::{Attr, Attrs, FuncId, Module, OpId, OpKind, ValueId};
 
 pub(super) const MODEL: &str = "onnx.model";
 pub(super) const GRAPH: &str = "onnx.graph";
@@ -38,6 +38,10 @@ const DENOTATIONS: &str = "onnx.value.denotations";
 
 /// A longer description would bury the op that it is on.
 const MAX_INLINE_BYTES: usize = 60;
+
+pub(crate) fn is_imported(module: &Module, function: FuncId) -> bool {
+    module.function_attrs(function).iter().any(|(name, _)| name.starts_with(MODEL))
+}
 
 /// The holder for an op's second value is `onnx.value1`, and so on.
 pub(super) fn nth(holder: &str, index: usize) -> Cow<'_, str> {

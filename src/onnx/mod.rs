@@ -20,6 +20,7 @@ pub(crate) use defaults::defaults;
 pub(crate) use export::export;
 pub(crate) use import::{Binding, ImportOptions, Imported, import, is_large};
 pub(crate) use lower::prepare_to_run;
+pub(crate) use metadata::is_imported;
 
 /// The newest version of the standard operator set whose rules are known here.
 const NEWEST_OPSET: i64 = 29;

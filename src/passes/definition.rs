@@ -113,9 +113,17 @@ pub struct PassOption {
     pub(crate) name: &'static str,
     pub(crate) help: &'static str,
     pub(crate) kind: OptionKind,
-    /// The default; for a required option, a value to show in messages and to test with.
+    /// The default. If it has none, a value to show in messages and to test with, which may be empty.
     pub(crate) example: &'static str,
-    pub(crate) is_required: bool,
+    pub(crate) presence: Presence,
+}
+
+/// What it means to leave an option out.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) enum Presence {
+    Defaulted,
+    Required,
+    Optional,
 }
 
 #[derive(Debug)]
@@ -123,6 +131,7 @@ pub(crate) enum OptionKind {
     Integer { lowest: u64, highest: u64 },
     Number,
     Text,
+    Names,
 }
 
 impl PassOption {
@@ -138,24 +147,47 @@ impl PassOption {
             help,
             kind: OptionKind::Integer { lowest, highest },
             example: default,
-            is_required: false,
+            presence: Presence::Defaulted,
         }
     }
 
     /// Any number but NaN.
     pub const fn number(name: &'static str, default: &'static str, help: &'static str) -> Self {
-        Self { name, help, kind: OptionKind::Number, example: default, is_required: false }
+        Self {
+            name,
+            help,
+            kind: OptionKind::Number,
+            example: default,
+            presence: Presence::Defaulted,
+        }
     }
 
     /// A word.
     pub const fn text(name: &'static str, default: &'static str, help: &'static str) -> Self {
-        Self { name, help, kind: OptionKind::Text, example: default, is_required: false }
+        Self { name, help, kind: OptionKind::Text, example: default, presence: Presence::Defaulted }
+    }
+
+    /// The names of values, with commas between: `a,b`. Read it with [`Context::names`].
+    pub const fn names(name: &'static str, default: &'static str, help: &'static str) -> Self {
+        Self { kind: OptionKind::Names, ..Self::text(name, default, help) }
     }
 
     /// Makes the user give it. Its default then serves only as an example.
     #[must_use]
     pub const fn required(self) -> Self {
-        Self { is_required: true, ..self }
+        Self { presence: Presence::Required, ..self }
+    }
+
+    /// Lets it have no value, which [`Context::optional`] tells. Its default then serves only as an
+    /// example.
+    #[must_use]
+    pub const fn optional(self) -> Self {
+        Self { presence: Presence::Optional, ..self }
+    }
+
+    /// Its value when it is left out. Only an option that has a default has one that is not empty.
+    pub(crate) fn unsaid(&self) -> &'static str {
+        if self.presence == Presence::Defaulted { self.example } else { "" }
     }
 }
 
@@ -211,6 +243,17 @@ impl Context<'_> {
     /// The machine that `--target` describes.
     pub fn target(&self) -> Target {
         self.target
+    }
+
+    /// As [`Self::option`], for one that is [optional](PassOption::optional).
+    pub fn optional<T: std::str::FromStr>(&self, name: &str) -> Option<T> {
+        (!self.option::<String>(name).is_empty()).then(|| self.option(name))
+    }
+
+    /// The [names](PassOption::names) in an option, without any `%`.
+    pub fn names(&self, name: &str) -> Vec<String> {
+        let list: String = self.option(name);
+        list.split_terminator(',').map(|name| name.trim_start_matches('%').to_owned()).collect()
     }
 
     /// Reports a warning, or an error that need not end the pass at once but does fail it.

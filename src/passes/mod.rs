@@ -13,10 +13,12 @@ mod functions;
 mod loops;
 mod pipelining;
 mod reports;
+mod repros;
 mod storage;
 
 #[cfg(test)]
 pub(crate) use definition::OptionKind;
+pub(crate) use definition::Presence;
 pub use definition::{Context, Pass, PassOption, Report};
 pub(crate) use invariants::check_relation;
 pub(crate) use manager::{Crash, PassManager};
@@ -34,6 +36,7 @@ pub const ALL: &[&Pass] = &[
     &cleanup::cse::PASS,
     &cleanup::dce::PASS,
     &loops::explicit_captures::PASS,
+    &repros::extract::PASS,
     &pipelining::fuse_stages::PASS,
     &loops::hoist_invariants::PASS,
     &pipelining::infer_stages::PASS,
@@ -51,6 +54,7 @@ pub const ALL: &[&Pass] = &[
     &reports::print_replica_equal::PASS,
     &reports::print_stages::PASS,
     &loops::prune_loop_io::PASS,
+    &repros::rename_values::PASS,
     &storage::schedule::PASS,
     &cleanup::transpose_to_identity::PASS,
     &loops::unroll_loops::PASS,

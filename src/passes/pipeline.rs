@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::definition::{Body, OptionKind};
+use super::definition::{Body, OptionKind, Presence};
 use super::{Pass, PassOption};
 use crate::base::{Diagnostic, Target, did_you_mean};
 
@@ -106,18 +106,19 @@ impl Pass {
         })
     }
 
-    /// The pass as `-p` would spell it, with an example value for each required option.
+    /// The pass as `-p` would spell it, with an example value for each option that has no default.
     pub(crate) fn example_spelling(&self) -> String {
-        let required = self.options.iter().filter(|option| option.is_required);
-        spell(self.name, required.map(|option| (option.name, option.example)))
+        let shown = self.options.iter().filter(|option| option.example != option.unsaid());
+        spell(self.name, shown.map(|option| (option.name, option.example)))
     }
 }
 
 impl fmt::Display for Step {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let options = self.options.iter().zip(self.pass.options);
-        let given =
-            options.filter(|((_, value), option)| option.is_required || value != option.example);
+        let given = options.filter(|((_, value), option)| {
+            option.presence == Presence::Required || value != option.unsaid()
+        });
         f.write_str(&spell(self.pass.name, given.map(|((name, value), _)| (*name, value.as_str()))))
     }
 }
@@ -139,9 +140,17 @@ fn is_separator(c: char) -> bool {
 
 /// A value for each of the pass's options, in their declared order.
 fn parse_options(pass: &Pass, text: &str) -> Result<Vec<(&'static str, String)>, String> {
-    let mut given = vec![None; pass.options.len()];
+    let mut given: Vec<Option<String>> = vec![None; pass.options.len()];
+    // The option that a word with no `=` adds to.
+    let mut list: Option<usize> = None;
     let text = text.split('=').map(str::trim).collect::<Vec<_>>().join("=");
     for setting in text.split(is_separator).filter(|setting| !setting.is_empty()) {
+        if let Some(names) =
+            list.filter(|_| !setting.contains('=')).and_then(|at| given[at].as_mut())
+        {
+            names.extend([",", setting]);
+            continue;
+        }
         let (key, value) = setting.split_once('=').unwrap_or((setting, ""));
         let Some(index) = pass.options.iter().position(|option| option.name == key) else {
             let names: Vec<&str> = pass.options.iter().map(|option| option.name).collect();
@@ -155,18 +164,19 @@ fn parse_options(pass: &Pass, text: &str) -> Result<Vec<(&'static str, String)>,
         check_value(&pass.options[index], value).map_err(|wanted| {
             format!("the option `{key}` of `{}` must be {wanted}, but is `{value}`", pass.name)
         })?;
-        if given[index].replace(value).is_some() {
+        list = matches!(pass.options[index].kind, OptionKind::Names).then_some(index);
+        if given[index].replace(value.to_owned()).is_some() {
             return Err(format!("the option `{key}` of `{}` is given twice", pass.name));
         }
     }
-    let complete = |(option, value): (&PassOption, Option<&str>)| match value {
-        None if option.is_required => Err(format!(
+    let complete = |(option, value): (&PassOption, Option<String>)| match value {
+        None if option.presence == Presence::Required => Err(format!(
             "`{}` needs the option `{}`, as in `{}`",
             pass.name,
             option.name,
             pass.example_spelling()
         )),
-        _ => Ok((option.name, value.unwrap_or(option.example).to_owned())),
+        _ => Ok((option.name, value.unwrap_or_else(|| option.unsaid().to_owned()))),
     };
     pass.options.iter().zip(given).map(complete).collect()
 }
@@ -181,6 +191,9 @@ fn check_value(option: &PassOption, value: &str) -> Result<(), String> {
         }
         OptionKind::Number if !value.parse().is_ok_and(|n: f64| !n.is_nan()) => {
             Err("a number".to_owned())
+        }
+        OptionKind::Names if value.is_empty() || value.contains('=') => {
+            Err("names with commas between".to_owned())
         }
         _ => Ok(()),
     }

@@ -8,7 +8,7 @@ use super::tests::{LIMITS, parse};
 use super::{Mix, program, seeds};
 use crate::base::{Diagnostic, Severity};
 use crate::interp::Baseline;
-use crate::ir::Module;
+use crate::ir::{Module, OpId};
 use crate::passes::{
     ALL, Crash, OptionKind, Pass, PassManager, Pipeline, Relation, check_relation,
 };
@@ -18,6 +18,7 @@ use crate::passes::{
 const REFUSALS: &[(&str, &[&str])] = &[
     ("auto-shard", &["cannot split", "cannot place this call", "but the split puts it on"]),
     ("contiguate-ipucopy", &["this copy "]),
+    ("extract", &["share storage"]),
     ("fuse-stages", &["is on two IPUs"]),
     ("infer-stages", &["in an earlier stage than it is made", "no one stage will do"]),
     (
@@ -30,9 +31,23 @@ const REFUSALS: &[(&str, &[&str])] = &[
     ("verify-pipeline", &[""]),
 ];
 
+const STALE_REQUESTS: [&str; 8] = [
+    "there is no ",
+    "no op is in stage",
+    "no one function",
+    "several values",
+    "not in the same body",
+    "is used by no op",
+    "is not computed",
+    "does not depend",
+];
+
 fn is_refusal(pass: &str, error: &Diagnostic) -> bool {
     let allowed = REFUSALS.iter().filter(|(name, _)| *name == pass).flat_map(|(_, parts)| *parts);
-    error.span.is_some() && allowed.into_iter().any(|part| error.message.contains(part))
+    // An earlier pass may have removed what `extract` was to keep.
+    let is_stale = |part| pass == "extract" && error.message.contains(part);
+    STALE_REQUESTS.into_iter().any(is_stale)
+        || error.span.is_some() && allowed.into_iter().any(|part| error.message.contains(part))
 }
 
 pub(super) fn check(verifier: &str, module: &mut Module) -> Result<(), Diagnostic> {
@@ -41,7 +56,10 @@ pub(super) fn check(verifier: &str, module: &mut Module) -> Result<(), Diagnosti
 }
 
 /// A pass as `-p` spells it, with each option at its default, at its least or at a small value.
-fn with_random_options(pass: &Pass, random: &mut Rng) -> String {
+fn with_random_options(pass: &Pass, module: &Module, random: &mut Rng) -> String {
+    if pass.name() == "extract" {
+        return random_piece(module, random);
+    }
     let options = pass.options.iter().map(|option| {
         let value = match option.kind {
             OptionKind::Integer { lowest, highest } if random.bool() => {
@@ -55,6 +73,30 @@ fn with_random_options(pass: &Pass, random: &mut Rng) -> String {
         format!("{}={value}", option.name)
     });
     format!("{}{{{}}}", pass.name(), options.collect::<Vec<_>>().join(" "))
+}
+
+/// Keeps the stage of some op, or what lies between values of its region.
+fn random_piece(module: &Module, random: &mut Rng) -> String {
+    let computes = |&op: &OpId| !module.results(op).is_empty() && !module.operands(op).is_empty();
+    let Some(last) = random.choice(module.walk_all().filter(computes).collect::<Vec<_>>()) else {
+        return String::new();
+    };
+    let (region, mut first) = (module.region_of(last), module.result(last));
+    while let Some(op) = module.producer(first)
+        && let Some(&earlier) = random.choice(module.operands(op))
+        && module.defining_region(earlier) == region
+        && (op == last || random.usize(..4) > 0)
+    {
+        first = earlier;
+    }
+    let (from, to) = (module.name(first), module.name(module.result(last)));
+    let options = match (random.usize(..5), module.placement(last).stage) {
+        (0 | 1, Some(stage)) => format!("stage={stage}"),
+        (choice, _) if choice == 0 || from == to => format!("to={to}"),
+        (1 | 2, _) => format!("from={from}"),
+        _ => format!("from={from} to={to}"),
+    };
+    format!("extract{{{options} function={}}}", module.function_name(module.function_of(region)))
 }
 
 /// What passes did, over all programs.
@@ -136,9 +178,9 @@ fn check_pipeline(
 pub(super) fn check_every_pass(seed: u64, module: &Module, baseline: &Baseline, tally: &mut Tally) {
     let random = &mut Rng::with_seed(seed);
     let mut pipelines: Vec<String> =
-        ALL.iter().map(|pass| with_random_options(pass, random)).collect();
+        ALL.iter().map(|pass| with_random_options(pass, module, random)).collect();
     for _ in 0..3 {
-        let mut draw = |()| with_random_options(ALL[random.usize(..ALL.len())], random);
+        let mut draw = |()| with_random_options(ALL[random.usize(..ALL.len())], module, random);
         pipelines.push([(); 5].map(&mut draw).join(","));
     }
     pipelines.iter().for_each(|passes| check_pipeline(seed, module, baseline, passes, tally));

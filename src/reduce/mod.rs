@@ -30,7 +30,7 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 use self::size::Size;
 use self::strategy::Strategy;
 pub(crate) use self::symptom::{Kind, Symptom};
-use crate::base::{Diagnostic, Source};
+use crate::base::{Diagnostic, Source, Span};
 use crate::ir::{Module, WeightFiles};
 use crate::passes::Pipeline;
 
@@ -61,9 +61,41 @@ const STAGES: &[&[&dyn Strategy]] = &[
 pub(crate) struct Case {
     pub module: Module,
     pub pipeline: Pipeline,
+    /// If an error must stay on one op: the lines of the ops that it has become.
+    blamed_lines: Option<Vec<usize>>,
 }
 
 impl Case {
+    /// Whether an error at this place is on the op that the original's was.
+    pub fn may_blame(&self, span: Option<Span>) -> bool {
+        let line = span.map(|span| self.line_of(span));
+        self.blamed_lines.as_ref().is_none_or(|lines| line.is_some_and(|it| lines.contains(&it)))
+    }
+
+    /// The printed form has one op a line.
+    fn line_of(&self, span: Span) -> usize {
+        self.module.source().line_index(span.range().start)
+    }
+
+    /// For each op in the order of the text, whether it may be blamed.
+    fn blamed_ops(&self) -> impl Iterator<Item = bool> {
+        self.module.walk_all().map(|op| self.may_blame(self.module.span(op)))
+    }
+
+    /// The same case, read back from `text`, its printed form. `None` if the blamed op is gone.
+    fn reread(self, text: String, weights: &Arc<dyn WeightFiles>) -> Option<Self> {
+        if self.blamed_lines.is_some() && !self.blamed_ops().any(|is_blamed| is_blamed) {
+            return None;
+        }
+        let (module, pipeline) = (read_back(text, weights).ok()?, self.pipeline.clone());
+        let mut new = Self { module, pipeline, blamed_lines: None };
+        new.blamed_lines = self.blamed_lines.as_ref().map(|_| {
+            let heirs = new.module.walk_all().zip(self.blamed_ops()).filter(|&(_, is)| is);
+            heirs.filter_map(|(op, _)| new.module.span(op)).map(|it| new.line_of(it)).collect()
+        });
+        Some(new)
+    }
+
     pub fn text(&self) -> &str {
         self.module.source().text()
     }
@@ -91,13 +123,23 @@ impl Reducer {
         pipeline: Pipeline,
         weights: Arc<dyn WeightFiles>,
     ) -> Result<Self, Vec<Diagnostic>> {
-        let best = Case { module: read_back(module.to_string(), &weights)?, pipeline };
+        let best =
+            Case { module: read_back(module.to_string(), &weights)?, pipeline, blamed_lines: None };
         Ok(Self { size: Size::of(&best), best, weights, judged: FxHashSet::default() })
     }
 
     /// The smallest interesting case so far; at first, the original.
     pub fn best(&self) -> &Case {
         &self.best
+    }
+
+    /// Keeps the op at this place in the best case, if there is one, through every edit. A judge can
+    /// then ask a candidate where it [may be blamed](Case::may_blame).
+    pub fn follow_blame(&mut self, span: Span) {
+        self.best.blamed_lines = Some(vec![self.best.line_of(span)]);
+        if !self.best.blamed_ops().any(|is_blamed| is_blamed) {
+            self.best.blamed_lines = None;
+        }
     }
 
     /// Goes on until no strategy can simplify any one site.
@@ -144,13 +186,12 @@ impl Reducer {
 
     /// What a strategy makes of some sites, if that is valid, smaller and new.
     fn candidate(&mut self, strategy: &dyn Strategy, sites: Range<usize>) -> Option<(Case, Size)> {
-        let mut candidate = strategy.apply(&self.best, sites)?;
+        let candidate = strategy.apply(&self.best, sites)?;
         let size = Size::of(&candidate);
         let text = (size < self.size).then(|| candidate.module.to_string())?;
-        let is_new =
-            self.judged.insert(FxBuildHasher.hash_one((&text, candidate.pipeline.to_string())));
-        candidate.module = is_new.then(|| read_back(text, &self.weights))?.ok()?;
-        Some((candidate, size))
+        let blamed = candidate.blamed_ops().position(|is_blamed| is_blamed);
+        let key = FxBuildHasher.hash_one((&text, candidate.pipeline.to_string(), blamed));
+        Some((self.judged.insert(key).then(|| candidate.reread(text, &self.weights))??, size))
     }
 }
 

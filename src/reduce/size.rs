@@ -18,7 +18,7 @@ pub(super) struct Size {
 }
 
 impl Size {
-    pub fn of(Case { module, pipeline }: &Case) -> Self {
+    pub fn of(Case { module, pipeline, .. }: &Case) -> Self {
         let mut size = Self {
             passes: pipeline.steps().len(),
             attributes: attributes::optional_attributes(module).len(),

@@ -18,23 +18,22 @@ pub(crate) struct Symptom {
     pub pass: &'static str,
     pub kind: Kind,
     /// As graph-opt words them. There is at least one.
-    pub messages: Vec<String>,
+    pub errors: Vec<Diagnostic>,
 }
 
 impl Symptom {
     /// Runs the passes, comparing each one's output with `baseline` if there is one.
     pub fn of(
-        Case { mut module, pipeline }: Case,
+        Case { mut module, pipeline, .. }: Case,
         mut baseline: Option<&mut Baseline>,
     ) -> Option<Self> {
         let errors = |diagnostics: Vec<Diagnostic>| {
-            let errors = diagnostics.into_iter().filter(|each| each.severity == Severity::Error);
-            errors.map(|error| error.message)
+            diagnostics.into_iter().filter(|each| each.severity == Severity::Error)
         };
         let mut manager = PassManager::new(false);
         pipeline.steps().iter().find_map(|step| {
             let (pass, before) = (step.pass().name, baseline.is_some().then(|| module.clone()));
-            let (kind, messages) = match manager.run_guarded(step, &mut module) {
+            let (kind, errors) = match manager.run_guarded(step, &mut module) {
                 Ok(report) if report.has_failed() => {
                     (Kind::Error, errors(report.diagnostics).collect())
                 }
@@ -42,10 +41,10 @@ impl Symptom {
                     let baseline = baseline.as_mut().filter(|_| report.changed)?;
                     let (aspect, difference) =
                         check_relation(baseline, &before?, &module, report.relation).err()?;
-                    (Kind::Miscompile(aspect), vec![difference.message])
+                    (Kind::Miscompile(aspect), vec![difference])
                 }
                 Err(crash) => {
-                    let headline = crash.headline(pass);
+                    let headline = Diagnostic::error(crash.headline(pass));
                     match crash {
                         Crash::Panicked(_) => (Kind::Panic, vec![headline]),
                         Crash::BrokeTheIr(found) => {
@@ -54,12 +53,12 @@ impl Symptom {
                     }
                 }
             };
-            Some(Self { pass, kind, messages })
+            Some(Self { pass, kind, errors })
         })
     }
 
-    /// The first of its messages that holds some text.
-    pub fn message_with(&self, text: &str) -> Option<&str> {
-        self.messages.iter().map(String::as_str).find(|message| message.contains(text))
+    /// The first of its errors that holds some text.
+    pub fn error_with(&self, text: &str) -> Option<&Diagnostic> {
+        self.errors.iter().find(|error| error.message.contains(text))
     }
 }

@@ -42,7 +42,7 @@ fn what_is_called_equal_is_equal_on_every_replica() {
         let module = replicated_program(seed);
         let equality = ReplicaEquality::new(&module);
         let first_seen = RefCell::new(FxHashMap::default());
-        let observer = |moment: Moment, contents: Rc<Tensor>| {
+        let observer = |_, moment: Moment, contents: Rc<Tensor>| {
             let is_claimed = match moment.user {
                 Some((op, index)) => equality.is_operand_equal(&module, op, index),
                 None => equality.is_equal(moment.value),

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::flags::Flags;
 use super::{Test, not_interesting};
-use crate::base::Diagnostic;
+use crate::base::{Diagnostic, Span};
 use crate::cli::input::Input;
 use crate::cli::reproducer;
 use crate::cli::watch::{self, Unfinished};
@@ -78,11 +78,11 @@ impl<'a> Builtin<'a> {
 
     fn is_asked_for(&self, symptom: &Symptom) -> bool {
         matches!(symptom.kind, Kind::Miscompile(_)) == self.flags.miscompile
-            && symptom.message_with(self.text()).is_some()
+            && symptom.error_with(self.text()).is_some()
     }
 
     fn explain_absence(&self, instead: Option<Symptom>) -> Diagnostic {
-        let Some(Symptom { pass, messages, .. }) = instead else {
+        let Some(Symptom { pass, errors, .. }) = instead else {
             return match self.flags.miscompile {
                 true => not_interesting("no pass changes its results")
                     .with_help("give the same `--seed` as to `graph-opt --verify-equivalence`"),
@@ -98,7 +98,7 @@ impl<'a> Builtin<'a> {
             }
         };
         not_interesting(&format!("`{pass}` fails {why}"))
-            .with_note(None, format!("it says: {}", messages[0]))
+            .with_note(None, format!("it says: {}", errors[0].message))
             .with_help(help)
     }
 
@@ -133,11 +133,12 @@ impl Test for Builtin<'_> {
     }
 
     fn is_interesting(&mut self, candidate: &Case, limit: Duration) -> Result<bool, Unfinished> {
-        let Ok(Observation { symptom: Some(symptom), panic_site, .. }) =
+        let Ok(Observation { symptom: Some(mut symptom), panic_site, .. }) =
             self.observe(candidate, limit)?
         else {
             return Ok(false);
         };
+        symptom.errors.retain(|error| candidate.may_blame(error.span));
         let is_same = self.wanted.as_ref().is_some_and(|(wanted, wanted_site)| {
             (wanted.pass, wanted.kind, wanted_site) == (symptom.pass, symptom.kind, &panic_site)
         });
@@ -148,10 +149,15 @@ impl Test for Builtin<'_> {
         Ok(is_interesting)
     }
 
+    fn blamed(&self) -> Option<Span> {
+        let (symptom, _) = self.wanted.as_ref()?;
+        symptom.error_with(self.text()).filter(|_| symptom.kind == Kind::Error)?.span
+    }
+
     /// An error may be right, so its test expects it. The test of a bug fails until that is fixed.
     fn header(&self, case: &Case) -> String {
         let Some((symptom, _)) = &self.wanted else { return String::new() };
-        let message = symptom.message_with(self.text()).unwrap_or_default();
+        let message = symptom.error_with(self.text()).map_or("", |error| &error.message);
         let message = message.split(char::is_control).next().unwrap_or_default();
         let (steps, flags) = (case.pipeline.steps(), self.flags_to_repeat(case));
         let command = reproducer::command(&self.flags.tool, steps, &flags);

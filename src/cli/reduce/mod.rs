@@ -20,7 +20,7 @@ use super::terminal::Terminal;
 use super::watch::{self, Unfinished};
 use super::weights::{checksums, set_checksums};
 use super::{Failure, arguments, exit_code, files};
-use crate::base::{Diagnostic, Severity, count};
+use crate::base::{Diagnostic, Severity, Span, count};
 use crate::ir::Module;
 use crate::passes::{ALL, Pass};
 use crate::reduce::{Case, Judge, Reducer, Stop};
@@ -49,6 +49,11 @@ trait Test {
 
     fn is_interesting(&mut self, candidate: &Case, limit: Duration) -> Result<bool, Unfinished>;
 
+    /// Where the original's error is, if it must stay there.
+    fn blamed(&self) -> Option<Span> {
+        None
+    }
+
     /// The comments that go ahead of the result, which is the last case that was interesting.
     fn header(&self, result: &Case) -> String;
 }
@@ -66,7 +71,7 @@ fn run(flags: &Flags, known: &[&'static Pass]) -> Result<(), Failure> {
     let module = input.load().map_err(|errors| terminal.fail_in(input.source(), &errors))?;
     let mut reducer = Reducer::new(&module, pipeline, input.weight_reader(&module))
         .map_err(|errors| terminal.fail(&errors[0].clone().at(None)))?;
-    let original = Case { module, pipeline: reducer.best().pipeline.clone() };
+    let original = reducer.best().clone();
     let report = |ending| match ending {
         Unfinished::Interrupted => Failure::Interrupted,
         Unfinished::Failed(error) => terminal.fail_in(reducer.best().module.source(), &[error]),
@@ -75,11 +80,12 @@ fn run(flags: &Flags, known: &[&'static Pass]) -> Result<(), Failure> {
     };
     let _catching = watch::catch_interrupts();
     let mut session = Session::start(flags, &input, reducer.best()).map_err(report)?;
+    session.test.blamed().into_iter().for_each(|span| reducer.follow_blame(span));
     let _ = reducer.run(&mut session);
     session.progress.finish_and_clear();
 
     let (best, ending) = (reducer.best(), session.ending.take());
-    let written = write(best, &original.module, session.test.header(best), &input, &flags.output)
+    let written = write(best, &module, session.test.header(best), &input, &flags.output)
         .map_err(|error| terminal.fail(&error.at(None)));
     if !flags.quiet {
         terminal.print(&session.summary(&original, best, ending.is_some()));

@@ -137,6 +137,9 @@ impl Comparison<'_> {
 
     /// What an argument holds when a run starts.
     pub fn initial(&self, argument: ValueId, replica: usize, ty: &Type) -> Rc<Tensor> {
+        if let Some(given) = self.feed.given(argument, replica, ty) {
+            return given;
+        }
         let (Def::Argument(_, index) | Def::Result(_, index)) = self.module.def(argument);
         let replica = if self.module.starts_equal(argument) { 0 } else { replica };
         self.feed.argument(index, replica, ty)

@@ -11,21 +11,24 @@ mod flow;
 mod gaps;
 mod guides;
 mod inputs;
+mod piece;
 #[cfg(any(test, fuzzing))]
 mod quick;
 mod search;
 #[cfg(test)]
 mod tests;
 mod trace;
+mod trial;
 
 use std::rc::Rc;
 
 pub(crate) use compare::Aspect;
 
 use self::attempt::Finished;
-use self::compare::{Comparison, Difference, EventOrder, Observed, observe};
+use self::compare::{Comparison, Difference, EventOrder};
 use self::gaps::Gaps;
-use super::feed::Feed;
+use self::piece::Piece;
+use self::trial::{Overlapped, Trial, now_fails};
 use super::run::{Interpreter, Limits, Order};
 use crate::base::{Diagnostic, Severity};
 use crate::ir::{FuncId, Module};
@@ -45,6 +48,9 @@ pub enum Relation {
     /// Each entry does what so many runs of it did, which share variables and streams. Its results
     /// have gained a leading axis of that size, as have the arguments that differ between the runs.
     MicroBatches(usize),
+    /// The entry that nothing calls holds some ops of one region of the input, which were moved and
+    /// not copied. Given what they got there, they give what they did.
+    Piece,
 }
 
 /// What the entries of a program do on some inputs.
@@ -52,23 +58,6 @@ pub enum Relation {
 pub(crate) struct Baseline {
     trials: Vec<Trial>,
     limits: Limits,
-}
-
-#[derive(Clone)]
-struct Trial {
-    entry: Rc<str>,
-    feed: Rc<Feed>,
-    steps: u64,
-    /// By replica.
-    sequential: Vec<Observed>,
-    overlapped: Overlapped,
-}
-
-#[derive(Clone)]
-enum Overlapped {
-    NoStages,
-    Failed(Rc<Diagnostic>),
-    Finished(Vec<Observed>),
 }
 
 impl Baseline {
@@ -154,6 +143,11 @@ impl Baseline {
         relation: Relation,
     ) -> Result<(), Difference> {
         let (interpreter, limits) = (Interpreter::new(after), self.limits);
+        match relation {
+            Relation::Piece => return self.follow_piece(before, &interpreter),
+            Relation::MicroBatches(_) => self.generate_streams(),
+            _ => {}
+        }
         let original = std::cell::LazyCell::new(|| Interpreter::new(before));
         let mut followed = Vec::new();
         for trials in self.trials.chunk_by(|a, b| a.entry == b.entry) {
@@ -165,7 +159,7 @@ impl Baseline {
             for trial in trials {
                 let comparison = Comparison { module: after, entry, feed: &trial.feed };
                 let expected = match (relation, &trial.overlapped) {
-                    (Relation::Same | Relation::MayRemoveHazards, _)
+                    (Relation::Same | Relation::MayRemoveHazards | Relation::Piece, _)
                     | (Relation::OverlapMadeExplicit, Overlapped::NoStages) => {
                         followed.push(trial.repeat(&interpreter, entry, limits, relation)?);
                         continue;
@@ -196,96 +190,59 @@ impl Baseline {
         self.trials = followed;
         Ok(())
     }
-}
 
-impl Trial {
-    /// A pass may fairly add work, as when it lowers a scan, but not without end.
-    fn run(
-        &self,
-        interpreter: &Interpreter<'_>,
-        entry: FuncId,
-        limits: Limits,
-        order: Order,
-    ) -> Result<Vec<Observed>, Diagnostic> {
-        let limits = Limits {
-            steps: self.steps.saturating_mul(16).max(limits.steps),
-            memory: limits.memory.saturating_mul(2),
-        };
-        let run = interpreter.run(entry, &self.feed, limits, order).map_err(|stop| stop.error)?;
-        Ok(observe(run.outputs))
-    }
-
-    /// The overlapped run of a version that has none to be compared with.
-    fn overlap(&self, interpreter: &Interpreter<'_>, entry: FuncId, limits: Limits) -> Overlapped {
-        if !interpreter.is_staged(entry) {
-            return Overlapped::NoStages;
+    /// Goes back to streams without end, since those that were recorded for a piece last one run.
+    fn generate_streams(&mut self) {
+        for trial in self.trials.iter_mut().filter(|trial| !trial.feed.streams.is_empty()) {
+            Rc::make_mut(&mut trial.feed).streams.clear();
         }
-        let outputs = self.run(interpreter, entry, limits, Order::Overlapped);
-        outputs.map_or_else(|error| Overlapped::Failed(Rc::new(error)), Overlapped::Finished)
     }
 
-    /// The same trial of a version that must do the same.
-    fn repeat(
-        &self,
+    /// Makes a trial of the piece from each trial of the whole that reaches it.
+    fn follow_piece(
+        &mut self,
+        whole: &Module,
         interpreter: &Interpreter<'_>,
-        entry: FuncId,
-        limits: Limits,
-        relation: Relation,
-    ) -> Result<Self, Difference> {
-        let comparison = Comparison { module: interpreter.module, entry, feed: &self.feed };
-        let run_and_compare = |order, expected, events| {
-            let outputs = self.run(interpreter, entry, limits, order).map_err(now_fails)?;
-            comparison.runs(expected, &outputs, events).map(|()| outputs)
-        };
-        let which = match self.overlapped {
-            Overlapped::NoStages => "",
-            _ => "in the sequential run, ",
-        };
-        let sequential = run_and_compare(Order::Sequential, &self.sequential, EventOrder::All)
-            .map_err(|(aspect, error)| (aspect, error.prefixed(which)))?;
-        let is_building = relation == Relation::MayRemoveHazards;
-        // A pass that gives a program stages is not blamed for their hazards.
-        let Overlapped::Finished(expected) = &self.overlapped else {
-            return Ok(self.with(sequential, self.overlap(interpreter, entry, limits)));
-        };
-        let outputs = match run_and_compare(Order::Overlapped, expected, EventOrder::WithinStreams)
-        {
-            Err((Aspect::Running, error)) if is_building => {
-                return Ok(self.with(sequential, Overlapped::Failed(Rc::new(error))));
+    ) -> Result<(), Difference> {
+        let (module, limits) = (interpreter.module, self.limits);
+        let lost =
+            || (Aspect::Interface, Diagnostic::error("no entry holds a piece of the original"));
+        let piece = Piece::find(whole, module).ok_or_else(lost)?;
+        let (entry, span) = (piece.entry, module.function_span(piece.entry));
+        let (mut followed, mut of_callees) = (Vec::new(), Vec::new());
+        for trial in &self.trials {
+            let kept = module.function_named(&trial.entry);
+            if let Some(callee) = kept.filter(|&it| it != entry && !module.holds_defaults(it)) {
+                of_callees.push(trial.repeat(interpreter, callee, limits, Relation::Same)?);
             }
-            outcome => outcome.map_err(|(_, error)| {
-                (Aspect::Overlap, error.prefixed("in the overlapped run, "))
-            })?,
-        };
-        let is_staged = interpreter.is_staged(entry);
-        Ok(self.with(
-            sequential,
-            if is_staged { Overlapped::Finished(outputs) } else { Overlapped::NoStages },
-        ))
+            let original =
+                whole.function_named(&trial.entry).expect("the trial is of this version");
+            let Some(recordings) = piece.record(original, &trial.feed, trial.limits(limits)) else {
+                continue;
+            };
+            let feed = Rc::new(piece::feed_for(&recordings, &trial.feed));
+            let name = module.function_name(entry).into();
+            let trial = Trial { entry: name, feed, ..trial.with(Vec::new(), Overlapped::NoStages) };
+            let actual =
+                trial.run(interpreter, entry, limits, Order::Sequential).map_err(now_fails)?;
+            let expected =
+                recordings.iter().zip(&actual).map(|(old, new)| piece.expected(old, new));
+            let other =
+                || Diagnostic::error("the piece gives other values than its ops did").at(span);
+            let expected: Vec<_> =
+                expected.collect::<Option<_>>().ok_or_else(|| (Aspect::Interface, other()))?;
+            Comparison { module, entry, feed: &trial.feed }.runs(
+                &expected,
+                &actual,
+                EventOrder::All,
+            )?;
+            followed.push(trial.with(actual, trial.overlap(interpreter, entry, limits)));
+        }
+        if followed.is_empty() {
+            let message = "there is nothing to compare the piece with: no input tried reaches it";
+            return Err((Aspect::Running, Diagnostic::error(message).at(span)));
+        }
+        self.trials = [followed, of_callees].concat();
+        Ok(())
     }
-
-    /// The trial of a version whose sequential run must give `expected`, which took `steps`.
-    fn restart(
-        &self,
-        interpreter: &Interpreter<'_>,
-        entry: FuncId,
-        limits: Limits,
-        (steps, expected, events): (u64, Vec<Observed>, EventOrder),
-    ) -> Result<Self, Difference> {
-        let trial = Self { steps, ..self.with(expected, Overlapped::NoStages) };
-        let sequential =
-            trial.run(interpreter, entry, limits, Order::Sequential).map_err(now_fails)?;
-        let comparison = Comparison { module: interpreter.module, entry, feed: &self.feed };
-        comparison.runs(&trial.sequential, &sequential, events)?;
-        Ok(trial.with(sequential, trial.overlap(interpreter, entry, limits)))
-    }
-
-    fn with(&self, sequential: Vec<Observed>, overlapped: Overlapped) -> Self {
-        let (entry, feed) = (self.entry.clone(), self.feed.clone());
-        Self { entry, feed, steps: self.steps, sequential, overlapped }
-    }
-}
-
-fn now_fails(error: Diagnostic) -> Difference {
-    (Aspect::Running, error.prefixed("it now fails: "))
 }

@@ -4,7 +4,8 @@ use std::ops::RangeInclusive;
 
 use super::attempt::Finished;
 use super::compare::observe;
-use super::{Baseline, Overlapped, Relation};
+use super::trial::Overlapped;
+use super::{Baseline, Relation};
 use crate::base::Diagnostic;
 use crate::interp::feed::Feed;
 use crate::interp::run::{Limits, Order};

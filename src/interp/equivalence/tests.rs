@@ -107,3 +107,18 @@ fn micro_batches_are_runs_that_share_variables_and_streams() {
         "`%xs` was tensor<2xf32>",
     );
 }
+
+/// The first ops and values of two parsed programs have the same ids, as those of a piece do.
+#[test]
+fn a_piece_must_give_and_store_what_its_ops_did() {
+    let program = |op: &str, stored: &str, rest: &str| {
+        let store = format!(r#"host_store({stored}) {{stream = "s"}}"#);
+        format!("func @main(%x: tensor<4xf32>) {{ %a = {op}(%x) {store} {rest} }}")
+    };
+    let whole = program("exp", "%a", "%b = neg(%a) return %b");
+    let [right, other_op, other_store] = [("exp", "%a"), ("tanh", "%a"), ("exp", "%x")]
+        .map(|(op, stored)| program(op, stored, "return %a"));
+    assert_eq!(difference(&whole, &[(Relation::Piece, &right), (Relation::Same, &right)]), None);
+    assert_differs(&whole, &[(Relation::Piece, &other_op)], "result 0 of `@main` differs");
+    assert_differs(&whole, &[(Relation::Piece, &other_store)], "side effect 0");
+}
