@@ -63,6 +63,7 @@ pub(crate) mod placed;
 pub(crate) mod quantizing;
 pub(crate) mod rearranging;
 pub(crate) mod resampling;
+pub(crate) mod sampling;
 pub(crate) mod scattering;
 pub(crate) mod structure;
 pub(crate) mod unary;
@@ -188,6 +189,7 @@ ops! {
     GlobalMaxPool = windowed::GLOBAL_MAX_POOL,
     GlobalAveragePool = windowed::GLOBAL_AVERAGE_POOL,
     Resize = resampling::RESIZE,
+    GridSample = sampling::GRID_SAMPLE,
 
     BatchNorm = normalizing::BATCH_NORM,
     LayerNorm = normalizing::LAYER_NORM,

@@ -3,7 +3,7 @@
 
 use super::rearranging::{SHAPE, VALUE, resized, sizes};
 use super::{Attr, AttrDef, Cost, Elems, Inputs, OpDef, OpError, Part, Signature};
-use crate::tensor::resample::{self, Taps};
+use crate::tensor::resample::{self, Filter, Taps};
 use crate::tensor::{ElemType, Number, Type};
 
 pub(crate) const CROP: &str = "tf_crop_and_resize";
@@ -74,8 +74,8 @@ pub(crate) fn size_ratio(from: usize, to: usize) -> f32 {
     if from == to { 1.0 } else { to as f32 / from as f32 }
 }
 
-/// How many entries the filter reaches to either side.
-fn radius(mode: &str) -> usize {
+/// How many entries the filter of a mode reaches to either side.
+pub(super) fn radius(mode: &str) -> usize {
     match mode {
         "linear" => 1,
         "cubic" => 2,
@@ -124,7 +124,11 @@ fn taps(op: &Inputs<'_>, axis: usize, length: usize) -> Vec<Taps> {
         radius: radius(op.get(MODE)),
         cubic_a: op.get(CUBIC_A),
         stretch: if op.get(ANTIALIAS) { 1.0 / f64::from(scale.min(1.0)) } else { 1.0 },
-        excludes_outside: op.get(EXCLUDE_OUTSIDE),
+    };
+    let excludes_outside = op.get(EXCLUDE_OUTSIDE);
+    let place = |entry: i64| {
+        let nearest = entry.clamp(0, size as i64 - 1);
+        (nearest == entry || !excludes_outside).then_some(nearest as usize)
     };
     let (last, steps) = (size as f32 - 1.0, length as f32 - 1.0);
     let source = |at: f32| match (coordinates, crop) {
@@ -143,7 +147,7 @@ fn taps(op: &Inputs<'_>, axis: usize, length: usize) -> Vec<Taps> {
     let taps_at = |at: f32| match filter.radius {
         _ if crop.is_some() && !(0.0..=last).contains(&at) => Taps::new(),
         0 => resample::copy_of((rounded(rounding, at) as usize).min(size - 1)),
-        _ => filter.taps(at.into(), size),
+        _ => normalized(filter.taps(at.into(), place)),
     };
     (0..length).map(|at| taps_at(source(at as f32))).collect()
 }
@@ -157,36 +161,9 @@ fn rounded(rounding: &str, at: f32) -> f32 {
     }
 }
 
-/// A triangle, or Keys' cubic.
-struct Filter {
-    radius: usize,
-    cubic_a: f64,
-    /// How much wider antialiasing makes it.
-    stretch: f64,
-    excludes_outside: bool,
-}
-
-impl Filter {
-    fn weight(&self, distance: f64) -> f64 {
-        let (a, t) = (self.cubic_a, distance.abs() / self.stretch);
-        match self.radius {
-            radius if t >= radius as f64 => 0.0,
-            1 => 1.0 - t,
-            _ if t <= 1.0 => ((a + 2.0) * t - (a + 3.0)) * t * t + 1.0,
-            _ => a * (t - 1.0) * (t - 2.0) * (t - 2.0),
-        }
-    }
-
-    /// The weights sum to 1. An entry outside the axis is the one at its edge, unless excluded.
-    fn taps(&self, center: f64, size: usize) -> Taps {
-        let (reach, last) = (self.radius as f64 * self.stretch, size as i64 - 1);
-        let mut taps: Taps = ((center - reach).ceil() as i64..=(center + reach) as i64)
-            .filter(|entry| !self.excludes_outside || (0..=last).contains(entry))
-            .map(|entry| (entry.clamp(0, last) as usize, self.weight(entry as f64 - center)))
-            .filter(|&(_, weight)| weight != 0.0)
-            .collect();
-        let total: f64 = taps.iter().map(|(_, weight)| weight).sum();
-        taps.iter_mut().for_each(|(_, weight)| *weight /= total);
-        taps
-    }
+/// With weights that sum to 1.
+fn normalized(mut taps: Taps) -> Taps {
+    let total: f64 = taps.iter().map(|(_, weight)| weight).sum();
+    taps.iter_mut().for_each(|(_, weight)| *weight /= total);
+    taps
 }

@@ -20,6 +20,7 @@ impl Generator<'_, '_> {
             OpKind::Dequantize => &[(byte, shape), (float, parameter), (byte, parameter)],
             OpKind::IntegerMatmul => &[(byte, IMAGE), (I8, &[2, 2]), (byte, &[]), (I8, &[2])],
             OpKind::IntegerConv => &[(byte, IMAGE), (U8, IMAGE), (byte, &[]), (U8, &[])],
+            OpKind::GridSample => &[(float, IMAGE), (float, &[2, 3, 1])],
             OpKind::ScatterElements => &[(elem, IMAGE), (I32, &[1, 2, 2]), (elem, &[1, 2, 2])],
             OpKind::ScatterNd => &[(elem, IMAGE), (I64, &[2, 2]), (elem, &[2, 2])],
             _ => return None,

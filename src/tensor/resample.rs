@@ -1,5 +1,5 @@
-//! Kernels that resample each axis of a tensor by itself. Each is given, for every axis, the taps of
-//! each entry of the result.
+//! Filters, and the kernels that resample each axis of a tensor by itself. Those are given, for every
+//! axis, the taps of each entry of the result.
 
 use smallvec::{SmallVec, smallvec};
 
@@ -11,6 +11,36 @@ pub(crate) type Taps = SmallVec<[(usize, f64); 2]>;
 
 pub(crate) fn copy_of(entry: usize) -> Taps {
     smallvec![(entry, 1.0)]
+}
+
+/// A triangle of radius 1, or Keys' cubic of radius 2.
+pub(crate) struct Filter {
+    pub radius: usize,
+    pub cubic_a: f64,
+    /// How much wider antialiasing makes it.
+    pub stretch: f64,
+}
+
+impl Filter {
+    fn weight(&self, distance: f64) -> f64 {
+        let (a, t) = (self.cubic_a, distance.abs() / self.stretch);
+        match self.radius {
+            radius if t >= radius as f64 => 0.0,
+            1 => 1.0 - t,
+            _ if t <= 1.0 => ((a + 2.0) * t - (a + 3.0)) * t * t + 1.0,
+            _ => a * (t - 1.0) * (t - 2.0) * (t - 2.0),
+        }
+    }
+
+    /// Those around `center`. `place` gives the entry that stands for one, which may be outside the
+    /// axis, or none to leave it out.
+    pub fn taps(&self, center: f64, place: impl Fn(i64) -> Option<usize>) -> Taps {
+        let reach = self.radius as f64 * self.stretch;
+        ((center - reach).ceil() as i64..=(center + reach).floor() as i64)
+            .filter_map(|entry| Some((place(entry)?, self.weight(entry as f64 - center))))
+            .filter(|&(_, weight)| weight != 0.0)
+            .collect()
+    }
 }
 
 /// Copies the element at the first tap of every axis, bit for bit.

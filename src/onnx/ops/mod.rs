@@ -23,6 +23,7 @@ mod reductions;
 mod refusal;
 mod resizing;
 mod result_types;
+mod sampling;
 mod schema;
 mod shapes;
 mod slicing;

@@ -140,11 +140,29 @@ pub(super) fn import_requantized_matmul(node: Composer<'_>) -> Outcome<Term<'_>>
     Ok(requantized(node, sums, scale).reshape(&sums.shape()))
 }
 
+/// ONNX Runtime's `ConvInteger` takes one zero point for all filters. Where they may differ, the
+/// node is kept.
+fn shared_zero_point<'c>(node: Composer<'c>, zero: Term<'c>) -> Outcome<Term<'c>> {
+    if zero.ty().element_count() == 1 {
+        return Ok(zero);
+    }
+    let input = node.input(5)?;
+    let shared = node.with(|build| {
+        let mut zeros = build.known(input)?.numbers::<f64>();
+        zeros.next().filter(|&first| zeros.all(|other| other == first))
+    });
+    if shared.is_none() {
+        node.keep();
+    }
+    Ok(shared.map_or(zero, |shared| zero.like(shared)))
+}
+
 pub(super) fn import_requantized_conv(node: Composer<'_>) -> Outcome<Term<'_>> {
     let [x, x_scale, x_zero, w, w_scale, w_zero] = node.operands();
     let attrs = node.with(|build| conv_attrs(build, &node, 3))?;
     let for_filters = |vector| Term::along(vector, 1, x.rank());
-    let sums = node.op(OpKind::IntegerConv, &[x, w, x_zero, w_zero], attrs);
+    let sums =
+        node.op(OpKind::IntegerConv, &[x, w, x_zero, shared_zero_point(node, w_zero)?], attrs);
     let sums = sums.plus(node.optional_operand(8).map(for_filters));
     Ok(requantized(node, sums, x_scale * for_filters(w_scale)))
 }

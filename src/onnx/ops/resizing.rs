@@ -116,7 +116,9 @@ pub(super) fn import_resize(node: Composer<'_>) -> Outcome<Term<'_>> {
     }
     let mut attrs = vec![("shape", Attr::sizes(&shape))];
     attrs.extend((mode != "nearest").then(|| ("mode", Attr::string(mode))));
-    attrs.extend((scales != size_ratios(&from, &shape)).then(|| ("scales", float_list(&scales))));
+    // ONNX Runtime copies a tensor whose shape stays, whatever the scales.
+    let needs_scales = shape != from && scales != size_ratios(&from, &shape);
+    attrs.extend(needs_scales.then(|| ("scales", float_list(&scales))));
     if is_old(&node) {
         attrs.push(("coordinates", Attr::string("asymmetric")));
         let rounding = match [f32::lt, f32::gt].map(|test| scales.iter().any(|s| test(s, &1.0))) {
@@ -128,18 +130,15 @@ pub(super) fn import_resize(node: Composer<'_>) -> Outcome<Term<'_>> {
         attrs.extend(rounding.map(|word| ("rounding", Attr::string(word))));
         return Ok(node.op(OpKind::Resize, &[x], attrs));
     }
-    let word = |ours, name| Ok(node.string(name)?.map(|word| (ours, Attr::Str(word.into()))));
-    let optional: [Outcome<_>; 5] = [
-        word("coordinates", COORDINATES_NAME),
-        word("rounding", "nearest_mode").map(|it| it.filter(|_| mode == "nearest")),
-        node.float("cubic_coeff_a").map(|a| {
-            a.filter(|_| mode == "cubic").map(|a| ("cubic_a", Attr::Float(shortest_f64(a))))
-        }),
-        node.flag("antialias").map(|is_set| flag_if("antialias", is_set)),
-        node.flag("exclude_outside").map(|is_set| flag_if("exclude_outside", is_set)),
-    ];
-    for attr in optional {
-        attrs.extend(attr?);
+    let word = |ours, word: &[u8]| (ours, Attr::Str(word.into()));
+    attrs.extend(node.string(COORDINATES_NAME)?.map(|it| word("coordinates", it)));
+    if mode == "nearest" {
+        attrs.extend(node.string("nearest_mode")?.map(|it| word("rounding", it)));
+    } else {
+        let a = node.float("cubic_coeff_a")?.filter(|_| mode == "cubic");
+        attrs.extend(a.map(|a| ("cubic_a", Attr::Float(shortest_f64(a)))));
+        attrs.extend(flag_if("antialias", node.flag("antialias")?));
+        attrs.extend(flag_if("exclude_outside", node.flag("exclude_outside")?));
     }
     if is_crop(&node)? {
         attrs.push(("roi", float_list(&region(node, from.len())?)));

@@ -11,7 +11,7 @@ use super::schema::Schema;
 use super::schema::Widening::{BytesOrFloats, Ordered, Wrapping};
 use super::{
     composite, convolutions, elementwise, gathering, normalization, ordering, padding, quantizing,
-    rearranging, reductions, resizing, result_types, shapes, slicing, windows,
+    rearranging, reductions, resizing, result_types, sampling, shapes, slicing, windows,
 };
 use crate::ir::ElemType::{I1, I64};
 use crate::ir::OpKind;
@@ -149,6 +149,11 @@ static TABLE: &[Entry] = &[
         .typed(resizing::result_type)
         .since(10),
     op("Upsample").composes(resizing::import_resize).typed(resizing::result_type),
+    op("GridSample")
+        .composes(sampling::import_grid_sample)
+        .exports(OpKind::GridSample, sampling::export_grid_sample)
+        .since(16),
+    op("AffineGrid").composes(sampling::import_affine_grid),
     op("MaxPool")
         .imports(|b, node| windows::import_pool(b, node, OpKind::MaxPool))
         .exports(OpKind::MaxPool, windows::export_pool)

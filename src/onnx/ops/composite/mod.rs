@@ -11,7 +11,6 @@ mod losses;
 mod normalization;
 mod recurrent;
 mod reductions;
-mod sampling;
 mod selection;
 mod signal;
 
@@ -82,9 +81,7 @@ pub(super) static TABLE: &[Entry] = &[
     op("Compress").composes(selection::compress),
     op("ReverseSequence").composes(selection::reverse_sequence),
     op("TensorScatter").composes(selection::tensor_scatter),
-    // Images and signals
-    op("GridSample").composes(sampling::grid_sample),
-    op("AffineGrid").composes(sampling::affine_grid),
+    // Signals
     op("DFT").composes(signal::dft).typed(signal::inverse_dft_type),
     op("STFT").composes(signal::stft),
     op("HannWindow").composes(|node| signal::cosine_window(node, &[0.5, 0.5])),

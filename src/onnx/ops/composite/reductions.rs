@@ -14,6 +14,10 @@ pub(super) fn reduction(node: Composer<'_>) -> Outcome<Term<'_>> {
     };
     let keeps_axes = node.int("keepdims")? != Some(0);
     let sum = |terms| Term::reduce(terms, OpKind::ReduceSum, &axes, keeps_axes);
+    if !x.elem().is_float() && node.proto.op_type.starts_with("ReduceLog") {
+        // Runtimes round the steps in ways of their own.
+        node.keep();
+    }
     Ok(match node.proto.op_type.as_str() {
         "ReduceL1" => sum(x.abs()),
         "ReduceSumSquare" => sum(square(x.widened())).cast(x.elem()),
