@@ -114,7 +114,7 @@ def resizes(opset: int) -> Cases:
         node = f'y = Resize <{mode}, coordinate_transformation_mode = "{name}">'
         for pair in scales:
             yield x, roi + constant("s", [1.0, 1.0, *pair], "float") + f"{node} (x, roi, s)"
-        for sizes in ([10, 3], [1, 7], [5, 3], [4, 9]):
+        for sizes in ([10, 3], [1, 7], [7, 3], [4, 9]):
             lists = roi + constant("s", [], "float") + constant("n", [1, 2, *sizes])
             yield x, f"{lists} {node} (x, roi, s, n)"
 

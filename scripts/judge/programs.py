@@ -45,7 +45,7 @@ def judge_models(tools: Tools, report: Report) -> None:
 
 def judge_programs(tools: Tools, report: Report) -> None:
     """Each program gives in onnxruntime what it gives in graph-run."""
-    for path in sorted(FOLDER.glob("export-*.gir")):
+    for path in sorted([*FOLDER.glob("export-*.gir"), *FOLDER.glob("nodes-*.gir")]):
         for passes in ([], ["-p", "outline,inplace"]):
             with report.case(" ".join([path.name, *passes])):
                 exported = tools.convert(path, "exported.onnx", *passes)

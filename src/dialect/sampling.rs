@@ -34,7 +34,7 @@ pub(super) const GRID_SAMPLE: OpDef = OpDef::pure(
             with_spatial_sizes(x, x.shape()[1], sizes.iter().copied())
         }
         _ => Err(Part::Operand(1).error(format!(
-            "{grid} must have the batch and the rank of {x}, and {axes} coordinates for each point"
+            "{grid} must have the batch and the rank of {x}, and a last axis of size {axes}"
         ))),
     }
 })
