@@ -32,7 +32,8 @@ fn samples() -> Vec<proto::Model> {
         let mut whole = proto::Model::decode(&*bytes).unwrap();
         let all = whole.graph.take().unwrap();
         for node in &all.node {
-            let find = |name| all.initializer.iter().find(|tensor| tensor.name == *name).cloned();
+            let find =
+                |name: &String| all.initializer.iter().find(|tensor| tensor.name == *name).cloned();
             let mut inputs = node.input.iter().filter(|name| !name.is_empty()).collect::<Vec<_>>();
             inputs.sort_unstable();
             inputs.dedup();

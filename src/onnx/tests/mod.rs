@@ -2,6 +2,7 @@
 
 mod functions;
 mod importing;
+mod malformed;
 mod metadata;
 mod reports;
 mod round_trip;
