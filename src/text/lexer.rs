@@ -50,7 +50,8 @@ impl<'s> Tokens<'s> {
 impl Iterator for Tokens<'_> {
     type Item = Lexeme;
 
-    #[inline]
+    /// The call would cost about as much as the lexing of a short token.
+    #[inline(always)]
     fn next(&mut self) -> Option<Lexeme> {
         self.skip_blanks();
         let token = self.lexer.next()?.unwrap_or_else(|()| self.invalid());
