@@ -30,6 +30,8 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=0, help="chooses among the variations")
     parser.add_argument("--exports", type=Path, help="the folder that export_models.py filled")
     flags = parser.parse_args()
+    if "exported" in (flags.only or []) and not flags.exports:
+        parser.error("the suite `exported` needs --exports")
 
     report = Report(verbose=flags.verbose, seed=flags.seed, exports=flags.exports)
     for name in flags.only or SUITES:

@@ -1,6 +1,6 @@
 //! What an import tells the user: every node that blocks the model, or else those that stay opaque.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -20,7 +20,7 @@ impl Remedy {
         const MOST_SHOWN: usize = 20;
         let (purpose, flag, value, example) = match self {
             Self::Bind => ("make the deciding inputs constants", "bind", "VALUE", ""),
-            Self::Dim => ("give the true size of each unbound result", "dim", "SIZE", ""),
+            Self::Dim => ("give each such size its true value", "dim", "SIZE", ""),
             Self::Type => ("give each result its type", "type", "TYPE", ", such as `2x3xf32`"),
         };
         let mut seen = FxHashSet::default();
@@ -117,9 +117,17 @@ pub(super) fn opaque_warning<'a>(
     let total = ops.iter().map(|(_, reasons)| reasons.len()).sum();
     let verb = if total == 1 { "stays" } else { "stay" };
     let message = format!("{} {verb} opaque: {}", count(total, "node"), tally(&ops));
-    let reasons = ops.iter().map(|(op, reasons)| format!("{op}: {}", reasons[0]));
-    let help = reasons.collect::<Vec<_>>().join("\n");
-    (total > 0).then(|| Diagnostic::new(Severity::Warning, message).with_note(None, help))
+    let mut by_reason: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
+    for (op, reasons) in &ops {
+        reasons.iter().for_each(|reason| _ = by_reason.entry(reason).or_default().insert(op));
+    }
+    let warning = by_reason.into_iter().fold(
+        Diagnostic::new(Severity::Warning, message),
+        |warning, (reason, ops)| {
+            warning.with_note(None, format!("{}: {reason}", Vec::from_iter(ops).join(", ")))
+        },
+    );
+    (total > 0).then_some(warning)
 }
 
 /// Groups items by the op of their node, the commonest first.
