@@ -6,7 +6,8 @@
 //! ```
 //!
 //! Every flag of graph-opt works, so `--verify-equivalence` checks this pass too. The standard
-//! passes fold `cube`, merge it and put it in place, from its definition alone.
+//! passes fold `cube`, merge it and put it in place, from its definition alone. With `--stdio` it is a
+//! language server that knows both.
 
 use std::process::ExitCode;
 
@@ -35,6 +36,10 @@ const POW_TO_MUL: Pass =
 
 pub(crate) fn main() -> ExitCode {
     CUBE.register();
+    // Editors start a language server with this flag.
+    if std::env::args_os().any(|argument| argument == "--stdio") {
+        return graph_opt::cli::lsp::main_with(&[&POW_TO_MUL]);
+    }
     graph_opt::cli::opt::main_with(&[&POW_TO_MUL])
 }
 

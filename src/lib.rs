@@ -25,6 +25,7 @@
 //! | Run passes, or define one | [`passes`] |
 //! | Define an op | [`dialect`] |
 //! | Put your passes in the standard driver | [`cli::opt::main_with`] |
+//! | Give them a language server | [`cli::lsp::main_with`] |
 
 pub mod analysis;
 mod base;
@@ -32,11 +33,13 @@ mod check;
 pub mod cli;
 pub mod dialect;
 mod draw;
+mod format;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod graph;
 mod interp;
 pub mod ir;
+mod lsp;
 #[cfg(test)]
 mod manual;
 mod onnx;

@@ -4,7 +4,7 @@
 use std::fmt::Write;
 
 use crate::base::{Budget, unified_diff};
-use crate::dialect::{AttrDefault, AttrKind, AttrSpec, Effect, OpKind};
+use crate::dialect::{AttrSpec, Effect, OpKind};
 use crate::ir::Module;
 use crate::passes::{ALL, Pass, PassManager, Pipeline, Presence};
 
@@ -35,7 +35,7 @@ fn the_op_reference_is_current() {
         let is_plain = !kind.has_body() && !kind.is_terminator() && kind != OpKind::Constant;
         let operands =
             if is_plain { format!("({})", def.operands.join(", ")) } else { String::new() };
-        let attrs = def.attrs.iter().filter(|_| is_plain).map(attr_entry);
+        let attrs = def.attrs.iter().filter(|_| is_plain).map(AttrSpec::reference_entry);
         let facts = [
             (def.may_be_view, "`view`"),
             (def.may_be_in_place, "`inplace`"),
@@ -49,24 +49,6 @@ fn the_op_reference_is_current() {
             .unwrap();
     }
     assert_current("ops.md", &page);
-}
-
-fn attr_entry(attr: &AttrSpec) -> String {
-    let entry = match attr.kind {
-        AttrKind::Word(words) => format!("`{}`: one of \"{}\"", attr.name, words.join("\", \"")),
-        kind => format!("`{}`: {}", attr.name, kind.describe()),
-    };
-    let default = match attr.default {
-        AttrDefault::Required => return entry,
-        AttrDefault::Absent => return format!("[{entry}]"),
-        AttrDefault::Int(each) if attr.kind.is_list() => format!("all {each}"),
-        AttrDefault::Int(value) => value.to_string(),
-        AttrDefault::Float(value) => format!("{value:?}"),
-        AttrDefault::Word(_) => "the first".to_owned(),
-        AttrDefault::AllAxes => "every axis".to_owned(),
-        AttrDefault::ReversedAxes => "the axes in reverse".to_owned(),
-    };
-    format!("[{entry}, by default {default}]")
 }
 
 #[test]

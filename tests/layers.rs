@@ -14,6 +14,8 @@ const LAYERS: &[&[&str]] = &[
     &["text", "analysis", "interp"],
     &["onnx", "passes", "draw"],
     &["check", "reduce"],
+    &["format"],
+    &["lsp"],
     &["cli"],
 ];
 

@@ -22,4 +22,4 @@ pub(crate) use intern::Interner;
 pub(crate) use lookalike::Lookalike;
 pub use source::{Source, Span};
 pub use target::Target;
-pub(crate) use wording::{Suggester, closest, count, did_you_mean, microseconds};
+pub(crate) use wording::{Suggester, closest, count, did_you_mean, microseconds, suggestion_in};

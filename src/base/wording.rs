@@ -54,6 +54,11 @@ pub(crate) fn did_you_mean<'a>(
         .map_or_else(String::new, |name| format!("; did you mean `{sigil}{name}`?"))
 }
 
+/// What a message suggests, if it ends as [`did_you_mean`] ends one.
+pub(crate) fn suggestion_in(message: &str) -> Option<&str> {
+    message.rsplit_once("did you mean `")?.1.strip_suffix("`?")
+}
+
 /// Suggests among a program's own names. There may be as many mistakes as names, so all its
 /// searches share one budget, and the later mistakes go without a suggestion.
 #[derive(Default)]

@@ -94,6 +94,14 @@ pub(crate) fn is_for_tools(comment: &str) -> bool {
         && (mentions_one || first.is_some_and(may_be_directive))
 }
 
+/// Where the `RUN:`, `CHECK-NEXT:` or `expected-error` is that starts a comment.
+pub(crate) fn directive_in(comment: &str) -> Option<std::ops::Range<usize>> {
+    let word = keyword::words(comment).next().filter(|word| word.opens_comment())?;
+    let is_shouted = word.colon().is_some() && !word.text.contains(char::is_lowercase);
+    (is_shouted || word.text.starts_with("expected-"))
+        .then(|| word.before.len()..word.before.len() + word.text.len())
+}
+
 /// The first expectation, if no RUN line asks for it to be verified. One that follows other words
 /// or a backquote is only being quoted.
 fn unverified_expectation(test: &Source, script: &Script) -> Option<Diagnostic> {

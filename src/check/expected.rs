@@ -42,6 +42,24 @@ impl Expectations {
         expectations
     }
 
+    /// The line of each expectation that names a line, and the line that it names.
+    pub fn targets(&self, source: &Source) -> impl Iterator<Item = [usize; 2]> {
+        let located = self.by_line.iter().filter_map(|(&line, all)| Some((line?, all)));
+        located.flat_map(move |(line, all)| {
+            all.iter().map(move |each| [source.line_index(each.span.range().start), line])
+        })
+    }
+
+    /// Whether some expectation is for this diagnostic.
+    pub fn expects(&mut self, source: &Source, diagnostic: &Diagnostic) -> bool {
+        self.meet(source, &diagnostic.severity.to_string(), diagnostic.span, &diagnostic.message)
+    }
+
+    /// What is wrong so far; at first, the expectations that are malformed.
+    pub fn complaints(&self) -> &[Diagnostic] {
+        &self.complaints
+    }
+
     pub fn expects_remarks(&self) -> bool {
         self.by_line.values().flatten().any(|expectation| expectation.kind == "remark")
     }
@@ -55,9 +73,8 @@ impl Expectations {
         for note in &diagnostic.notes {
             self.meet(source, "note", note.span, &note.message);
         }
-        let kind = diagnostic.severity.to_string();
-        if !self.meet(source, &kind, diagnostic.span, &diagnostic.message) {
-            let message = format!("unexpected {kind}: {}", diagnostic.message);
+        if !self.expects(source, &diagnostic) {
+            let message = format!("unexpected {diagnostic}");
             self.complaints.push(Diagnostic::error(message).at(diagnostic.span));
         }
     }

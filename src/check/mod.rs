@@ -22,6 +22,7 @@ mod posix;
 mod prefilter;
 mod report;
 mod search;
+mod split;
 #[cfg(test)]
 mod tests;
 mod trace;
@@ -30,7 +31,7 @@ mod update;
 mod vacuous;
 mod variables;
 
-pub(crate) use audit::{audit, is_for_tools, missing_run_line};
+pub(crate) use audit::{audit, directive_in, is_for_tools, missing_run_line};
 pub(crate) use dump::{DUMP_LEGEND, DumpFilter, DumpLine};
 pub(crate) use expectation::ExpectationReader;
 pub(crate) use expected::Expectations;
@@ -39,6 +40,7 @@ pub(crate) use lit::{
     Command, Features, PlainStage, Script, mentions_lit_keyword, plain_pipeline, quoted,
 };
 pub(crate) use report::Mismatch;
+pub(crate) use split::split_parts;
 pub(crate) use trace::{Mark, Verbosity};
 pub(crate) use update::{Capture, Edit, add_checkers, apply, regenerate};
 

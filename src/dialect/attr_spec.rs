@@ -45,6 +45,27 @@ impl AttrSpec {
         self.default == AttrDefault::Required
     }
 
+    /// Its name, form and default, in Markdown. One that may be left out is in brackets.
+    pub(crate) fn reference_entry(&self) -> String {
+        let entry = match self.kind {
+            AttrKind::Word(words) => {
+                format!("`{}`: one of \"{}\"", self.name, words.join("\", \""))
+            }
+            kind => format!("`{}`: {}", self.name, kind.describe()),
+        };
+        let default = match self.default {
+            AttrDefault::Required => return entry,
+            AttrDefault::Absent => return format!("[{entry}]"),
+            AttrDefault::Int(each) if self.kind.is_list() => format!("all {each}"),
+            AttrDefault::Int(value) => value.to_string(),
+            AttrDefault::Float(value) => format!("{value:?}"),
+            AttrDefault::Word(_) => "the first".to_owned(),
+            AttrDefault::AllAxes => "every axis".to_owned(),
+            AttrDefault::ReversedAxes => "the axes in reverse".to_owned(),
+        };
+        format!("[{entry}, by default {default}]")
+    }
+
     /// The value that means the same as leaving it out, when the first operand has this rank.
     pub(crate) fn default_value(&self, rank: usize) -> Option<Attr> {
         Some(match (self.default, self.kind.length(rank)) {

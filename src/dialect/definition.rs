@@ -13,7 +13,6 @@ use crate::tensor::{Tensor, Type};
 pub struct OpDef {
     pub(crate) name: &'static str,
     /// One sentence for the op reference.
-    #[cfg_attr(not(test), expect(dead_code, reason = "a test makes the manual from it"))]
     pub(crate) summary: &'static str,
     pub(crate) operands: &'static [&'static str],
     pub(crate) attrs: &'static [AttrSpec],

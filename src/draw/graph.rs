@@ -193,7 +193,7 @@ impl Drawing<'_> {
         }
         for (index, &value) in module.operands(op).iter().enumerate() {
             let kind = match module.storage(op) {
-                Storage::InPlace(target) if index == target.into() => Edge::Write,
+                Storage::InPlace(target) if index == usize::from(target) => Edge::Write,
                 Storage::View => Edge::View,
                 _ if module.kind(op) == OpKind::IpuCopy => Edge::Copy,
                 _ => Edge::Data,

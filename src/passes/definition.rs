@@ -20,7 +20,6 @@ pub struct Pass {
     pub(crate) body: Body,
     pub(crate) orders_own_writes: bool,
     pub(crate) builds_pipeline: bool,
-    #[cfg_attr(not(test), expect(dead_code, reason = "a test makes the manual from it"))]
     pub(crate) description: &'static str,
     #[cfg_attr(not(test), expect(dead_code, reason = "a test makes the manual from it"))]
     pub(crate) example: &'static str,

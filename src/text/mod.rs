@@ -11,7 +11,6 @@ mod lexer;
 mod literal;
 mod locate;
 mod op_names;
-#[allow(dead_code, reason = "the formatter and the language server will use it")]
 mod parse;
 mod print;
 mod print_attr;
@@ -19,7 +18,6 @@ mod print_generic;
 mod print_locations;
 mod resources;
 mod round_trip;
-#[allow(dead_code, reason = "the formatter and the language server will use it")]
 mod source_map;
 mod syntax_error;
 mod token;
@@ -33,17 +31,13 @@ lalrpop_util::lalrpop_mod!(
 pub(crate) use comments::{Comment, comments};
 pub(crate) use detect::{has_custom_form, has_function};
 pub(crate) use keep_comments::keep_comments;
+pub(crate) use lexer::Tokens;
 pub(crate) use literal::{parse_dense_literal, parse_type};
-pub(crate) use parse::{DEFAULT_ERROR_LIMIT, parse_range};
+pub(crate) use op_names::op_named;
+pub(crate) use parse::{DEFAULT_ERROR_LIMIT, Parse, map_syntax, parse_range, parse_tolerantly};
 pub(crate) use print::{entries_text, in_memory, print, to_text};
 pub(crate) use print_generic::print_generic;
 pub(crate) use print_locations::ShownLocations;
 pub(crate) use round_trip::check_round_trip;
-#[expect(unused_imports, reason = "the formatter and the language server will use these")]
-pub(crate) use {
-    lexer::Tokens,
-    op_names::op_named,
-    parse::{Parse, map_syntax, parse_tolerantly},
-    source_map::{Block, Definition, SourceMap, Statement, StatementKind},
-    token::{Lexeme, Token},
-};
+pub(crate) use source_map::{Definition, SourceMap, Statement, StatementKind};
+pub(crate) use token::{Lexeme, Token};

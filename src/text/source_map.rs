@@ -91,6 +91,27 @@ impl SourceMap {
         &self.lexemes[first..self.lexemes_before(range.end).max(first)]
     }
 
+    /// A statement's tokens from its name on, without what is between any two brackets.
+    pub fn outer_lexemes(&self, statement: &Statement) -> impl Iterator<Item = Lexeme> {
+        let (mut next, end) =
+            (self.lexemes_before(statement.name.range().start), statement.span.end);
+        let mut depth = 0_usize;
+        std::iter::from_fn(move || {
+            loop {
+                let lexeme = *self.lexemes.get(next).filter(|lexeme| lexeme.span.start < end)?;
+                let block = self.block_opened_at(lexeme.range().start);
+                let closer =
+                    block.map_or(0, |block| self.lexemes_before(block.close.range().start));
+                next = closer.max(next + 1);
+                let around = depth.saturating_sub(lexeme.token.is_closer().into());
+                depth = around + usize::from(lexeme.token.closer().is_some());
+                if around == 0 {
+                    return Some(lexeme);
+                }
+            }
+        })
+    }
+
     /// The statement around the block that a statement is in.
     pub fn parent(&self, statement: &Statement) -> Option<&Statement> {
         Some(&self.statements[self.blocks[statement.block?].owner?])

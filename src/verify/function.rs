@@ -6,9 +6,11 @@ use crate::base::count;
 use crate::dialect::{AttrKind, AttrSpec, OpError, Part};
 use crate::ir::{Attrs, FuncId, OpKind};
 
-const MODULE_ATTRS: &[&AttrSpec] = &[&AttrSpec::optional("replicas", AttrKind::Int)];
+pub(crate) const MODULE_ATTRS: &[&AttrSpec] = &[&AttrSpec::optional("replicas", AttrKind::Int)];
 
 const NAME: &AttrSpec = &AttrSpec::optional("name", AttrKind::Str);
+
+pub(crate) const RESULT_ATTRS: &[&AttrSpec] = &[NAME];
 
 /// In printed order.
 pub(crate) const ARGUMENT_ATTRS: &[&AttrSpec] = &[
@@ -83,8 +85,8 @@ impl Verifier<'_> {
         let returned = self.module.operands(end).len();
         for index in 0..returned {
             let attrs = self.module.result_attrs(function, index);
-            let mut errors = check(attrs, "a result", &[NAME]);
-            errors.extend(only_on_entries(attrs, &[NAME], self.module.is_private(function)));
+            let mut errors = check(attrs, "a result", RESULT_ATTRS);
+            errors.extend(only_on_entries(attrs, RESULT_ATTRS, self.module.is_private(function)));
             self.report_all(Site::Result(function, index), errors);
         }
         let Some(signature) = self.written.and_then(|written| written.signatures.get(&function))

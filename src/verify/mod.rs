@@ -13,7 +13,7 @@ mod written;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(crate) use attributes::check_op_attrs;
-pub(crate) use function::ARGUMENT_ATTRS;
+pub(crate) use function::{ARGUMENT_ATTRS, MODULE_ATTRS, RESULT_ATTRS};
 pub(crate) use op::check_arity;
 
 use crate::base::{Diagnostic, Note, Span, Suggester, Table};

@@ -37,7 +37,15 @@ impl Callers {
 }
 
 impl Placements {
-    pub(super) fn inherit(&mut self, module: &Module) {
+    /// Only what ops inherit, which a module with errors can tell too.
+    pub(crate) fn inherited(module: &Module) -> Self {
+        let mut placements =
+            Self { callees_first: module.call_order().callees_first, ..Self::default() };
+        placements.inherit(module);
+        placements
+    }
+
+    fn inherit(&mut self, module: &Module) {
         for &function in self.callees_first.iter().rev() {
             if !module.is_private(function) {
                 self.callers[function].join(Callers { is_reached: true, ..Callers::default() });

@@ -58,9 +58,7 @@ impl Analysis for Placements {
     const SPOILED_BY: &[Edit] = &[Edit::Structure, Edit::Placement];
 
     fn build(module: &Module, _: &mut Analyses) -> Self {
-        let mut placements =
-            Self { callees_first: module.call_order().callees_first, ..Self::default() };
-        placements.inherit(module);
+        let mut placements = Self::inherited(module);
         placements.assign_roles(module);
         placements.map_stages(module);
         placements.find_ranges(module);

@@ -77,7 +77,7 @@ impl Placements {
         };
         let captures = module.capture_count(op);
         let passing = |index: usize| match (module.kind(op), module.storage(op)) {
-            (_, Storage::InPlace(target)) if index == target.into() => Passing::Overwritten,
+            (_, Storage::InPlace(target)) if index == usize::from(target) => Passing::Overwritten,
             (OpKind::Call, _) | (_, Storage::View) => Passing::ByReference,
             (OpKind::Yield, _) => match module.parent(op).map(|parent| module.kind(parent)) {
                 Some(OpKind::Loop) => Passing::Carried,

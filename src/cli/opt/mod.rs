@@ -4,7 +4,6 @@ mod crash;
 mod figures;
 mod flags;
 mod passes;
-mod split;
 
 use std::ops::Range;
 use std::path::Path;
@@ -19,7 +18,7 @@ use super::output::write_documents;
 use super::terminal::Terminal;
 use super::{Failure, arguments, exit_code, progress};
 use crate::base::{Diagnostic, Target};
-use crate::check::{ExpectationReader, Expectations};
+use crate::check::{ExpectationReader, Expectations, split_parts};
 use crate::ir::Module;
 use crate::passes::{ALL, Pass, Pipeline};
 use crate::text::check_round_trip;
@@ -82,7 +81,7 @@ impl Job<'_> {
     fn run(&mut self) -> Result<(), Failure> {
         let source = self.input.source();
         let parts = if self.flags.split_input_file {
-            split::parts(source.text(), |warning| self.terminal.show(source, &warning))
+            split_parts(source.text(), |warning| self.terminal.show(source, &warning))
         } else {
             std::iter::once(0..source.text().len()).collect()
         };

@@ -12,8 +12,8 @@ use crate::text::token::{Lexeme, Token};
 pub(super) struct Header {
     /// Its `func`, and its name.
     pub start: Option<[Lexeme; 2]>,
-    /// In the generic form, where no lexeme is just the name.
-    pub name: Option<String>,
+    /// In the generic form, its `sym_name` and the string that spells it.
+    pub name: Option<(String, Lexeme)>,
     pub is_private: bool,
     pub attrs: Option<AttrsId>,
     pub has_signature: bool,
@@ -64,7 +64,8 @@ impl Builder<'_> {
         let [keyword, lexeme] = header.start.expect("the grammar began a function");
         let text = lexeme.text(self.text);
         let name = text.starts_with('@').then(|| self.symbol(lexeme)).flatten();
-        let name = name.or(header.name).unwrap_or_else(|| text.to_owned());
+        let (name, spelt) =
+            header.name.unwrap_or((name.unwrap_or_else(|| text.to_owned()), lexeme));
         self.locate(lexeme, location);
         let function =
             self.module.raw_function(&name, header.is_private, body, Some(lexeme.span.start));
@@ -78,7 +79,7 @@ impl Builder<'_> {
         if header.has_signature {
             self.written.signatures.insert(function, header.result_types);
         }
-        self.mark(|marks| marks.statement(keyword, lexeme, StatementKind::Function(function)));
+        self.mark(|marks| marks.statement(keyword, spelt, StatementKind::Function(function)));
         self.scopes.unresolved.end_function(self.module.value_count());
     }
 

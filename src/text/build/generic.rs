@@ -127,7 +127,8 @@ fn take_segments<const N: usize>(
     let segments = counts(&written).and_then(|counts| <[u32; N]>::try_from(counts).ok());
     match segments {
         Some(segments)
-            if segments.iter().map(|&length| u64::from(length)).sum::<u64>() == operands.into() =>
+            if segments.iter().map(|&length| u64::from(length)).sum::<u64>()
+                == u64::from(operands) =>
         {
             Ok(Some(segments))
         }

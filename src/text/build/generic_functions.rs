@@ -92,7 +92,7 @@ impl<'s> Builder<'s> {
             self.error(keyword.span, format!("`res_attrs` has {attrs}, for {results}"));
         }
         let name = self.properties.name.map(|name| literal::name(self.text, name.range()));
-        self.function.name = name.and_then(|name| self.or_report(name));
+        self.function.name = name.and_then(|name| self.or_report(name)).zip(self.properties.name);
         self.function.start = Some([keyword; 2]);
     }
 

@@ -120,6 +120,7 @@ impl<'s, 'a> ErrorContext<'s, 'a> {
         use Token::{Call, CloseBrace, Comma, Constant, Equals, If, Loop, OpenParen, Value, Word};
         let starts_attr = match [1, 2, 3, 4].map(|ahead| self.token(index + ahead)) {
             [Some(Value | Token::Return | Token::Yield), ..] => false,
+            [Some(Comma | Equals), ..] => true,
             // An op whose first result lacks its `%`.
             [_, Some(Comma), Some(Value), _]
             | [_, Some(Equals), Some(Call | Constant | If | Loop), _]
@@ -129,7 +130,14 @@ impl<'s, 'a> ErrorContext<'s, 'a> {
         let stays_on_line = self.token(index + 1) == Some(Token::Word)
             && !self.starts_line(index + 1)
             && self.token(index + 2) != Some(Token::OpenParen);
-        self.token(index) == Some(Token::OpenBrace) && !starts_attr && !stays_on_line
+        // Just before the error, the parser knows best. After a type, a signature may lack its `)`.
+        let is_parsed_as_attrs = match self.at.checked_sub(index) {
+            Some(1) => self.expects("after") && self.behind(2) != Some(Token::Type),
+            Some(2) => self.expects("=") && self.behind(1) != Some(Value),
+            _ => false,
+        };
+        self.token(index) == Some(Token::OpenBrace)
+            && !(starts_attr || stays_on_line || is_parsed_as_attrs)
     }
 
     /// The `{` of each open region, starting with the function's body.
@@ -191,7 +199,10 @@ impl<'s, 'a> ErrorContext<'s, 'a> {
             return self.at;
         }
         let (mut start, mut depth) = (region + 1, 0);
-        for index in region + 1..self.at {
+        // A line that is cut short, as `%a = if` is, takes the next one's results for its own.
+        let end = (region + 1..self.at).rfind(|&index| self.starts_line(index));
+        let end = end.filter(|&line| self.equals_of_results(line) == Some(self.at));
+        for index in region + 1..end.unwrap_or(self.at) {
             let continues =
                 matches!(self.token(index - 1), Some(Token::Equals | Token::Colon | Token::Arrow))
                     || matches!(
@@ -218,6 +229,16 @@ impl<'s, 'a> ErrorContext<'s, 'a> {
         start
     }
 
+    /// The `=` of a `%a, %b = name` that starts at a token.
+    fn equals_of_results(&self, start: usize) -> Option<usize> {
+        let is_listed =
+            |&index: &usize| matches!(self.token(index), Some(Token::Value | Token::Comma));
+        let equals = (start..).take_while(is_listed).last()? + 1;
+        let names_op =
+            self.token(equals)? == Token::Equals && self.token(equals + 1)? != Token::Value;
+        names_op.then_some(equals)
+    }
+
     /// Past the last token of a statement: a line indented no further, or its region's `}`.
     pub fn statement_end(&self, start: usize) -> usize {
         let (indent, mut braces) = (self.indent(start), Vec::new());
@@ -225,7 +246,9 @@ impl<'s, 'a> ErrorContext<'s, 'a> {
         for index in start..self.lexemes.len() {
             let token = self.lexemes[index].token;
             let in_region = braces.first() == Some(&true);
-            let is_new_line = index > start && index >= self.at && self.starts_line(index);
+            let is_new_line = index > start
+                && self.starts_line(index)
+                && (index >= self.at || self.equals_of_results(index).is_some());
             let closes_own = token.is_closer()
                 && (token != Token::CloseBrace
                     || !braces.is_empty() && self.indent(index) >= indent);

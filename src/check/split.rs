@@ -2,17 +2,18 @@
 
 use std::ops::Range;
 
+use super::SEPARATOR;
 use crate::base::{Diagnostic, Severity, Span};
-use crate::check::SEPARATOR;
 
 /// What lies between the separators. A line that is nearly one gets a warning.
-pub(super) fn parts(text: &str, mut warn: impl FnMut(Diagnostic)) -> Vec<Range<usize>> {
+pub(crate) fn split_parts(text: &str, mut warn: impl FnMut(Diagnostic)) -> Vec<Range<usize>> {
     let (mut parts, mut start, mut offset) = (Vec::new(), 0, 0);
     for line in text.split_inclusive(['\n', '\r']) {
         let content = line.trim();
         if content == SEPARATOR {
             parts.push(start..offset);
             start = offset + line.len();
+            start += usize::from(line.ends_with('\r') && text[start..].starts_with('\n'));
         } else if is_near_miss(content) {
             let end = offset + line.trim_end().len();
             let warning = Diagnostic::new(Severity::Warning, "this line does not split the file")

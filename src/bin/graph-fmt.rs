@@ -1,0 +1,5 @@
+//! Formats `.gir` files.
+
+fn main() -> std::process::ExitCode {
+    graph_opt::cli::fmt::main()
+}
