@@ -64,6 +64,11 @@ pub fn text(bytes: &[u8]) {
     }
 }
 
+/// Any text, for the formatter.
+pub fn format(bytes: &[u8]) {
+    crate::format::assert_sound(bytes);
+}
+
 /// What `-p` takes.
 pub fn pipeline(bytes: &[u8]) {
     let Ok(pipeline) = Pipeline::parse(&String::from_utf8_lossy(bytes), ALL) else { return };

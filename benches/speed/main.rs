@@ -1,6 +1,7 @@
 //! Times whole processes on generated programs, beside their peers. `cargo bench` runs the
 //! comparisons with mlir-opt; `cargo bench -- NAME...` runs the suites in [`SUITES`].
 
+mod editing;
 mod measure;
 mod peers;
 mod programs;
@@ -20,6 +21,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("mlir-opt", peers::against_mlir_opt),
     ("onnx", peers::against_onnxslim),
     ("lit", suites::against_lit),
+    ("lsp", editing::against_mlir_lsp_server),
     ("passes", scaling::costly_passes),
     ("scaling", scaling::every_pass),
     ("pipelines", scaling::pipelined_loops),

@@ -10,13 +10,14 @@ use crate::passes::Pass;
 use crate::text::{Statement, StatementKind};
 
 /// The attributes that have the same meaning wherever they stand.
-const COMMON_ATTRS: [(&str, &str); 13] = [
+const COMMON_ATTRS: &[(&str, &str)] = &[
     ("ipu", "The IPU that runs an op, or that holds an argument."),
     ("stage", "The pipeline stage that runs it."),
     ("view", "The result is its operands' own elements, and no copy."),
     ("inplace", "The index of the operand that the result overwrites."),
     ("inplace_priority", "A hint to the `inplace` pass."),
     ("outline_tag", "A hint to the `outline` pass."),
+    ("cost_us", "The microseconds that it takes, in place of the estimate."),
     ("variable", "A weight. Its final contents are part of the result."),
     ("per_replica", "The variable starts different on each replica."),
     ("stale", "A pipeline may read the variable in an earlier stage than it updates it."),

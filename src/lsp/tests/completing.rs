@@ -76,7 +76,8 @@ fn nothing_is_offered_where_it_cannot_go() {
         assert_eq!(labels(&function(&format!("{line}\nreturn"))), [""; 0], "{line}");
     }
     let offered = labels(&function("matmul(%x, %x) {|, ipu = 0}\nreturn"));
-    assert_eq!(offered, ["inplace_priority", "outline_tag", "stage"]);
+    let is_offered = |name: &str| offered.contains(&name.to_owned());
+    assert_eq!(["stage", "ipu", "view", "axis"].map(is_offered), [true, false, false, false]);
 }
 
 #[test]

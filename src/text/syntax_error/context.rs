@@ -132,7 +132,8 @@ impl<'s, 'a> ErrorContext<'s, 'a> {
             && self.token(index + 2) != Some(Token::OpenParen);
         // Just before the error, the parser knows best. After a type, a signature may lack its `)`.
         let is_parsed_as_attrs = match self.at.checked_sub(index) {
-            Some(1) => self.expects("after") && self.behind(2) != Some(Token::Type),
+            _ if self.token(index.wrapping_sub(1)) == Some(Token::Type) => false,
+            Some(1) => self.expects("after"),
             Some(2) => self.expects("=") && self.behind(1) != Some(Value),
             _ => false,
         };
