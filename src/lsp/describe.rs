@@ -122,7 +122,7 @@ pub(super) fn attr(name: &str, declared: Option<&AttrSpec>) -> Option<String> {
 
 pub(super) fn pass(pass: &Pass) -> String {
     let options = pass.options.iter().map(|option| {
-        let note = if option.is_required { "required" } else { "the default" };
+        let note = option.presence.note();
         format!("\n- `{}={}` ({note}): {}", option.name, option.example, option.help)
     });
     format!("{}.\n{}\n\n{}", pass.summary, options.collect::<String>(), pass.description)

@@ -4,11 +4,14 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use gen_lsp_types::{self as lsp, Position, TextDocumentContentChangeEvent as Change, TextEdit};
+use ropey::Rope;
 
 use crate::base::Source;
 
 pub(super) struct Text {
     pub source: Arc<Source>,
+    /// The same text, for edits: one message may hold thousands.
+    rope: Rope,
     /// For each character that is not ASCII: where it ends, and how many more bytes than units the
     /// text has up to there.
     surplus: OnceLock<Vec<(usize, usize)>>,
@@ -16,7 +19,11 @@ pub(super) struct Text {
 
 impl Text {
     pub fn new(text: String) -> Self {
-        Self { source: Arc::new(Source::new("", text)), surplus: OnceLock::new() }
+        Self::from_rope(text.into())
+    }
+
+    fn from_rope(rope: Rope) -> Self {
+        Self { source: Arc::new(Source::new("", &rope)), rope, surplus: OnceLock::new() }
     }
 
     pub fn as_str(&self) -> &str {
@@ -32,17 +39,8 @@ impl Text {
         self.source.line_range(self.line_of(offset))
     }
 
-    /// A position past the end of its line or of the text means that end.
-    pub fn offset(&self, Position { line, character }: Position) -> usize {
-        if line as usize > self.line_of(self.as_str().len()) {
-            return self.as_str().len();
-        }
-        let (line, mut units) = (self.source.line_range(line as usize), 0);
-        let past = self.as_str()[line.clone()].char_indices().find(|(_, each)| {
-            units += each.len_utf16();
-            units > character as usize
-        });
-        past.map_or(line.end, |(at, _)| line.start + at)
+    pub fn offset(&self, position: Position) -> usize {
+        self.rope.char_to_byte(char_index(&self.rope, position))
     }
 
     pub fn offsets(&self, range: lsp::Range) -> Range<usize> {
@@ -81,29 +79,26 @@ impl Text {
 
     /// The text after each change in turn.
     pub fn changed(&self, changes: Vec<Change>) -> Self {
-        let (mut text, mut recent) = (self.as_str().to_owned(), None);
-        // An editor lists the changes of one edit from the last to the first, so the lines are
-        // seldom counted again: nothing has moved before this position.
-        let mut unmoved = (u32::MAX, u32::MAX);
+        let mut rope = self.rope.clone();
         for change in changes {
             match change {
                 Change::TextDocumentContentChangePartial(change) => {
-                    let [start, end] = [change.range.start, change.range.end];
-                    let [start, end] = [start, end].map(|at| (at.line, at.character));
-                    if start.max(end) > unmoved {
-                        recent = Some(Self::new(text.clone()));
-                    }
-                    let counted = recent.as_ref().unwrap_or(self);
-                    let range = counted.offsets(change.range);
-                    let Position { line, character } = counted.position(range.start);
-                    text.replace_range(range, &change.text);
-                    unmoved = (line, character);
+                    let [a, b] =
+                        [change.range.start, change.range.end].map(|at| char_index(&rope, at));
+                    rope.remove(a.min(b)..a.max(b));
+                    rope.insert(a.min(b), &change.text);
                 }
-                Change::TextDocumentContentChangeWholeDocument(change) => {
-                    (text, unmoved) = (change.text, (0, 0));
-                }
+                Change::TextDocumentContentChangeWholeDocument(change) => rope = change.text.into(),
             }
         }
-        Self::new(text)
+        Self::from_rope(rope)
     }
+}
+
+/// A position past the end of its line or of the text means that end.
+fn char_index(rope: &Rope, Position { line, character }: Position) -> usize {
+    let Some(text) = rope.get_line(line as usize) else { return rope.len_chars() };
+    let line_break = text.chars_at(text.len_chars()).reversed().take_while(|c| "\r\n".contains(*c));
+    let units = (character as usize).min(text.len_utf16_cu() - line_break.count());
+    rope.line_to_char(line as usize) + text.utf16_cu_to_char(units)
 }

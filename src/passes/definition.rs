@@ -125,6 +125,17 @@ pub(crate) enum Presence {
     Optional,
 }
 
+impl Presence {
+    /// What to say beside an option's example.
+    pub fn note(&self) -> &'static str {
+        match self {
+            Self::Defaulted => "default",
+            Self::Required => "required",
+            Self::Optional => "optional",
+        }
+    }
+}
+
 #[derive(Debug)]
 pub(crate) enum OptionKind {
     Integer { lowest: u64, highest: u64 },

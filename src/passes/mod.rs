@@ -18,6 +18,7 @@ mod storage;
 
 #[cfg(test)]
 pub(crate) use definition::OptionKind;
+#[cfg(test)]
 pub(crate) use definition::Presence;
 pub use definition::{Context, Pass, PassOption, Report};
 pub(crate) use invariants::check_relation;

@@ -12,7 +12,7 @@ use crate::cli::document::Format;
 use crate::cli::input::{Input, InputFlags};
 use crate::cli::terminal::Terminal;
 use crate::cli::{arguments, files};
-use crate::passes::{Pass, Pipeline, Presence, Step};
+use crate::passes::{Pass, Pipeline, Step};
 use crate::text::{DEFAULT_ERROR_LIMIT, ShownLocations};
 
 /// Written by hand, so that it fits a screen of 24 by 80. A test checks that it names every flag.
@@ -208,11 +208,7 @@ pub(super) fn pass_list(known: &[&Pass]) -> String {
     for pass in known {
         let _ = writeln!(list, "{:width$}{}", pass.name, pass.summary);
         for option in pass.options {
-            let note = match option.presence {
-                Presence::Defaulted => "default",
-                Presence::Required => "required",
-                Presence::Optional => "optional",
-            };
+            let note = option.presence.note();
             let setting = format!("  {}={}", option.name, option.example);
             let _ = writeln!(list, "{setting:width$}  {} ({note})", option.help);
         }

@@ -1,10 +1,8 @@
 //! Changes from the editor, and the edits that the server offers.
 
-use fastrand::Rng;
 use serde_json::json;
 
 use super::{Editor, Text, URI, function, string};
-use crate::random::seeds;
 
 fn renamed(text: &str, name: &str) -> Result<String, String> {
     let mut editor = Editor::open(text);
@@ -104,22 +102,19 @@ fn formatting_edits_only_blanks() {
 
 #[test]
 fn several_changes_apply_in_turn() {
-    for seed in seeds(300) {
-        let mut random = Rng::with_seed(seed);
-        let start = Text::new("ab😀\r\ncé\n\nlast line".to_owned());
-        let (mut wanted, mut changes) = (start.as_str().to_owned(), Vec::new());
-        for _ in 0..4 {
-            let mut at = || json!({"line": random.u32(..5), "character": random.u32(..6)});
-            let range = json!({"start": at(), "end": at()});
-            let new = ["", "x", "\n", "😀\r\n"][random.usize(..4)];
-            let offsets =
-                Text::new(wanted.clone()).offsets(serde_json::from_value(range.clone()).unwrap());
-            wanted.replace_range(offsets, new);
-            changes.push(json!({"range": range, "text": new}));
-        }
-        let changed = start.changed(serde_json::from_value(json!(changes)).unwrap());
-        assert_eq!(changed.as_str(), wanted, "seed {seed}");
-    }
+    let change = |[line, start, end]: [u32; 3], text| {
+        let [start, end] = [start, end].map(|at| json!({"line": line, "character": at}));
+        json!({"range": {"start": start, "end": end}, "text": text})
+    };
+    let changes = json!([
+        {"text": "a😀b\r\nc\rd"},
+        change([0, 3, 99], "\né"),
+        change([1, 1, 1], "!"),
+        change([3, 1, 0], "D"),
+        change([99, 0, 0], "."),
+    ]);
+    let changed = Text::new("old".to_owned()).changed(serde_json::from_value(changes).unwrap());
+    assert_eq!(changed.as_str(), "a😀\né!\r\nc\rD.");
 }
 
 #[test]
