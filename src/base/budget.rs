@@ -60,7 +60,7 @@ budgets! {
     /// Bytes that `canonicalize` may read and make, besides 16 times `max-fold-bytes`. Then it
     /// folds no more.
     pub(crate) FOLDING = 256 << 20, 0;
-    /// Sweeps of `canonicalize`. Then it stops.
+    /// Sweeps of `canonicalize`, `simplify` or `rewrite`. Then it stops.
     pub(crate) SWEEPS = 8, 0;
     /// Pairs of cuts that `auto-shard` compares at a time. Then it compares a sample of the cheapest
     /// cuts, and looks closer around the best.

@@ -118,9 +118,12 @@ fn transform(
     if must_finish && keeps_stages && !is_finished(module, context.analyses) {
         finish_again(module, context.analyses)?.into_iter().for_each(|error| context.emit(error));
     }
-    let Some(staged) = staged
-        .filter(|_| matches!(context.report.relation, Relation::Same | Relation::MicroBatches(_)))
-    else {
+    let Some(staged) = staged.filter(|_| {
+        matches!(
+            context.report.relation,
+            Relation::Same | Relation::Rounds | Relation::MicroBatches(_)
+        )
+    }) else {
         return Ok(());
     };
     let mut fault = staged.unfinished(module, context.analyses);

@@ -57,6 +57,7 @@ pub const ALL: &[&Pass] = &[
     &loops::prune_loop_io::PASS,
     &repros::rename_values::PASS,
     &storage::schedule::PASS,
+    &cleanup::simplify::PASS,
     &cleanup::transpose_to_identity::PASS,
     &loops::unroll_loops::PASS,
     &storage::verify_alias::PASS,

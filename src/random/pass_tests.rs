@@ -158,7 +158,10 @@ fn check_pipeline(
             fail(format!("after {step}, {}", difference.message));
         }
         let keeps_stages = !step.is_in_sequence
-            && matches!(report.relation, Relation::Same | Relation::MayRemoveHazards);
+            && matches!(
+                report.relation,
+                Relation::Same | Relation::Rounds | Relation::MayRemoveHazards
+            );
         let verifiers = ["verify-alias", "verify-pipeline"];
         for verifier in &verifiers[..if keeps_stages && before.is_staged() { 2 } else { 1 }] {
             if let Err(error) = check(verifier, &mut module)

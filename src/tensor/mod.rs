@@ -7,6 +7,7 @@ mod literal;
 mod number;
 pub(crate) mod resample;
 mod strided;
+mod tolerance;
 mod ty;
 pub(crate) mod window;
 
@@ -17,5 +18,6 @@ pub(crate) use literal::{
 };
 pub use number::Number;
 pub(crate) use strided::Strided;
+pub(crate) use tolerance::Tolerance;
 pub use ty::Type;
 pub(crate) use ty::{Shape, broadcast_shapes};

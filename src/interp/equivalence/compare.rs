@@ -1,7 +1,7 @@
 //! Compares what two runs left for the host to see.
 //!
-//! Elements must have the same bits, except that any NaN equals any other. No pass reorders
-//! arithmetic, so there is no tolerance to hide a fault in.
+//! Elements must have the same bits, except that any NaN equals any other. Only a pass that
+//! declares that it rounds is given a tolerance.
 
 use std::rc::Rc;
 
@@ -11,7 +11,7 @@ use crate::base::{Diagnostic, count};
 use crate::interp::feed::Feed;
 use crate::interp::outputs::{Event, Outputs, Variable};
 use crate::ir::{Attr, Def, FuncId, Module, Tensor, Type, ValueId};
-use crate::tensor::write_element;
+use crate::tensor::{Tolerance, write_element};
 
 /// What two versions of a program differ in.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -72,6 +72,7 @@ pub(super) struct Comparison<'a> {
     pub module: &'a Module,
     pub entry: FuncId,
     pub feed: &'a Feed,
+    pub tolerance: Tolerance,
 }
 
 impl Comparison<'_> {
@@ -115,7 +116,7 @@ impl Comparison<'_> {
             return Err((Aspect::Interface, self.at_return(message)));
         }
         for (index, (old, new)) in before.results.iter().zip(&after.results).enumerate() {
-            compare_tensors(old, new).map_err(|how| {
+            compare_tensors(old, new, self.tolerance).map_err(|how| {
                 (Aspect::Result, self.at_return(format!("result {index} of `{symbol}` {how}")))
             })?;
         }
@@ -127,7 +128,7 @@ impl Comparison<'_> {
                 let initial = || self.initial(new.argument, replica, &each.ty);
                 each.written.clone().unwrap_or_else(initial)
             });
-            compare_tensors(&old_contents, &new_contents).map_err(|how| {
+            compare_tensors(&old_contents, &new_contents, self.tolerance).map_err(|how| {
                 let message = format!("the variable `%{}` {how}", module.name(new.argument));
                 (Aspect::Variable, Diagnostic::error(message).at(module.value_span(new.argument)))
             })?;
@@ -161,7 +162,7 @@ impl Comparison<'_> {
         }
         for (index, new) in after.iter().enumerate() {
             let outcome = match queues.get_mut(&queue_of(new, order)).and_then(Vec::pop) {
-                Some(old) => compare_events(old, new),
+                Some(old) => compare_events(old, new, self.tolerance),
                 None if before.len() == after.len() => Err("is one too many there".to_owned()),
                 None => break,
             };
@@ -180,26 +181,23 @@ impl Comparison<'_> {
     }
 }
 
-fn compare_events(old: &Event, new: &Event) -> Result<(), String> {
+fn compare_events(old: &Event, new: &Event, tolerance: Tolerance) -> Result<(), String> {
     if (&old.channel, old.is_on_stream, old.operands.len())
         != (&new.channel, new.is_on_stream, new.operands.len())
     {
         return Err(format!("takes the place of another, on {}", old.channel));
     }
-    old.operands.iter().zip(&new.operands).try_for_each(|(old, new)| compare_tensors(old, new))
+    old.operands
+        .iter()
+        .zip(&new.operands)
+        .try_for_each(|(old, new)| compare_tensors(old, new, tolerance))
 }
 
-fn compare_tensors(old: &Tensor, new: &Tensor) -> Result<(), String> {
+fn compare_tensors(old: &Tensor, new: &Tensor, tolerance: Tolerance) -> Result<(), String> {
     if old.ty() != new.ty() {
         return Err(format!("was {}, and is now {}", old.ty(), new.ty()));
-    } else if old == new {
-        return Ok(());
     }
-    let is_nan = |tensor: &Tensor, index| tensor.get::<f64>(index).is_nan();
-    let differs = |&index: &usize| {
-        old.bits(index) != new.bits(index) && !(is_nan(old, index) && is_nan(new, index))
-    };
-    let Some(index) = (0..old.len()).find(differs) else { return Ok(()) };
+    let Some(index) = tolerance.first_difference(old, new) else { return Ok(()) };
     let mut position = vec![0; old.shape().len()];
     let mut rest = index;
     for (coordinate, size) in position.iter_mut().zip(old.shape()).rev() {
@@ -210,5 +208,11 @@ fn compare_tensors(old: &Tensor, new: &Tensor) -> Result<(), String> {
         write_element(&mut text, tensor.elem(), tensor.bits(index));
         text
     });
-    Err(format!("differs at element {position:?}: it was {old}, and is now {new}"))
+    let beyond = match tolerance {
+        Tolerance::Exact => String::new(),
+        Tolerance::Within(fraction) => {
+            format!(", beyond the tolerance of {fraction:e} for rounding")
+        }
+    };
+    Err(format!("differs at element {position:?}: it was {old}, and is now {new}{beyond}"))
 }

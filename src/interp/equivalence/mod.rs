@@ -32,6 +32,7 @@ use self::trial::{Overlapped, Trial, now_fails};
 use super::run::{Interpreter, Limits, Order};
 use crate::base::{Diagnostic, Severity};
 use crate::ir::{FuncId, Module};
+use crate::tensor::Tolerance;
 
 /// How what a pass's output computes follows from what its input does.
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
@@ -40,6 +41,8 @@ pub enum Relation {
     /// The sequential runs are the same, and so are the overlapped runs if the input has stages.
     #[default]
     Same,
+    /// As `Same`, but floats may round differently, and are compared within a tolerance.
+    Rounds,
     /// As `Same`, but if the input has a hazard, its overlapped run may change. If that no longer
     /// finishes, it is for `verify-pipeline` to explain.
     MayRemoveHazards,
@@ -51,6 +54,16 @@ pub enum Relation {
     /// The entry that nothing calls holds some ops of one region of the input, which were moved and
     /// not copied. Given what they got there, they give what they did.
     Piece,
+}
+
+impl Relation {
+    fn tolerance(self, before: &Module) -> Tolerance {
+        let values = before.functions().flat_map(|function| before.values_of(function));
+        match self {
+            Self::Rounds => Tolerance::of_rounding(values.map(|value| before.ty(value).elem())),
+            _ => Tolerance::Exact,
+        }
+    }
 }
 
 /// What the entries of a program do on some inputs.
@@ -149,7 +162,7 @@ impl Baseline {
             _ => {}
         }
         let original = std::cell::LazyCell::new(|| Interpreter::new(before));
-        let mut followed = Vec::new();
+        let (mut followed, tolerance) = (Vec::new(), relation.tolerance(before));
         for trials in self.trials.chunk_by(|a, b| a.entry == b.entry) {
             let (name, so_far) = (&trials[0].entry, followed.len());
             let gone = || Diagnostic::error(format!("the entry `@{name}` is gone"));
@@ -157,11 +170,17 @@ impl Baseline {
             let entry = entry.ok_or_else(|| (Aspect::Interface, gone()))?;
             let relation = if after.holds_defaults(entry) { Relation::Same } else { relation };
             for trial in trials {
-                let comparison = Comparison { module: after, entry, feed: &trial.feed };
+                let comparison = Comparison { module: after, entry, feed: &trial.feed, tolerance };
                 let expected = match (relation, &trial.overlapped) {
-                    (Relation::Same | Relation::MayRemoveHazards | Relation::Piece, _)
+                    (
+                        Relation::Same
+                        | Relation::Rounds
+                        | Relation::MayRemoveHazards
+                        | Relation::Piece,
+                        _,
+                    )
                     | (Relation::OverlapMadeExplicit, Overlapped::NoStages) => {
-                        followed.push(trial.repeat(&interpreter, entry, limits, relation)?);
+                        followed.push(trial.repeat(&interpreter, &comparison, limits, relation)?);
                         continue;
                     }
                     (Relation::OverlapMadeExplicit, Overlapped::Failed(_)) => continue,
@@ -175,7 +194,7 @@ impl Baseline {
                         }
                     }
                 };
-                followed.push(trial.restart(&interpreter, entry, limits, expected)?);
+                followed.push(trial.restart(&interpreter, &comparison, limits, expected)?);
             }
             if followed.len() == so_far {
                 let message = format!(
@@ -213,7 +232,9 @@ impl Baseline {
         for trial in &self.trials {
             let kept = module.function_named(&trial.entry);
             if let Some(callee) = kept.filter(|&it| it != entry && !module.holds_defaults(it)) {
-                of_callees.push(trial.repeat(interpreter, callee, limits, Relation::Same)?);
+                let (module, tolerance) = (interpreter.module, Tolerance::Exact);
+                let comparison = Comparison { module, entry: callee, feed: &trial.feed, tolerance };
+                of_callees.push(trial.repeat(interpreter, &comparison, limits, Relation::Same)?);
             }
             let original =
                 whole.function_named(&trial.entry).expect("the trial is of this version");
@@ -231,7 +252,7 @@ impl Baseline {
                 || Diagnostic::error("the piece gives other values than its ops did").at(span);
             let expected: Vec<_> =
                 expected.collect::<Option<_>>().ok_or_else(|| (Aspect::Interface, other()))?;
-            Comparison { module, entry, feed: &trial.feed }.runs(
+            Comparison { module, entry, feed: &trial.feed, tolerance: Tolerance::Exact }.runs(
                 &expected,
                 &actual,
                 EventOrder::All,

@@ -67,7 +67,8 @@ impl Baseline {
             Overlapped::Failed(_) => None,
             Overlapped::Finished(overlapped) => {
                 let (entry, feed) = (module.function_named(&trial.entry)?, &trial.feed);
-                let comparison = Comparison { module, entry, feed };
+                let comparison =
+                    Comparison { module, entry, feed, tolerance: crate::tensor::Tolerance::Exact };
                 Some(
                     agree
                         && comparison

@@ -65,11 +65,11 @@ impl Trial {
     pub fn repeat(
         &self,
         interpreter: &Interpreter<'_>,
-        entry: FuncId,
+        comparison: &Comparison<'_>,
         limits: Limits,
         relation: Relation,
     ) -> Result<Self, Difference> {
-        let comparison = Comparison { module: interpreter.module, entry, feed: &self.feed };
+        let entry = comparison.entry;
         let run_and_compare = |order, expected, events| {
             let outputs = self.run(interpreter, entry, limits, order).map_err(now_fails)?;
             comparison.runs(expected, &outputs, events).map(|()| outputs)
@@ -105,16 +105,16 @@ impl Trial {
     pub fn restart(
         &self,
         interpreter: &Interpreter<'_>,
-        entry: FuncId,
+        comparison: &Comparison<'_>,
         limits: Limits,
         (steps, expected, events): (u64, Vec<Observed>, EventOrder),
     ) -> Result<Self, Difference> {
         let trial = Self { steps, ..self.with(expected, Overlapped::NoStages) };
-        let sequential =
-            trial.run(interpreter, entry, limits, Order::Sequential).map_err(now_fails)?;
-        let comparison = Comparison { module: interpreter.module, entry, feed: &self.feed };
+        let sequential = trial
+            .run(interpreter, comparison.entry, limits, Order::Sequential)
+            .map_err(now_fails)?;
         comparison.runs(&trial.sequential, &sequential, events)?;
-        Ok(trial.with(sequential, trial.overlap(interpreter, entry, limits)))
+        Ok(trial.with(sequential, trial.overlap(interpreter, comparison.entry, limits)))
     }
 
     pub fn with(&self, sequential: Vec<Observed>, overlapped: Overlapped) -> Self {

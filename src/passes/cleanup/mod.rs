@@ -3,4 +3,7 @@
 pub(super) mod canonicalize;
 pub(super) mod cse;
 pub(super) mod dce;
+mod driver;
+pub(super) mod simplify;
+mod sweep;
 pub(super) mod transpose_to_identity;

@@ -2,20 +2,25 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{Outcome, Sweep};
 use crate::analysis::During;
+use crate::base::Budget;
 use crate::dialect::indexing::GATHER_AXIS;
 use crate::dialect::{Agreement, Inputs};
 use crate::ir::{
     Attrs, ConstantValue, Dense, Module, OpId, OpKind, Point, Storage, Tensor, Type, ValueId,
 };
+use crate::passes::cleanup::driver::Rewritten;
+use crate::passes::cleanup::sweep::Sweep;
 use crate::rewrite::NewOp;
 
 /// Arithmetic draws on the budget for bytes too, so that this bounds time as well as memory.
 const FLOPS_A_BYTE: usize = 4;
 
 /// The contents of a value that is a `dense` constant, or a capture of one.
-pub(super) fn known_contents(module: &Module, value: ValueId) -> Option<&Dense> {
+pub(in crate::passes::cleanup) fn known_contents(
+    module: &Module,
+    value: ValueId,
+) -> Option<&Dense> {
     match module.constant(module.producer(module.behind_captures(value))?)? {
         ConstantValue::Dense(dense) => Some(dense),
         ConstantValue::File { .. } => None,
@@ -57,58 +62,73 @@ fn read_rows(
     Ok(tensor)
 }
 
-impl Sweep<'_, '_, '_> {
-    pub(super) fn fold(&mut self, op: OpId) -> Option<Outcome> {
-        let operands = self.module.operands(op);
-        let is_known = operands.iter().all(|&value| known_contents(self.module, value).is_some());
-        if matches!(self.module.storage(op), Storage::InPlace(_))
-            || !is_known && rows_of_file(self.module, op).is_none()
-            || matches!(self.module.agreement(op), Agreement::Never)
+pub(in crate::passes::cleanup) struct Folder {
+    largest_fold: usize,
+    /// Bytes that may still be read and made.
+    folding: Budget,
+}
+
+impl Folder {
+    pub fn new(largest_fold: usize) -> Self {
+        Self { largest_fold, folding: Budget::FOLDING.plus(16 * largest_fold) }
+    }
+
+    pub fn fold(&mut self, sweep: &mut Sweep<'_, '_, '_>, op: OpId) -> Option<Rewritten> {
+        let operands = sweep.module.operands(op);
+        let is_known = operands.iter().all(|&value| known_contents(sweep.module, value).is_some());
+        if matches!(sweep.module.storage(op), Storage::InPlace(_))
+            || !is_known && rows_of_file(sweep.module, op).is_none()
+            || matches!(sweep.module.agreement(op), Agreement::Never)
         {
             return None;
         }
-        let results = self.module.results(op).to_vec();
+        let results = sweep.module.results(op).to_vec();
         if let Err(write) = results
             .iter()
-            .try_for_each(|&each| self.replacer.check(self.module, each, During::Always))
+            .try_for_each(|&each| sweep.replacer.check(sweep.module, each, During::Always))
         {
-            self.remark_on_write(write, op, "not folded");
+            sweep.remark_on_write(write, op, "not folded");
             return None;
         }
         let folded = self
-            .evaluate(op)
-            .map_err(|why| self.remark(|module| module.remark(op, format!("not folded: {why}"))))
+            .evaluate(sweep.module, op)
+            .map_err(|why| sweep.remark(|module| module.remark(op, format!("not folded: {why}"))))
             .ok()?;
         for (&result, contents) in results.iter().zip(&folded) {
             let is_count = contents.len() == 1 && contents.elem().is_integer();
-            if is_count && self.hides_trip_count(op, result, contents.get(0)) {
+            if is_count && sweep.hides_trip_count(op, result, contents.get(0)) {
                 return None;
             }
         }
         // The op itself becomes the first constant, which the analysis of writes then still knows.
-        let notes = self.module.attrs(op).filtered(Attrs::is_users);
+        let notes = sweep.module.attrs(op).filtered(Attrs::is_users);
         let mut constants = folded.into_iter().map(|contents| {
             let notes = notes.iter().map(|(name, value)| (name.to_owned(), value.clone()));
             notes.fold(NewOp::constant(Dense::new(contents)), |new, (name, value)| {
                 new.attr(name, value)
             })
         });
-        let (first, operands) = (constants.next()?, self.module.operands(op).to_vec());
+        let (first, operands) = (constants.next()?, sweep.module.operands(op).to_vec());
         for (constant, &result) in constants.zip(&results[1..]) {
-            let constant = self.module.insert(Point::Before(op), constant.like(op));
-            self.module.follow_like(constant, op);
-            self.module.inherit_name(self.module.result(constant), result);
-            self.module.replace_uses(result, self.module.result(constant));
+            let constant = sweep.module.insert(Point::Before(op), constant.like(op));
+            sweep.module.follow_like(constant, op);
+            sweep.module.inherit_name(sweep.module.result(constant), result);
+            sweep.module.replace_uses(result, sweep.module.result(constant));
         }
-        self.module.redefine(op, first);
-        self.erase_if_unused(&operands);
-        self.context.count("ops folded", 1);
-        Some(Outcome::Replaced(Vec::new()))
+        sweep.module.redefine(op, first);
+        sweep.erase_if_unused(&operands);
+        sweep.context.count("ops folded", 1);
+        Some(Rewritten(Vec::new()))
     }
 
     /// `values` are those that folding reads and makes.
-    fn pay_for(&mut self, values: &[ValueId], flops: usize) -> Result<(), &'static str> {
-        let sizes = values.iter().map(|&value| self.module.ty(value).byte_count());
+    fn pay_for(
+        &mut self,
+        module: &Module,
+        values: &[ValueId],
+        flops: usize,
+    ) -> Result<(), &'static str> {
+        let sizes = values.iter().map(|&value| module.ty(value).byte_count());
         if sizes.clone().any(|size| size > self.largest_fold) {
             return Err("a tensor is larger than `max-fold-bytes`");
         }
@@ -116,13 +136,12 @@ impl Sweep<'_, '_, '_> {
         self.folding.spend(cost).map_err(|_| "the budget for folding is spent")
     }
 
-    fn evaluate(&mut self, op: OpId) -> Result<SmallVec<[Tensor; 1]>, String> {
-        let values = [self.module.operands(op), self.module.results(op)].concat();
-        match rows_of_file(self.module, op) {
-            Some(_) => self.pay_for(&values[1..], 0)?,
-            None => self.pay_for(&values, self.module.cost(op).flops)?,
+    fn evaluate(&mut self, module: &Module, op: OpId) -> Result<SmallVec<[Tensor; 1]>, String> {
+        let values = [module.operands(op), module.results(op)].concat();
+        match rows_of_file(module, op) {
+            Some(_) => self.pay_for(module, &values[1..], 0)?,
+            None => self.pay_for(module, &values, module.cost(op).flops)?,
         }
-        let module: &Module = self.module;
         if let Some((table, indices)) = rows_of_file(module, op) {
             return Ok(smallvec![read_rows(module, table, indices, module.ty(module.result(op)))?]);
         }
