@@ -31,7 +31,8 @@ did.
 
 Constants and weights stay what they are, and so do the ops that compute only from them. Any other
 value that the piece needs becomes an argument, on the IPU that made it. A write that the piece
-sees is kept. If it overwrites one of two such arguments that share storage, that is an error.
+sees is kept, with the views that it goes through. If it would still overwrite one of two arguments
+that share storage, that is an error.
 
 The values may be in the body of a loop, a branch or a private function, but all in the same one.
 The piece is then one pass through that body, and its function becomes the entry. Functions that

@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::request::{Request, is_in_stage};
 use crate::analysis::{During, Effects, Placements, Writes};
 use crate::base::{Diagnostic, Severity};
-use crate::ir::{Module, OpId, OpKind, ValueId};
+use crate::ir::{Module, OpId, OpKind, Storage, ValueId};
 use crate::onnx;
 use crate::passes::Context;
 
@@ -159,12 +159,25 @@ impl Selector<'_> {
         let start = is_core.iter().position(|&is_core| is_core).unwrap_or(0);
         for (position, &op) in self.ops.iter().enumerate().rev() {
             for value in if is_kept[position] { self.module.inputs(op) } else { Vec::new() } {
-                let maker = self.maker(value).filter(|&at| is_core[at] || is_fixed[at]);
+                let is_wanted =
+                    |&at: &usize| is_core[at] || is_fixed[at] || self.passes_writes(at, start);
+                let maker = self.maker(value).filter(is_wanted);
                 let writers = self.writers(value, op).filter(|&at| at >= start);
                 maker.into_iter().chain(writers).for_each(|at| is_kept[at] = true);
             }
         }
         is_kept
+    }
+
+    /// Whether an op is a view that writes may go through, and sees none from before `start`. As an
+    /// argument it would lose its tie to its base.
+    fn passes_writes(&self, position: usize, start: usize) -> bool {
+        let (module, op) = (self.module, self.ops[position]);
+        let is_written = |value, during| self.writes.check(module, value, during).is_err();
+        let misses_write = |&base: &ValueId| is_written(base, During::Between(op, self.ops[start]));
+        module.storage(op) == Storage::View
+            && is_written(module.result(op), During::Always)
+            && (position >= start || !module.operands(op).iter().any(misses_write))
     }
 
     fn piece(&self, is_kept: &[bool], is_core: &[bool]) -> Piece {
