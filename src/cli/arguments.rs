@@ -16,7 +16,8 @@ pub(super) fn with_flags<Flags: Parser>(
     known: &[&'static Pass],
     tool: impl FnOnce(&Flags) -> ExitCode,
 ) -> ExitCode {
-    let describe = || Flags::command().arg(completions::flag()).args_override_self(true);
+    let describe =
+        || Flags::command().arg(completions::flag().help_heading(None)).args_override_self(true);
     let terminal = || Terminal::new(ColorChoice::Auto);
     let mut command = describe();
     command.build();
