@@ -227,3 +227,30 @@ pub fn pipelined_loop(out: &mut dyn Write, ops: usize, stages: usize) -> Result<
     }
     writeln!(out, "  yield scan(%v{steps})\n  }}\n  return %rows\n}}")
 }
+
+/// A perceptron's forward and backward pass in a loop that accumulates, and then its update.
+pub fn training_step(out: &mut dyn Write, ops: usize) -> Result<()> {
+    let layers = ops / 11;
+    let list =
+        |each: &dyn Fn(usize) -> String| (0..layers).map(each).collect::<Vec<_>>().join(", ");
+    writeln!(out, "func @main({}) {{", list(&|n| format!("%w{n}: {SQUARE} {{variable}}")))?;
+    writeln!(out, "  %zero = constant dense<0.0> : {SQUARE}")?;
+    let (sums, starts) = (list(&|n| format!("%g{n}")), list(&|n| format!("%sum{n} = %zero")));
+    writeln!(out, "  {sums} = loop %i to 8 carry({starts}) {{")?;
+    writeln!(out, "  %a0 = host_load() {{stream = \"x\"}} : {SQUARE}")?;
+    for n in 0..layers {
+        writeln!(out, "  %z{n} = matmul(%a{n}, %w{n})\n  %a{} = exp(%z{n})", n + 1)?;
+    }
+    writeln!(out, "  %d{layers} = neg(%a{layers})")?;
+    for n in (0..layers).rev() {
+        writeln!(out, "  %dz{n} = mul(%d{0}, %a{0})\n  %at{n} = transpose(%a{n})", n + 1)?;
+        writeln!(out, "  %dw{n} = matmul(%at{n}, %dz{n})\n  %next{n} = add(%sum{n}, %dw{n})")?;
+        writeln!(out, "  %wt{n} = transpose(%w{n})\n  %d{n} = matmul(%dz{n}, %wt{n})")?;
+    }
+    writeln!(out, "  yield {}\n  }}", list(&|n| format!("%next{n}")))?;
+    for n in 0..layers {
+        writeln!(out, "  %mean{n} = scale(%g{n}) {{factor = 0.125}}\n  %step{n} = tanh(%mean{n})")?;
+        writeln!(out, "  %new{n} = sub(%w{n}, %step{n}) {{inplace = 0}}")?;
+    }
+    writeln!(out, "  return\n}}")
+}

@@ -5,11 +5,22 @@ use crate::measure::{Bench, GRAPH_OPT, print_header};
 use crate::programs::{self, Dialect, Shape};
 
 const MILLION: usize = 1_000_000;
+const AUTO_SHARD: &str = "auto-shard{ipus=8}";
 
-/// `inplace` and `outline` on the programs that are hardest for them, against no pass at all.
+/// Whether `PASSES` names a pass, or is not set.
+fn is_wanted(pass: &&str) -> bool {
+    let name = pass.split('{').next();
+    std::env::var("PASSES").map_or(true, |only| only.split(',').any(|wanted| Some(wanted) == name))
+}
+
+/// The passes that search, on the programs that are hardest for them, against no pass at all.
+/// `PASSES` chooses among them.
 pub fn costly_passes(bench: &Bench) -> Outcome {
     let random_ops: programs::Generate = |out, ops| programs::mixed(out, Dialect::Graph, ops);
-    let cases: [(&str, &str, programs::Generate); 7] = [
+    let cases: [(&str, &str, programs::Generate); 13] = [
+        (AUTO_SHARD, "Repeated layers", programs::layers),
+        (AUTO_SHARD, "Random ops", random_ops),
+        (AUTO_SHARD, "A training step", programs::training_step),
         ("inplace", "A long chain", programs::one_op),
         ("inplace", "A wide fan from one value", programs::plain_fan),
         ("inplace", "Many slices of one buffer", programs::slices),
@@ -17,9 +28,12 @@ pub fn costly_passes(bench: &Bench) -> Outcome {
         ("outline", "Repeated layers", programs::layers),
         ("outline", "One op repeated", programs::one_op),
         ("outline", "Random ops", random_ops),
+        ("schedule", "Repeated layers", programs::layers),
+        ("schedule", "Random ops", random_ops),
+        ("schedule", "A training step", programs::training_step),
     ];
     print_header(&["Pass", "A million ops", "With the pass", "Parse and print", "Time"]);
-    for (pass, what, generate) in cases {
+    for (pass, what, generate) in cases.into_iter().filter(|(pass, ..)| is_wanted(pass)) {
         bench.write("in.gir", |out| generate(out, MILLION))?;
         let [with, without] =
             bench.compare(5, [&[GRAPH_OPT, "in.gir", "-p", pass], &[GRAPH_OPT, "in.gir"]])?;
@@ -47,10 +61,6 @@ fn preparation(pass: &str) -> Option<&'static str> {
 /// Each cell is the time for a million ops, then how many times the time and the memory for
 /// 100,000.
 pub fn every_pass(bench: &Bench) -> Outcome {
-    let only = std::env::var("PASSES").ok();
-    let is_wanted = |name: &&str| {
-        only.as_ref().is_none_or(|only| only.split(',').any(|wanted| wanted == *name))
-    };
     let sizes = [("small", MILLION / 10), ("large", MILLION)];
     for (shape, (size, ops), is_placed) in Shape::ALL
         .into_iter()
@@ -68,7 +78,7 @@ pub fn every_pass(bench: &Bench) -> Outcome {
     {
         let pass = match name {
             "none" => "",
-            "auto-shard" => "auto-shard{ipus=8}",
+            "auto-shard" => AUTO_SHARD,
             "extract" => "extract{from=x}",
             "micro-batch" => "micro-batch{count=8}",
             _ => name,
@@ -106,7 +116,10 @@ pub fn pipelined_loops(bench: &Bench) -> Outcome {
         bench.run(&[GRAPH_OPT, "in.gir", "-p", "pipeline", "-o", &file(stages, ops)])?;
     }
     print_header(&["Pass", "7 stages", "1,000 stages"]);
-    for pass in ["verify-pipeline", "canonicalize", "overlap-stages"] {
+    for pass in ["verify-pipeline", "canonicalize", "schedule", "print-stages", "overlap-stages"]
+        .into_iter()
+        .filter(is_wanted)
+    {
         let cell =
             |stages| growth(bench, pass, [&file(stages, MILLION / 10), &file(stages, MILLION)]);
         println!("| `{pass}` | {} | {} |", cell(STAGES[0])?, cell(STAGES[1])?);

@@ -64,8 +64,9 @@ budgets! {
     pub(crate) SWEEPS = 8, 0;
     /// Pairs of cuts that `auto-shard` compares at a time. Then it compares a sample of the cheapest
     /// cuts, and looks closer around the best.
-    pub(crate) CUTS = 1 << 23, 8;
-    /// Ops up to which `auto-shard` tries `pipeline` on a split that has memory to spare.
+    pub(crate) CUTS = 1 << 21, 0;
+    /// Ops up to which `auto-shard` checks a split by running `pipeline` on it. Then it goes by its
+    /// estimates, unless they come near a `memory` that was given.
     pub(crate) REVIEW = 1 << 16, 0;
     /// Steps of `schedule`'s search for the least peak of up to 64 ops. Then it keeps the best order
     /// that it has.

@@ -40,7 +40,10 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
         module.set_placement(op, Placement { stage: Some(stage), ..module.placement(op) });
     }
     context.count("ops given a stage", stages.len());
-    if !stages.is_empty() && !is_sound(module, context) {
+    if !stages.is_empty() {
+        if is_sound(module, context) {
+            return Ok(());
+        }
         let is_new = |&function: &FuncId| !is_staged[function] && !module.is_private(function);
         let entries: Vec<FuncId> = module.functions().filter(is_new).collect();
         let aliases = module.has_writes().then(|| context.analysis::<AliasAnalysis>(module));
@@ -54,7 +57,7 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
             let Some(numbers) = number(style)? else { break };
             renumber(module, &placements, stages.iter().map(|&(op, _)| op), &numbers);
             if is_sound(module, context) {
-                break;
+                return Ok(());
             }
         }
     }

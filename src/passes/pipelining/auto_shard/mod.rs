@@ -95,7 +95,7 @@ fn place(
         }
         let trace = Trace::of(module, &mut program, function, review.depth)?;
         if trace.items.iter().any(|item| item.is_unplaced) {
-            let pairs = Budget::CUTS.for_ops(ops).left() / ops * trace.items.len();
+            let pairs = Budget::CUTS.left() * trace.items.len() / ops;
             let goal = Goal {
                 ipus,
                 target,

@@ -5,7 +5,7 @@ use std::ops::{AddAssign, Sub};
 use super::blocks::{Extent, Line, extend};
 use super::partition::Times;
 use super::room::{Holding, Room};
-use super::trace::Trace;
+use super::trace::{Datum, Trace};
 use crate::base::Target;
 use crate::graph::Graph;
 
@@ -51,8 +51,8 @@ fn blocks_touched(line: &Line<'_>) -> Vec<[Option<Extent>; 2]> {
 pub(super) fn room(line: &Line<'_>) -> Room {
     let (trace, mut holdings, mut held) = (line.trace, Vec::new(), Vec::new());
     let mut numbers = vec![None; trace.data.len()];
-    let kept = trace.data.iter().enumerate().filter(|(_, datum)| datum.is_kept);
-    let kept = kept.filter_map(|(index, datum)| Some((index, datum.start()?)));
+    let kept = trace.data.iter().enumerate();
+    let kept = kept.filter_map(|(index, datum)| Some((index, keeper(datum, &line.positions)?)));
     let waits = |datum: usize| trace.data[datum].start().is_some_and(|start| !line.is_back(start));
     let resident = trace.uses.iter().copied().filter(|&(datum, user)| {
         trace.data[datum].is_weight
@@ -77,6 +77,13 @@ pub(super) fn room(line: &Line<'_>) -> Room {
     Room { held: Graph::new(line.blocks(), &held), holdings, live }
 }
 
+/// The item whose IPU holds a datum throughout, if any does. An input that is used first, or a result
+/// that is made last, lives no longer than its uses say.
+fn keeper(datum: &Datum, positions: &[usize]) -> Option<usize> {
+    let edge = if datum.maker.is_some() { positions.len() - 1 } else { 0 };
+    datum.start().filter(|&item| datum.is_kept && (datum.is_in_loop || positions[item] != edge))
+}
+
 /// What is live at each position of an order, apart from what an IPU holds throughout.
 pub(super) fn live_bytes(trace: &Trace, positions: &[usize]) -> impl Iterator<Item = u128> + use<> {
     let (mut extents, mut cover) = (vec![None; trace.data.len()], Cover::new(positions.len()));
@@ -87,7 +94,11 @@ pub(super) fn live_bytes(trace: &Trace, positions: &[usize]) -> impl Iterator<It
         if let Some(extent) =
             extents[buffer].filter(|_| !(datum.is_weight || datum.is_everywhere || datum.is_shared))
         {
-            cover.add(extent.first + usize::from(datum.is_kept), extent.last, datum.bytes);
+            cover.add(
+                extent.first + usize::from(keeper(datum, positions).is_some()),
+                extent.last,
+                datum.bytes,
+            );
         }
     }
     cover.totals()

@@ -96,9 +96,16 @@ impl Review {
         let is_tight = estimates.iter().any(|estimate| !estimate.has_memory_to_spare);
         let is_plain =
             !returns && !self.was_placed && module.live_ops().all(|op| !module.kind(op).has_body());
-        if estimates.is_empty()
-            || !is_tight && (is_plain || !Budget::REVIEW.covers(module.op_id_count()))
-        {
+        let is_affordable = Budget::REVIEW.covers(module.op_id_count())
+            || is_tight && self.target.is_memory_given();
+        if estimates.is_empty() || is_plain && !is_tight || !is_affordable {
+            for estimate in estimates.iter().filter(|estimate| estimate.remedy.is_some()) {
+                context.emit(self.complaint(
+                    module,
+                    estimate,
+                    estimate.bytes.iter().copied().max().unwrap_or(0),
+                ));
+            }
             return Ok(true);
         }
         let (mut piped, mut complaints) = (Module::clone(module), Vec::new());
@@ -148,7 +155,7 @@ impl Review {
         let (uses, memory) =
             (Analyses::default().get::<Buffers>(piped).memory_use(piped), self.target.memory());
         let mut is_final = true;
-        for Estimate { entry, bytes, remedy, .. } in estimates {
+        for &estimate @ Estimate { entry, bytes, remedy, .. } in estimates {
             let peaks = uses[*entry].peaks.iter().map(|(&ipu, peak)| (peak.bytes(), ipu));
             let Some((peak, ipu)) = peaks.max().filter(|&(peak, _)| peak > memory) else {
                 continue;
@@ -160,20 +167,22 @@ impl Review {
                 (self.limits[*entry], is_final) =
                     (Some(expected.saturating_sub(peak - memory)), false);
             }
-            let (name, ipus) = (piped.symbol(*entry), count(bytes.len(), "IPU"));
-            let lack = format!(
-                "`{name}` does not fit on {ipus} of {memory} bytes, as the fullest needs {peak}; "
-            );
-            let vague = || Diagnostic::error("try more IPUs").at(piped.function_span(*entry));
-            let remedy = remedy.clone().unwrap_or_else(vague);
-            complaints.push(if self.target.is_memory_given() {
-                remedy.prefixed(&lack)
-            } else {
-                warning(&lack, remedy)
-            });
+            complaints.push(self.complaint(piped, estimate, peak));
         }
         self.refits += 1;
         is_final
+    }
+
+    /// Says that an entry needs `peak` bytes on one IPU, and what would help.
+    fn complaint(&self, module: &Module, estimate: &Estimate, peak: u128) -> Diagnostic {
+        let (name, ipus) = (module.symbol(estimate.entry), count(estimate.bytes.len(), "IPU"));
+        let memory = self.target.memory();
+        let lack = format!(
+            "`{name}` does not fit on {ipus} of {memory} bytes, as the fullest needs {peak}; "
+        );
+        let vague = || Diagnostic::error("try more IPUs").at(module.function_span(estimate.entry));
+        let remedy = estimate.remedy.clone().unwrap_or_else(vague);
+        if self.target.is_memory_given() { remedy.prefixed(&lack) } else { warning(&lack, remedy) }
     }
 }
 

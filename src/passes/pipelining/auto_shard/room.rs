@@ -54,7 +54,7 @@ impl Room {
             return Reaches::default();
         }
         let has_stashes = self.holdings.iter().any(|holding| holding.stashed > 0);
-        let tables = if has_stashes { (Budget::CUTS.left() / self.live.len()).max(1) } else { 1 };
+        let tables = if has_stashes { (Budget::CUTS.left() / self.live.len()).max(8) } else { 1 };
         let parts_per_table = parts.div_ceil(tables);
         let firsts = (0..parts).step_by(parts_per_table);
         Reaches {

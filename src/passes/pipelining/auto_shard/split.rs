@@ -167,7 +167,7 @@ fn better<'a>(
     }
 }
 
-/// To a thousandth, the least limit that `fits`. `too_low` does not.
+/// To a hundredth, the least limit that `fits`. `too_low` does not.
 fn least_memory(
     room: &Room,
     allowed: &[[usize; 2]],
@@ -179,7 +179,7 @@ fn least_memory(
     while !fits(enough) {
         enough *= 2;
     }
-    while enough - too_low > (enough / 1000).max(1) {
+    while enough - too_low > (enough / 100).max(1) {
         let limit = too_low.midpoint(enough);
         if fits(limit) { enough = limit } else { too_low = limit }
     }
