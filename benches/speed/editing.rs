@@ -1,6 +1,7 @@
 //! How soon a language server's diagnostics follow an edit.
 
-use std::io::BufReader;
+use std::io::{BufReader, Write};
+use std::ops::Range;
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 use std::time::Instant;
 
@@ -33,10 +34,10 @@ pub fn against_mlir_lsp_server(_: &Bench) -> Outcome {
         let mut times = [Vec::new(), Vec::new()];
         for _ in 0..ROUNDS {
             for (session, times) in sessions.iter_mut().zip(&mut times) {
-                let column =
-                    session.last_op.rfind(after).ok_or("the op has changed")? + after.len();
-                times.push(session.edit([column, column], typed, is_error)?);
-                session.edit([column, column + typed.len()], "", false)?;
+                let line = &session.lines[OPS];
+                let column = line.rfind(after).ok_or("the op has changed")? + after.len();
+                times.push(session.edit(column..column, typed, is_error)?);
+                session.edit(column..column + typed.len(), "", false)?;
             }
         }
         let [ours, theirs] = times.map(|mut times| {
@@ -54,8 +55,10 @@ struct Session {
     input: ChildStdin,
     output: BufReader<ChildStdout>,
     version: u32,
-    /// The text of the line that is edited, which is line `OPS` counted from 0.
-    last_op: String,
+    /// The last op is at the index `OPS`.
+    lines: Vec<String>,
+    /// Whether it takes only the change. mlir-lsp-server wants the whole text.
+    is_incremental: bool,
 }
 
 impl Session {
@@ -63,35 +66,46 @@ impl Session {
         let mut text = Vec::new();
         programs::mixed(&mut text, dialect, OPS)?;
         let text = String::from_utf8(text)?;
-        let last_op = text.lines().nth(OPS).ok_or("the program is too short")?.to_owned();
+        let lines = text.lines().map(str::to_owned).collect();
         let mut command = Command::new(program);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
         let mut process =
             command.spawn().map_err(|error| format!("cannot run {program}: {error}"))?;
         let (input, output) = process.stdin.take().zip(process.stdout.take()).ok_or("no pipes")?;
-        let mut session =
-            Self { process, input, output: BufReader::new(output), version: 0, last_op };
+        let (mut input, mut output) = (input, BufReader::new(output));
         let hello = Request::new(0.into(), "initialize".to_owned(), json!({"capabilities": {}}));
-        Message::from(hello).write(&mut session.input)?;
+        Message::from(hello).write(&mut input)?;
+        let Some(Message::Response(reply)) = Message::read(&mut output)? else {
+            return Err(format!("{program} did not start").into());
+        };
+        let reply = reply.response_result.map_err(|error| error.message)?;
+        let is_incremental = reply["capabilities"]["textDocumentSync"]["change"] == 2;
+        let mut session = Self { process, input, output, version: 0, lines, is_incremental };
         let item = json!({"uri": URI, "languageId": "mlir", "version": 0, "text": text});
         session.time("textDocument/didOpen", json!({"textDocument": item}), false)?;
         Ok(session)
     }
 
-    fn edit(&mut self, columns: [usize; 2], text: &str, is_error: bool) -> Outcome<f64> {
+    fn edit(&mut self, columns: Range<usize>, text: &str, is_error: bool) -> Outcome<f64> {
+        let [start, end] =
+            [columns.start, columns.end].map(|at| json!({"line": OPS, "character": at}));
+        self.lines[OPS].replace_range(columns, text);
         self.version += 1;
-        let [start, end] = columns.map(|column| json!({"line": OPS, "character": column}));
-        let params = json!({
-            "textDocument": {"uri": URI, "version": self.version},
-            "contentChanges": [{"range": {"start": start, "end": end}, "text": text}],
-        });
+        let change = match self.is_incremental {
+            true => json!({"range": {"start": start, "end": end}, "text": text}),
+            false => json!({"text": self.lines.join("\n")}),
+        };
+        let document = json!({"uri": URI, "version": self.version});
+        let params = json!({"textDocument": document, "contentChanges": [change]});
         self.time("textDocument/didChange", params, is_error)
     }
 
     /// The seconds from a notification to the diagnostics, which must be as expected.
     fn time(&mut self, method: &str, params: Value, is_error: bool) -> Outcome<f64> {
+        let mut message = Vec::new();
+        Message::from(Notification::new(method.to_owned(), params)).write(&mut message)?;
         let start = Instant::now();
-        Message::from(Notification::new(method.to_owned(), params)).write(&mut self.input)?;
+        self.input.write_all(&message)?;
         loop {
             let message = Message::read(&mut self.output)?.ok_or("the server has stopped")?;
             let Message::Notification(Notification { params, .. }) = message else { continue };

@@ -2,18 +2,18 @@
 
 use std::ops::Range;
 
-use super::SEPARATOR;
+use super::{SEPARATOR, keyword};
 use crate::base::{Diagnostic, Severity, Span};
 
 /// What lies between the separators. A line that is nearly one gets a warning.
 pub(crate) fn split_parts(text: &str, mut warn: impl FnMut(Diagnostic)) -> Vec<Range<usize>> {
-    let (mut parts, mut start, mut offset) = (Vec::new(), 0, 0);
-    for line in text.split_inclusive(['\n', '\r']) {
+    let (mut parts, mut start) = (Vec::new(), 0);
+    let mut lines = keyword::lines(text).peekable();
+    while let Some((offset, line)) = lines.next() {
         let content = line.trim();
         if content == SEPARATOR {
             parts.push(start..offset);
-            start = offset + line.len();
-            start += usize::from(line.ends_with('\r') && text[start..].starts_with('\n'));
+            start = lines.peek().map_or(text.len(), |&(next, _)| next);
         } else if is_near_miss(content) {
             let end = offset + line.trim_end().len();
             let warning = Diagnostic::new(Severity::Warning, "this line does not split the file")
@@ -21,7 +21,6 @@ pub(crate) fn split_parts(text: &str, mut warn: impl FnMut(Diagnostic)) -> Vec<R
                 .with_help(format!("a separator is `{SEPARATOR}`, alone on its line"));
             warn(warning);
         }
-        offset += line.len();
     }
     parts.push(start..text.len());
     parts

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use crate::analysis::{Analyses, Placements};
 use crate::base::{Diagnostic, Source, Span};
 use crate::ir::{FuncId, Module, OpKind, Placement, Type, ValueId};
-use crate::text::{Lexeme, Parse, SourceMap, Statement, StatementKind, op_named, parse_tolerantly};
+use crate::text::{LazyMap, Lexeme, Parse, Statement, StatementKind, op_named, parse_tolerantly};
 
 /// Each syntax error costs one more parse, and nobody reads this many.
 const ERROR_LIMIT: usize = 200;
@@ -17,7 +17,7 @@ pub(super) struct Part {
     pub range: Range<usize>,
     /// It may have errors, so ask for types with [`Part::type_of`].
     pub module: Module,
-    pub map: SourceMap,
+    pub map: LazyMap,
     /// Whether the parser got to its end.
     pub is_complete: bool,
     is_verified: bool,

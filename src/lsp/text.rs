@@ -66,7 +66,8 @@ impl Text {
     fn units_before(&self, offset: usize) -> usize {
         let surplus = self.surplus.get_or_init(|| {
             let mut total = 0;
-            let wide = self.as_str().char_indices().filter(|(_, each)| !each.is_ascii());
+            let text = if self.as_str().is_ascii() { "" } else { self.as_str() };
+            let wide = text.char_indices().filter(|(_, each)| !each.is_ascii());
             let entries = wide.map(|(at, each)| {
                 total += each.len_utf8() - each.len_utf16();
                 (at + each.len_utf8(), total)

@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use super::lexer::Tokens;
-use super::resources::tokens_inside;
 use super::token::{Token, line_length};
 
 /// A `//` comment, and how it is laid out.
@@ -19,26 +18,22 @@ pub(crate) struct Comment {
 
 /// The comments in a part of a text that starts a line, in order. The text need not parse.
 pub(crate) fn comments(text: &str, part: Range<usize>) -> Vec<Comment> {
-    let mut found = Vec::new();
-    let mut at = part.start;
+    let (mut found, mut at) = (Vec::new(), part.start);
+    let bytes = &text.as_bytes()[..part.end];
     // `//` starts a comment anywhere but in a string, even inside a `dense<...>`.
-    let strings = Tokens::new(text, part.clone())
-        .flat_map(|lexeme| {
-            let inside = (lexeme.token == Token::Resources).then(|| tokens_inside(text, lexeme));
-            inside.into_iter().flatten().chain([lexeme])
-        })
-        .filter(|lexeme| {
-            let is_resource = lexeme.text(text).starts_with("dense_resource<\"");
-            is_resource || matches!(lexeme.token, Token::String | Token::Symbol)
-        })
-        .map(|lexeme| lexeme.range());
-    for string in strings.chain(std::iter::once(part.end..part.end)) {
-        while let Some(distance) = text[at..string.start].find("//") {
-            let start = at + distance;
-            at = start + line_length(&text.as_bytes()[start..string.start]);
+    while let Some(distance) = memchr::memchr2(b'/', b'"', &bytes[at..]) {
+        let start = at + distance;
+        at = start + 1;
+        if bytes[start..].starts_with(b"//") {
+            at = start + line_length(&bytes[start..]);
             found.push(Comment::new(text, start..at, &part));
+        } else if bytes[start] == b'"'
+            && let Some(string) = Tokens::new(text, start..part.end).next()
+        {
+            // One that is never closed hides no comment.
+            let slashes = string.text(text).find("//").filter(|_| string.token == Token::Invalid);
+            at = slashes.map_or(string.range().end, |distance| start + distance);
         }
-        at = string.end;
     }
     found
 }

@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::sync::{Arc, mpsc};
 
+use lalrpop_util::ParseError;
+
 use super::build::{Builder, Built};
 use super::gir::FileParser;
 use super::lexer::Lexer;
@@ -37,7 +39,7 @@ impl<'s> Driver<'s> {
     pub fn run(&self) -> Attempt {
         match self.build() {
             Ok(built) => Attempt { built, syntax_errors: Vec::new(), stop: None },
-            Err(_) => self.build_with_repairs(),
+            Err(first) => self.build_with_repairs(first),
         }
     }
 
@@ -62,12 +64,18 @@ impl<'s> Driver<'s> {
     ///
     /// Recovery inside the parser would slow down every correct file. This way costs one parse an
     /// error, so a budget on the tokens read keeps it quick on huge files.
-    fn build_with_repairs(&self) -> Attempt {
+    fn build_with_repairs(&self, first: SyntaxError) -> Attempt {
         const TOKEN_BUDGET: usize = 60_000_000;
         let mut lexer = Lexer::new(self.source.text(), self.range.clone(), false);
         let lexemes = std::iter::from_fn(|| lexer.batch()).flatten().collect();
         let mut recovery = Recovery::new(self.source, lexemes, lexer.names, self.range.end);
         let (mut syntax_errors, mut tokens_read) = (Vec::new(), 0);
+        // The first error is already known, which saves an editor one parse of three.
+        if let ParseError::UnrecognizedToken { token: (_, found, _), .. } = &first
+            && let Ok(index) = recovery.lexemes().binary_search_by_key(&found.span, |it| it.span)
+        {
+            recovery.repair(first, index + 1, &mut syntax_errors);
+        }
         let (mut builder, stop) = loop {
             let mut builder = self.builder();
             let (mut chunks, mut handed_out) = (recovery.lexemes().chunks(4096), 0);

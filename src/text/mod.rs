@@ -34,7 +34,9 @@ pub(crate) use keep_comments::keep_comments;
 pub(crate) use lexer::Tokens;
 pub(crate) use literal::{parse_dense_literal, parse_type};
 pub(crate) use op_names::op_named;
-pub(crate) use parse::{DEFAULT_ERROR_LIMIT, Parse, map_syntax, parse_range, parse_tolerantly};
+pub(crate) use parse::{
+    DEFAULT_ERROR_LIMIT, LazyMap, Parse, map_syntax, parse_range, parse_tolerantly,
+};
 pub(crate) use print::{entries_text, in_memory, print, to_text};
 pub(crate) use print_generic::print_generic;
 pub(crate) use print_locations::ShownLocations;

@@ -1,5 +1,6 @@
 //! From text to a verified module, or to every independent mistake in it.
 
+use std::cell::LazyCell;
 use std::ops::Range;
 use std::str::FromStr;
 use std::sync::Arc;
@@ -35,11 +36,14 @@ impl FromStr for Module {
     }
 }
 
+/// Made when first used, so that errors need not wait for it.
+pub(crate) type LazyMap = LazyCell<SourceMap, Box<dyn FnOnce() -> SourceMap>>;
+
 /// All that could be made of a text, with its mistakes.
 pub(crate) struct Parse {
     /// With errors it is not verified: values may lack types, and regions their terminators.
     pub module: Module,
-    pub map: SourceMap,
+    pub map: LazyMap,
     pub errors: Vec<Diagnostic>,
     /// Whether the parser got to the end of the text.
     pub is_complete: bool,
@@ -67,7 +71,7 @@ pub(crate) fn parse_tolerantly(
 ) -> Parse {
     let driver = Driver { source, range, error_limit, keeps_marks: true };
     let mut attempt = driver.run();
-    let (map, is_complete) = (source_map(&driver, &mut attempt), attempt.stop.is_none());
+    let (map, is_complete) = (LazyCell::new(mapper(&driver, &mut attempt)), attempt.stop.is_none());
     let (module, errors) = verify(&driver, attempt);
     Parse { module, map, errors, is_complete }
 }
@@ -80,14 +84,15 @@ pub(crate) fn map_syntax(
     let driver = Driver { source, range, error_limit: DEFAULT_ERROR_LIMIT, keeps_marks: true };
     let mut attempt = driver.run();
     match attempt.syntax_errors.is_empty() {
-        true => Ok(source_map(&driver, &mut attempt)),
+        true => Ok(mapper(&driver, &mut attempt)()),
         false => Err(attempt.syntax_errors),
     }
 }
 
-fn source_map(driver: &Driver<'_>, attempt: &mut Attempt) -> SourceMap {
+fn mapper(driver: &Driver<'_>, attempt: &mut Attempt) -> Box<dyn FnOnce() -> SourceMap> {
     let marks: Marks = attempt.built.marks.take().unwrap_or_default();
-    marks.into_map(driver.source.text(), driver.range.clone())
+    let (source, range) = (driver.source.clone(), driver.range.clone());
+    Box::new(move || marks.into_map(source.text(), range))
 }
 
 /// Infers what types it can, and gives every error in source order.

@@ -13,7 +13,7 @@ use crate::ir::{Dense, Tensor, Type};
 const MARK: usize = "{-#".len();
 
 /// The tokens between the marks.
-pub(super) fn tokens_inside(text: &str, section: Lexeme) -> Tokens<'_> {
+fn tokens_inside(text: &str, section: Lexeme) -> Tokens<'_> {
     Tokens::new(text, section.range().start + MARK..section.range().end - MARK)
 }
 

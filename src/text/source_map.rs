@@ -305,7 +305,10 @@ mod tests {
     fn what_comes_before_the_parser_gives_up_is_kept() {
         let text = "func @f(%x: tensor<i1>) {
             %a = not(%x)
-            if %a { ? }
+            if %a {
+              ?
+              not(?)
+            }
         }";
         assert!(!parse(text, 0).is_complete);
         assert_eq!(uses(text, 0)[0], "%x 0 tensor<i1>");

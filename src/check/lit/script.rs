@@ -3,6 +3,9 @@
 //! As in lit, the first of these words on a line counts wherever it stands, and `END.` ends them.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use aho_corasick::{AhoCorasick, MatchKind};
 
 use super::checker::Checker;
 use super::condition::{Condition, Features};
@@ -131,14 +134,19 @@ impl Script {
     }
 }
 
+static FIRST_KEYWORD: LazyLock<AhoCorasick> = LazyLock::new(|| {
+    let searcher = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(KEYWORDS);
+    searcher.expect("there are few keywords")
+});
+
 fn joined_lines(text: &str) -> Result<Vec<Line>, Diagnostic> {
     let mut lines: Vec<Line> = Vec::new();
     // The lines that end in `\`. One of another kind may come before the rest, as in lit.
     let mut open: Vec<usize> = Vec::new();
     for (index, (offset, line)) in keyword::lines(text).enumerate() {
-        let found = KEYWORDS.iter().filter_map(|&word| Some((line.find(word)?, word))).min();
-        let Some((at, keyword)) = found else { continue };
-        let written = line[at + keyword.len()..].trim_end();
+        let Some(found) = FIRST_KEYWORD.find(line) else { continue };
+        let (keyword, written) =
+            (KEYWORDS[found.pattern().as_usize()], line[found.end()..].trim_end());
         match keyword {
             "END." if written.is_empty() => break,
             "END." => continue,
