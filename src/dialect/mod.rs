@@ -57,6 +57,7 @@ pub(crate) mod broadcasting;
 pub(crate) mod contracting;
 pub(crate) mod convolving;
 pub(crate) mod indexing;
+pub(crate) mod integer_products;
 pub(crate) mod normalizing;
 pub(crate) mod ordering;
 pub(crate) mod placed;
@@ -197,8 +198,9 @@ ops! {
     Quantize = quantizing::QUANTIZE,
     Dequantize = quantizing::DEQUANTIZE,
     DynamicQuantize = quantizing::DYNAMIC_QUANTIZE,
-    IntegerMatmul = quantizing::INTEGER_MATMUL,
-    IntegerConv = quantizing::INTEGER_CONV,
+    IntegerMatmul = integer_products::INTEGER_MATMUL,
+    IntegerConv = integer_products::INTEGER_CONV,
+    QuantizedConv = integer_products::QUANTIZED_CONV,
 
     Reshape = rearranging::RESHAPE,
     Transpose = rearranging::TRANSPOSE,

@@ -62,22 +62,16 @@ pub(super) fn export_conversion(out: &mut Emitter, op: &Op<'_>) -> Emitted {
             attributes.push(Attribute::int(name, value));
         }
     }
-    let inputs = if op.get(AXIS).is_some() { op.inputs.len() } else { 1 };
-    Ok(with_flat_parameters(out, op, inputs, attributes))
+    let inputs = flat_parameters(out, op, if op.get(AXIS).is_some() { op.inputs.len() } else { 1 });
+    Ok(result_of(out, op, &inputs, attributes))
 }
 
 pub(super) fn export_dynamic(out: &mut Emitter, op: &Op<'_>) -> Result<Vec<Wire>, String> {
     Ok(out.node_giving([U8, F32, U8], op.op_type, op.inputs, []).into())
 }
 
-/// The node of `op`, in which each input from `first_parameter` on is a scalar or a vector if it can
-/// be.
-fn with_flat_parameters(
-    out: &mut Emitter,
-    op: &Op<'_>,
-    first_parameter: usize,
-    attributes: Vec<Attribute>,
-) -> Wire {
+/// The inputs of `op`, with each from `first_parameter` on as a scalar or a vector if it can be one.
+fn flat_parameters(out: &mut Emitter, op: &Op<'_>, first_parameter: usize) -> Vec<Wire> {
     let mut inputs: Vec<Wire> = op.inputs.iter().copied().cloned().collect();
     for (input, ty) in inputs.iter_mut().zip(op.types).skip(first_parameter) {
         *input = match ty.element_count() {
@@ -86,7 +80,17 @@ fn with_flat_parameters(
             _ => continue,
         };
     }
-    let inputs: Vec<&Wire> = inputs.iter().collect();
+    inputs
+}
+
+/// Appends the node of `op`, whose result has an element type of its own.
+fn result_of<'w>(
+    out: &mut Emitter,
+    op: &Op<'_>,
+    inputs: impl IntoIterator<Item = &'w Wire>,
+    attributes: Vec<Attribute>,
+) -> Wire {
+    let inputs: Vec<&Wire> = inputs.into_iter().collect();
     let [result] = out.node_giving([op.result.elem()], op.op_type, &inputs, attributes);
     result
 }
@@ -115,7 +119,8 @@ pub(super) fn export_matmul(out: &mut Emitter, op: &Op<'_>) -> Emitted {
     if op.types[0].element_count() == 0 {
         return Ok(out.filled(op.result, 0));
     }
-    Ok(with_flat_parameters(out, op, 2, Vec::new()))
+    let inputs = flat_parameters(out, op, 2);
+    Ok(result_of(out, op, &inputs, Vec::new()))
 }
 
 pub(super) fn import_conv(node: Composer<'_>) -> Outcome<Term<'_>> {
@@ -124,45 +129,32 @@ pub(super) fn import_conv(node: Composer<'_>) -> Outcome<Term<'_>> {
 }
 
 pub(super) fn export_conv(out: &mut Emitter, op: &Op<'_>) -> Emitted {
-    Ok(with_flat_parameters(out, op, 2, conv_attributes(op)))
+    let inputs = flat_parameters(out, op, 2);
+    Ok(result_of(out, op, &inputs, conv_attributes(op)))
 }
 
-/// Quantises sums whose own scale is `scale` as inputs 6 and 7 say, in ONNX Runtime's order.
-fn requantized<'c>(node: Composer<'c>, sums: Term<'c>, scale: Term<'c>) -> Term<'c> {
-    let scaled = sums.cast(F32) * (scale / node.operand(6).cast(F32).reshape(&[]));
-    node.op(OpKind::Quantize, &[scaled, scaled.like(1.0), node.operand(7).reshape(&[])], [])
-}
-
-pub(super) fn import_requantized_matmul(node: Composer<'_>) -> Outcome<Term<'_>> {
-    let [a, a_scale, a_zero, b, b_scale, b_zero] = node.operands();
+/// The steps are in ONNX Runtime's order, which decides how they round.
+pub(super) fn import_quantized_matmul(node: Composer<'_>) -> Outcome<Term<'_>> {
+    let [a, a_scale, a_zero, b, b_scale, b_zero, scale, zero] = node.operands();
     let sums = node.op(OpKind::IntegerMatmul, &[a, b, for_rows(a_zero), b_zero], []);
-    let scale = for_rows(a_scale).cast(F32) * b_scale.cast(F32);
-    Ok(requantized(node, sums, scale).reshape(&sums.shape()))
+    let factor = for_rows(a_scale).cast(F32) * b_scale.cast(F32) / scale.cast(F32).reshape(&[]);
+    let scaled = (sums.cast(F32) * factor).reshape(&sums.shape());
+    Ok(node.op(OpKind::Quantize, &[scaled, scaled.like(1.0), zero.reshape(&[])], []))
 }
 
-/// ONNX Runtime's `ConvInteger` takes one zero point for all filters. Where they may differ, the
-/// node is kept.
-fn shared_zero_point<'c>(node: Composer<'c>, zero: Term<'c>) -> Outcome<Term<'c>> {
-    if zero.ty().element_count() == 1 {
-        return Ok(zero);
-    }
-    let input = node.input(5)?;
-    let shared = node.with(|build| {
-        let mut zeros = build.known(input)?.numbers::<f64>();
-        zeros.next().filter(|&first| zeros.all(|other| other == first))
-    });
-    if shared.is_none() {
-        node.keep();
-    }
-    Ok(shared.map_or(zero, |shared| zero.like(shared)))
-}
-
-pub(super) fn import_requantized_conv(node: Composer<'_>) -> Outcome<Term<'_>> {
-    let [x, x_scale, x_zero, w, w_scale, w_zero] = node.operands();
+pub(super) fn import_quantized_conv(node: Composer<'_>) -> Outcome<Term<'_>> {
+    let [x, x_scale, x_zero, w, w_scale, w_zero, scale, zero] = node.operands();
     let attrs = node.with(|build| conv_attrs(build, &node, 3))?;
-    let for_filters = |vector| Term::along(vector, 1, x.rank());
-    let sums =
-        node.op(OpKind::IntegerConv, &[x, w, x_zero, shared_zero_point(node, w_zero)?], attrs);
-    let sums = sums.plus(node.optional_operand(8).map(for_filters));
-    Ok(requantized(node, sums, x_scale * for_filters(w_scale)))
+    let mut operands = vec![x, w, x_zero, w_zero, x_scale, w_scale, scale, zero];
+    operands.extend(node.optional_operand(8));
+    Ok(node.op(OpKind::QuantizedConv, &operands, attrs))
+}
+
+pub(super) fn export_quantized_conv(out: &mut Emitter, op: &Op<'_>) -> Emitted {
+    if op.result.elem().size() > 1 {
+        return Err(format!("it has no {} that gives {}", op.op_type, op.result.elem()));
+    }
+    let ours = flat_parameters(out, op, 2);
+    let inputs = [0, 4, 2, 1, 5, 3, 6, 7, 8].into_iter().filter_map(|index| ours.get(index));
+    Ok(result_of(out, op, inputs, conv_attributes(op)))
 }

@@ -200,8 +200,11 @@ static TABLE: &[Entry] = &[
         .composes(quantizing::import_conv)
         .exports(OpKind::IntegerConv, quantizing::export_conv)
         .since(10),
-    op("QLinearMatMul").composes(quantizing::import_requantized_matmul),
-    op("QLinearConv").composes(quantizing::import_requantized_conv),
+    op("QLinearMatMul").composes(quantizing::import_quantized_matmul),
+    op("QLinearConv")
+        .composes(quantizing::import_quantized_conv)
+        .exports(OpKind::QuantizedConv, quantizing::export_quantized_conv)
+        .since(10),
     // Moving elements
     op("Reshape")
         .imports(rearranging::import_reshape)
