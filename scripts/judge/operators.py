@@ -24,8 +24,8 @@ from judge.tools import (
 )
 
 # Raise these when more pass, and keep docs/onnx.md in step.
-LEAST_PASSED = 910
-LEAST_EXPORTED = 803
+LEAST_PASSED = 1868
+LEAST_EXPORTED = 1516
 
 # The inputs that decide the shape of a result, or which op a node is.
 SHAPE_LIKE = {
@@ -75,18 +75,24 @@ BFLOAT16_RTOL = 2.0**-6
 
 OPAQUE = "cannot run the opaque op"
 
-# By a part of our message. A refusal for any other reason is a failure.
+DATA_DEPENDENT = "a shape that depends on data"
+
+# By a part of our message, or else by an op of the model. Any other refusal is a failure.
 REASONS = {
     "unsupported element type": "an element type that we lack",
     "is not a tensor": "a sequence or an optional",
-    "we have no such op": "an op that we lack",
-    OPAQUE: "an op that we lack",
-    "of the domain": "an op that we lack",
     "is too old": "an opset before 9",
-    "is not a constant": "a shape that depends on data",
-    "are not constants": "a shape that depends on data",
-    "types are static": "a shape that depends on data",
+    "of the domain": "an op of another domain",
 }
+OPS_BY_REASON = {
+    "a sequence or an optional": "OptionalGetElement OptionalHasElement",
+    "random numbers": "Bernoulli RandomUniformLike Dropout",
+    DATA_DEPENDENT: "NonMaxSuppression NonZero Unique ImageDecoder",
+    "an op that we lack": "BitCast DeformConv DequantizePacked Det MaxUnpool MelWeightMatrix "
+    "RoiAlign TfIdfVectorizer",
+    "a form of an op that we lack": "AveragePool BatchNormalization DFT MaxPool",
+}
+NOT_STATIC = ("is not a constant", "are not constants", "types are static", OPAQUE)
 
 
 def judge(tools: Tools, report: Report) -> None:
@@ -124,13 +130,12 @@ def judge_case(tools: Tools, case: TestCase, report: Report) -> list[str]:
     except Refused as refusal:
         if report.verbose:
             print(f"     {case.name}: {str(refusal).splitlines()[0]}")
-        reasons = [reason for part, reason in REASONS.items() if part in str(refusal)]
-        if not reasons:
+        if (reason := reason_for(case.model, str(refusal))) is None:
             raise
         if OPAQUE in str(refusal):
             expect_result_types(tools, path, wanted)
             expect_faithful(tools, path, [] if is_random(case) else [feed])
-        return [f"refused for {reasons[0]}"]
+        return [f"refused for {reason}"]
 
     expect_wanted(results, wanted, case)
     expect_faithful(tools, path, [feed], tolerance=case.rtol)
@@ -143,6 +148,18 @@ def judge_case(tools: Tools, case: TestCase, report: Report) -> list[str]:
         return ["passed"]
     expect_wanted(run_onnxruntime(exported, feed), wanted, case)
     return ["passed", "passed in onnxruntime after export"]
+
+
+def reason_for(model: onnx.ModelProto, message: str) -> str | None:
+    ops = {node.op_type for node in model.graph.node}
+    reasons = [reason for part, reason in REASONS.items() if part in message]
+    if any(node.domain for node in model.graph.node):
+        reasons.append(REASONS["of the domain"])
+    reasons += [reason for reason, names in OPS_BY_REASON.items() if ops & set(names.split())]
+    # A function body computes shapes from inputs that its op takes as constants.
+    if len(ops) > 1 and any(part in message for part in NOT_STATIC):
+        reasons.append(DATA_DEPENDENT)
+    return reasons[0] if reasons else None
 
 
 def is_random(case: TestCase) -> bool:

@@ -136,7 +136,9 @@ fn zip(
     on_integers: fn(i128, i128) -> i128,
 ) {
     let pair = (op.operands[0], op.operands[1]);
-    if pair.0.elem().is_float() {
+    if out.elem() == ElemType::F32 {
+        kernels::zip_f32(out, pair, on_floats);
+    } else if pair.0.elem().is_float() {
         kernels::zip(out, pair, on_floats);
     } else {
         kernels::zip(out, pair, on_integers);

@@ -50,7 +50,7 @@ pub(super) const RESIZE: OpDef = OpDef::pure(
 .infer(infer_resize)
 .evaluate(|op, out| {
     let (x, filler) = (op.operands[0], op.get(VALUE));
-    let axes: Vec<_> = (0..x.ty().rank()).map(|axis| taps(op, axis, out.shape()[axis])).collect();
+    let axes: Vec<_> = (0..x.ty().rank()).map(|axis| taps(op, axis, out.shape())).collect();
     match op.get(MODE) {
         "nearest" => resample::pick(out, x, &axes, filler),
         _ => resample::interpolate(out, x, &axes, f64::decode(x.elem(), filler)),
@@ -112,10 +112,12 @@ fn infer_resize(op: &Signature<'_>) -> Result<Type, OpError> {
 }
 
 /// What each entry of the result reads along one axis.
-fn taps(op: &Inputs<'_>, axis: usize, length: usize) -> Vec<Taps> {
+fn taps(op: &Inputs<'_>, axis: usize, result: &[usize]) -> Vec<Taps> {
     let (shape, coordinates) = (op.operands[0].shape(), op.get(COORDINATES));
-    let (size, rounding) = (shape[axis], op.get(ROUNDING));
-    let scale = op.get(SCALES).map_or(size_ratio(size, length), |scales| scales[axis]);
+    let (size, length, rounding) = (shape[axis], result[axis], op.get(ROUNDING));
+    // ONNX Runtime copies a tensor whose shape stays, whatever the scales.
+    let scales = op.get(SCALES).filter(|_| shape != result);
+    let scale = scales.map_or(size_ratio(size, length), |scales| scales[axis]);
     let crop = op.get(ROI).map(|roi| (roi[axis], roi[shape.len() + axis]));
     if scale == 1.0 && crop.is_none_or(|crop| crop == (0.0, 1.0)) {
         return (0..length).map(resample::copy_of).collect();

@@ -41,7 +41,7 @@ const fn scatter(name: &'static str, attrs: &'static [AttrSpec], summary: &'stat
     OpDef::pure(name, &["data", "indices", "updates"], summary)
         .attrs(attrs)
         .in_place()
-        .cost(|op| Cost::per_element(op.operands[2], 1).heavy())
+        .cost(|op| Cost::per_element(op.operands[2], 1))
 }
 
 pub(super) const SCATTER_ELEMENTS: OpDef = scatter(

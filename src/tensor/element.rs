@@ -80,6 +80,7 @@ impl ElemType {
     }
 
     /// The values of an integer type, or of `i1`.
+    #[inline]
     pub(crate) fn range(self) -> RangeInclusive<i128> {
         let bits = if self == I1 { 1 } else { 8 * self.size() };
         if self.is_signed_integer() {

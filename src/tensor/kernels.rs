@@ -26,6 +26,22 @@ pub(crate) fn zip<A: Number, R: Number>(
     out.fill(offsets.map(|(a, b)| f(left.get(a), right.get(b))));
 }
 
+/// As [`zip`], for the common case in which all three tensors are `f32`. It goes row by row.
+pub(crate) fn zip_f32(out: &mut Tensor, pair: (&Tensor, &Tensor), f: impl Fn(f64, f64) -> f64) {
+    let Some(last) = out.ty().rank().checked_sub(1) else { return zip(out, pair, f) };
+    let width = out.shape()[last];
+    let [(left, left_step), (right, right_step)] = <[_; 2]>::from(pair).map(|x| {
+        let starts = broadcast_offsets(x, out.shape()).sliced(last, 0, 1, 1);
+        let step = usize::from(x.shape().last() == Some(&width));
+        (starts.map(|start| &x.as_slice::<f32>()[start..]), step)
+    });
+    for (row, (a, b)) in out.as_slice_mut::<f32>().chunks_mut(width).zip(left.zip(right)) {
+        for (at, to) in row.iter_mut().enumerate() {
+            *to = f(a[at * left_step].into(), b[at * right_step].into()) as f32;
+        }
+    }
+}
+
 /// Converts to the result's element type, rounding once.
 pub(crate) fn convert(out: &mut Tensor, input: &Tensor) {
     if out.elem() == input.elem() {

@@ -23,7 +23,9 @@ impl Number for f64 {
             ElemType::F16 => f16::from_bits(bits as u16).into(),
             ElemType::BF16 => bf16::from_bits(bits as u16).into(),
             ElemType::F64 => Self::from_bits(bits),
-            _ => i128::decode(elem, bits) as Self,
+            ElemType::U64 => bits as Self,
+            // By way of `i64`, which the hardware converts.
+            _ => i128::decode(elem, bits) as i64 as Self,
         }
     }
 
@@ -36,7 +38,10 @@ impl Number for f64 {
             ElemType::BF16 => bf16::from_f32(narrow_to_odd(self)).to_bits().into(),
             ElemType::F64 => self.to_bits(),
             ElemType::I1 => (self != 0.0).into(),
-            _ => (self as i128).clamp(*elem.range().start(), *elem.range().end()).encode(elem),
+            ElemType::U64 => self as u64,
+            _ => i128::from(self as i64)
+                .clamp(*elem.range().start(), *elem.range().end())
+                .encode(elem),
         }
     }
 }

@@ -136,8 +136,9 @@ pub(crate) fn convolve(out: &mut Tensor, x: &Tensor, w: &Tensor, sizes: &Convolu
 
 const FITS: &str = "inference checked the shapes";
 
-/// About how many elements of windows are held at once.
+/// About how many elements of windows are held at once, and the most windows.
 const PATCH_ELEMENTS: usize = 1 << 18;
+const MAX_PATCHES: usize = 1024;
 
 impl Convolution<'_> {
     /// The elements of the channel that the window slides over, those of the window, and the number
@@ -147,59 +148,66 @@ impl Convolution<'_> {
         [product(|s| s.size), product(|s| s.window), product(|s| s.count)]
     }
 
+    /// Takes a few positions at a time, whose footprints serve every group of every image.
     fn run<T: LinalgScalar>(&self, out: &mut [T], x: &[T], w: &[T]) {
-        let blocks = self.batch * self.groups;
-        let filters = w.chunks(w.len() / self.groups).cycle();
-        let (outs, inputs) = (out.chunks_mut(out.len() / blocks), x.chunks(x.len() / blocks));
-        for ((out, x), w) in outs.zip(inputs).zip(filters) {
-            if self.is_transposed { self.spread(out, x, w) } else { self.collect(out, x, w) }
-        }
-    }
-
-    /// Copies a few windows at a time into the rows of a matrix, and multiplies the filters by it.
-    fn collect<T: LinalgScalar>(&self, out: &mut [T], x: &[T], w: &[T]) {
-        let [plane, window, positions] = self.volumes();
-        let depth = self.channels * window;
-        let at_once = (PATCH_ELEMENTS / depth).max(1);
-        let (mut footprint, mut patches) = (Footprint::default(), Vec::new());
-        let w = ArrayView2::from_shape((self.filters, depth), w).expect(FITS);
-        let mut out = ArrayViewMut2::from_shape((self.filters, positions), out).expect(FITS);
+        let ([_, window, positions], blocks) = (self.volumes(), self.batch * self.groups);
+        let patch = window * if self.is_transposed { self.filters } else { self.channels };
+        let at_once = (PATCH_ELEMENTS / patch).clamp(1, MAX_PATCHES);
+        let (mut footprints, mut patches) = (Vec::new(), Vec::new());
         for first in (0..positions).step_by(at_once) {
-            let count = at_once.min(positions - first);
+            footprints.resize_with(at_once.min(positions - first), Footprint::default);
+            footprints.iter_mut().zip(first..).for_each(|(each, at)| each.place(self.slides, at));
+            // Every block has its padding in the same places, so those stay zero.
             patches.clear();
-            patches.resize(count * depth, T::zero());
-            for (position, patch) in (first..).zip(patches.chunks_mut(depth)) {
-                footprint.place(self.slides, position);
-                for (to, from) in patch.chunks_mut(window).zip(x.chunks(plane)) {
-                    footprint.taps.iter().for_each(|&(tap, offset)| to[tap] = from[offset]);
+            patches.resize(footprints.len() * patch, T::zero());
+            let mut chunk = Chunk { first, footprints: &footprints, patches: &mut patches };
+            let filters = w.chunks(w.len() / self.groups).cycle();
+            let (outs, inputs) = (out.chunks_mut(out.len() / blocks), x.chunks(x.len() / blocks));
+            for ((out, x), w) in outs.zip(inputs).zip(filters) {
+                match self.is_transposed {
+                    true => self.spread(&mut chunk, out, x, w),
+                    false => self.collect(&mut chunk, out, x, w),
                 }
             }
-            let patches = ArrayView2::from_shape((count, depth), &patches).expect(FITS);
-            let mut sums = out.slice_axis_mut(Axis(1), (first..first + count).into());
-            general_mat_mul(T::one(), &w, &patches.t(), T::one(), &mut sums);
         }
     }
 
-    /// The transpose of [`Self::collect`]: a product gives a few windows, which are added to `out`.
-    fn spread<T: LinalgScalar>(&self, out: &mut [T], x: &[T], w: &[T]) {
+    /// Copies the windows into the rows of a matrix, and multiplies the filters by it.
+    fn collect<T: LinalgScalar>(&self, chunk: &mut Chunk<'_, T>, out: &mut [T], x: &[T], w: &[T]) {
         let [plane, window, positions] = self.volumes();
-        let width = self.filters * window;
-        let at_once = (PATCH_ELEMENTS / width).max(1);
-        let (mut footprint, mut patches) = (Footprint::default(), Vec::new());
+        let (count, depth) = (chunk.footprints.len(), self.channels * window);
+        for (footprint, patch) in chunk.footprints.iter().zip(chunk.patches.chunks_mut(depth)) {
+            for (to, from) in patch.chunks_mut(window).zip(x.chunks(plane)) {
+                footprint.taps.iter().for_each(|&(tap, offset)| to[tap] = from[offset]);
+            }
+        }
+        let w = ArrayView2::from_shape((self.filters, depth), w).expect(FITS);
+        let patches = ArrayView2::from_shape((count, depth), chunk.patches).expect(FITS);
+        let mut out = ArrayViewMut2::from_shape((self.filters, positions), out).expect(FITS);
+        let mut sums = out.slice_axis_mut(Axis(1), (chunk.first..chunk.first + count).into());
+        general_mat_mul(T::one(), &w, &patches.t(), T::one(), &mut sums);
+    }
+
+    /// The transpose of [`Self::collect`]: a product gives the windows, which are added to `out`.
+    fn spread<T: LinalgScalar>(&self, chunk: &mut Chunk<'_, T>, out: &mut [T], x: &[T], w: &[T]) {
+        let [plane, window, positions] = self.volumes();
+        let (count, width) = (chunk.footprints.len(), self.filters * window);
         let w = ArrayView2::from_shape((self.channels, width), w).expect(FITS);
         let x = ArrayView2::from_shape((self.channels, positions), x).expect(FITS);
-        for first in (0..positions).step_by(at_once) {
-            let count = at_once.min(positions - first);
-            patches.resize(count * width, T::zero());
-            let mut products = ArrayViewMut2::from_shape((count, width), &mut patches).expect(FITS);
-            let columns = x.slice_axis(Axis(1), (first..first + count).into());
-            general_mat_mul(T::one(), &columns.t(), &w, T::zero(), &mut products);
-            for (position, patch) in (first..).zip(patches.chunks(width)) {
-                footprint.place(self.slides, position);
-                for (to, from) in out.chunks_mut(plane).zip(patch.chunks(window)) {
-                    footprint.taps.iter().for_each(|&(tap, at)| to[at] = to[at] + from[tap]);
-                }
+        let columns = x.slice_axis(Axis(1), (chunk.first..chunk.first + count).into());
+        let mut patches = ArrayViewMut2::from_shape((count, width), chunk.patches).expect(FITS);
+        general_mat_mul(T::one(), &columns.t(), &w, T::zero(), &mut patches);
+        for (footprint, patch) in chunk.footprints.iter().zip(chunk.patches.chunks(width)) {
+            for (to, from) in out.chunks_mut(plane).zip(patch.chunks(window)) {
+                footprint.taps.iter().for_each(|&(tap, at)| to[at] = to[at] + from[tap]);
             }
         }
     }
+}
+
+/// Consecutive positions of the window, with room for the elements that it has at each.
+struct Chunk<'a, T> {
+    first: usize,
+    footprints: &'a [Footprint],
+    patches: &'a mut [T],
 }

@@ -116,8 +116,7 @@ pub(super) fn import_resize(node: Composer<'_>) -> Outcome<Term<'_>> {
     }
     let mut attrs = vec![("shape", Attr::sizes(&shape))];
     attrs.extend((mode != "nearest").then(|| ("mode", Attr::string(mode))));
-    // ONNX Runtime copies a tensor whose shape stays, whatever the scales.
-    let needs_scales = shape != from && scales != size_ratios(&from, &shape);
+    let needs_scales = scales != size_ratios(&from, &shape);
     attrs.extend(needs_scales.then(|| ("scales", float_list(&scales))));
     if is_old(&node) {
         attrs.push(("coordinates", Attr::string("asymmetric")));

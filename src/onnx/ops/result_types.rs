@@ -21,8 +21,6 @@ pub(super) static TABLE: &[Entry] = &[
     op("RandomUniform").typed(|_, node| of_attributes(node, "dtype")),
     op("Multinomial").typed(multinomial),
     op("BitCast").typed(|build, node| retyped(build, node, "to")),
-    op("Pack").typed(pack),
-    op("Unpack").typed(unpack),
     op("DequantizePacked").typed(|_, node| of_attributes(node, "output_dtype")),
     op("Det").typed(determinant),
     op("DeformConv").typed(deformable_conv),
@@ -71,34 +69,6 @@ pub(super) fn batch_norm(build: &Builder<'_, '_>, node: &Node<'_>) -> Types {
 fn multinomial(build: &Builder<'_, '_>, node: &Node<'_>) -> Types {
     let shape = [input(build, node, 0, 2)?.shape()[0], node.count("sample_size", Some(1))?];
     one(node.elem("dtype")?.unwrap_or(ElemType::I32), &shape)
-}
-
-/// The first input's shape, with a new size along the node's axis.
-fn along_axis(x: &Type, node: &Node<'_>, size: impl FnOnce(usize) -> usize) -> Outcome<Shape> {
-    let (mut shape, axis) = (Shape::from_slice(x.shape()), node.axis(x.rank(), -1)?);
-    shape[axis] = size(shape[axis]);
-    Ok(shape)
-}
-
-fn pack(build: &Builder<'_, '_>, node: &Node<'_>) -> Types {
-    let group_size = node.count("group_size", Some(1))?;
-    let group_bits = match node.int("radix")? {
-        None => node.count("bits", None)?,
-        Some(radix) => match radix.checked_pow(group_size.min(64) as u32) {
-            Some(values @ 2..) => (values - 1).ilog2() as usize + 1,
-            _ => return invalid("`radix` and `group_size` are out of range"),
-        },
-    };
-    let word = node.elem("output_type")?.unwrap_or(ElemType::U8);
-    let words = |codes: usize| {
-        codes.div_ceil(group_size).saturating_mul(group_bits).div_ceil(8 * word.size())
-    };
-    one(word, &along_axis(&input(build, node, 0, 1)?, node, words)?)
-}
-
-fn unpack(build: &Builder<'_, '_>, node: &Node<'_>) -> Types {
-    let count = required("count", node.known_size(build, "count", 1)?)?;
-    one(ElemType::U8, &along_axis(&input(build, node, 0, 1)?, node, |_| count)?)
 }
 
 fn determinant(build: &Builder<'_, '_>, node: &Node<'_>) -> Types {

@@ -139,8 +139,8 @@ pub(super) fn import_pool(
     }
     let (mut attrs, slides) = pool_window(build, node)?;
     if node.flag("count_include_pad")? {
-        // ONNX's own tests count the overhang, and ONNX Runtime does not.
-        if slides.iter().any(Slide::overhangs) {
+        // ONNX Runtime and PyTorch leave the overhang out, and ONNX's test with dilations does not.
+        if slides.iter().any(Slide::overhangs) && slides.iter().any(|slide| slide.dilation > 1) {
             return no_equivalent(
                 "runtimes disagree on what `ceil_mode` with `count_include_pad` means",
             );

@@ -9,6 +9,7 @@ mod einsum;
 mod layout;
 mod losses;
 mod normalization;
+mod packing;
 mod recurrent;
 mod reductions;
 mod selection;
@@ -81,6 +82,8 @@ pub(super) static TABLE: &[Entry] = &[
     op("Compress").composes(selection::compress),
     op("ReverseSequence").composes(selection::reverse_sequence),
     op("TensorScatter").composes(selection::tensor_scatter),
+    op("Pack").composes(packing::pack),
+    op("Unpack").composes(packing::unpack),
     // Signals
     op("DFT").composes(signal::dft).typed(signal::inverse_dft_type),
     op("STFT").composes(signal::stft),

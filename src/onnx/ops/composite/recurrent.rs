@@ -32,12 +32,12 @@ struct Cell<'c> {
     clip: Option<f64>,
 }
 
-impl<'c> Cell<'c> {
-    /// Its part of an input that has a first axis for the directions.
-    fn parameter(node: Composer<'c>, index: usize, direction: usize, shape: &[usize]) -> Term<'c> {
-        node.operand(index).slice(0, direction..direction + 1).reshape(shape).widened()
-    }
+/// One direction's part of an input whose first axis is for the directions.
+fn part_of<'c>(all: Term<'c>, direction: usize, shape: &[usize]) -> Term<'c> {
+    all.slice(0, direction..direction + 1).reshape(shape).widened()
+}
 
+impl<'c> Cell<'c> {
     /// Some gates, out of all that lie along the second axis.
     fn gates(&self, all: Term<'c>, first: usize, count: usize) -> Term<'c> {
         all.slice(1, first * self.hidden..(first + count) * self.hidden)
@@ -49,6 +49,36 @@ impl<'c> Cell<'c> {
 
     fn both_biases(&self) -> Option<Term<'c>> {
         self.biases.map(|[input, state]| input + state)
+    }
+
+    /// The loop over `inputs`. Gives the final states, and the outputs if the node wants them.
+    fn run(
+        &self,
+        step: &Step<'c>,
+        inputs: Term<'c>,
+        initial: &[Term<'c>],
+        is_backward: bool,
+    ) -> Outcome<Scanned<'c>> {
+        let (node, [length, batch, _]) = (self.node, inputs.dims()?);
+        let lengths = node.optional_operand(LENGTHS);
+        let lengths = lengths.map(|lengths| lengths.cast(ElemType::I64).reshape(&[batch, 1]));
+        let Scanned { carried, rows } = node.scan(length, initial, |index, states| {
+            let time = if is_backward { index.like(length as f64 - 1.0) - index } else { index };
+            let next = step(self, inputs.gather(0, time), states);
+            // Past the end of its sequence, a state stays and the output is zero.
+            let is_live = lengths.map(|lengths| time.less(lengths));
+            let keep = |(&new, &old)| is_live.map_or(new, |is_live| is_live.select(new, old));
+            let output = || is_live.map_or(next[0], |is_live| is_live.select(next[0], 0.0));
+            let rows = Vec::from_iter(node.has_output(0).then(output));
+            Scanned { carried: next.iter().zip(states).map(keep).collect(), rows }
+        })?;
+        // ONNX Runtime gives zeros for an empty sequence, and not the initial state.
+        let last = |state| lengths.map_or(state, |it| it.greater(0.0).select(state, 0.0));
+        let in_order = |rows: Term<'c>| if is_backward { rows.reverse(0) } else { rows };
+        Ok(Scanned {
+            carried: carried.into_iter().map(last).collect(),
+            rows: rows.into_iter().map(in_order).collect(),
+        })
     }
 }
 
@@ -93,8 +123,8 @@ pub(super) fn gru(node: Composer<'_>) -> Outcome<Vec<Term<'_>>> {
 pub(super) fn lstm(node: Composer<'_>) -> Outcome<Vec<Term<'_>>> {
     layer(node, &Kind { gates: 4, states: 2, activations: &["Sigmoid", "Tanh", "Tanh"] }, |cell| {
         let is_coupled = cell.node.flag("input_forget")?;
-        let peepholes = cell.node.optional_input(PEEPHOLES).map(|_| {
-            let all = Cell::parameter(cell.node, PEEPHOLES, cell.direction, &[1, 3 * cell.hidden]);
+        let peepholes = cell.node.optional_operand(PEEPHOLES).map(|all| {
+            let all = part_of(all, cell.direction, &[1, 3 * cell.hidden]);
             [0, 1, 2].map(|gate| cell.gates(all, gate, 1))
         });
         let step: Step<'_> = Box::new(move |cell, input, states| {
@@ -139,11 +169,7 @@ fn layer<'c>(
         "reverse" => &[true],
         _ => &[false, true],
     };
-    let is_batch_first = node.flag("layout")?;
-    let batch_second = |x: Term<'c>| if is_batch_first { x.move_axis(0, 1) } else { x };
-    let x = batch_second(node.operand(0)).widened();
-    let ([length, batch, features], [directions, width, hidden]) =
-        (x.dims()?, node.operand(2).dims()?);
+    let [directions, width, hidden] = node.operand(2).dims()?;
     if directions != ways.len()
         || Some(width) != hidden.checked_mul(kind.gates)
         || node.int("hidden_size")?.is_some_and(|size| size != hidden as i64)
@@ -151,64 +177,47 @@ fn layer<'c>(
         let weights = node.operand(2).ty();
         return invalid(format!("{weights} does not fit its `direction` and its `hidden_size`"));
     }
-    let activations = activations(node, kind, directions)?;
-    let lengths =
-        node.optional_operand(LENGTHS).map(|it| it.cast(ElemType::I64).reshape(&[batch, 1]));
+    let is_batch_first = node.flag("layout")?;
+    let batch_second = |x: Term<'c>| if is_batch_first { x.move_axis(0, 1) } else { x };
+    let (x, activations) =
+        (batch_second(node.operand(0)).widened(), activations(node, kind, directions)?);
+    let [length, batch, features] = x.dims()?;
     // For each output of the node, the part of each direction.
     let mut parts = vec![Vec::new(); 1 + kind.states];
     for (direction, &is_backward) in ways.iter().enumerate() {
-        let parameter = |index, shape: &[usize]| Cell::parameter(node, index, direction, shape);
-        let biases = node.optional_input(BIAS).map(|_| parameter(BIAS, &[2, width]));
+        let own = |all, shape: &[usize]| part_of(all, direction, shape);
+        let biases = node.optional_operand(BIAS).map(|all| own(all, &[2, width]));
         let cell = Cell {
             node,
             direction,
             hidden,
-            recurrence: parameter(2, &[width, hidden]).move_axis(1, 0),
+            recurrence: own(node.operand(2), &[width, hidden]).move_axis(1, 0),
             biases: biases.map(|both| [both.slice(0, 0..1), both.slice(0, 1..2)]),
             activations: activations[direction * kind.activations.len()..].to_vec(),
             clip: node.float("clip")?.map(f64::from),
         };
         let (bias, step) = recurrence(&cell)?;
-        let weights = parameter(1, &[width, features]).move_axis(1, 0);
+        let weights = own(node.operand(1), &[width, features]).move_axis(1, 0);
         let inputs = x.reshape(&[length * batch, features]).matmul(weights).plus(bias);
-        let inputs = inputs.reshape(&[length, batch, width]);
         let initial = (0..kind.states).map(|state| match node.optional_operand(STATES + state) {
-            Some(all) => batch_second(all)
-                .slice(0, direction..direction + 1)
-                .reshape(&[batch, hidden])
-                .widened(),
+            Some(all) => own(batch_second(all), &[batch, hidden]),
             None => node.filled(x.elem(), &[batch, hidden], 0.0),
         });
-        let initial: Vec<Term<'c>> = initial.collect();
-        let Scanned { carried, rows } = node.scan(length, &initial, |index, states| {
-            let time = if is_backward { index.like(length as f64 - 1.0) - index } else { index };
-            let next = step(&cell, inputs.gather(0, time), states);
-            // Past the end of its sequence, a state stays and the output is zero.
-            let is_live = lengths.map(|lengths| time.less(lengths));
-            let row =
-                node.has_output(0).then(|| is_live.map_or(next[0], |it| it.select(next[0], 0.0)));
-            let keep = |(&new, &old)| is_live.map_or(new, |is_live| is_live.select(new, old));
-            Scanned {
-                carried: next.iter().zip(states).map(keep).collect(),
-                rows: Vec::from_iter(row),
-            }
-        })?;
-        parts[0]
-            .extend(rows.into_iter().map(|rows| if is_backward { rows.reverse(0) } else { rows }));
-        for (part, state) in parts[1..].iter_mut().zip(carried) {
-            // ONNX Runtime gives zeros for an empty sequence, and not the initial state.
-            part.push(lengths.map_or(state, |lengths| lengths.greater(0.0).select(state, 0.0)));
-        }
+        let (inputs, initial) = (inputs.reshape(&[length, batch, width]), Vec::from_iter(initial));
+        let Scanned { carried, rows } = cell.run(&step, inputs, &initial, is_backward)?;
+        parts[0].extend(rows);
+        parts[1..].iter_mut().zip(carried).for_each(|(part, state)| part.push(state));
     }
     let joined = |(output, part): (usize, Vec<Term<'c>>)| {
         if !node.has_output(output) {
+            // Nothing will read it.
             return x;
         }
         // The axis of the directions comes just before that of the batch.
         let axis = usize::from(output == 0);
-        let all =
-            node.concat(&part.into_iter().map(|it| it.unsqueeze(axis)).collect::<Vec<_>>(), axis);
-        if is_batch_first { all.move_axis(axis + 1, 0) } else { all }.cast(node.operand(0).elem())
+        let all = node.concat(&Vec::from_iter(part.iter().map(|it| it.unsqueeze(axis))), axis);
+        let all = if is_batch_first { all.move_axis(axis + 1, 0) } else { all };
+        all.cast(node.operand(0).elem())
     };
     Ok(parts.into_iter().enumerate().map(joined).collect())
 }
