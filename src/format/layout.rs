@@ -12,16 +12,14 @@
 
 use std::ops::Range;
 
-use super::WIDTH;
 use super::output::Output;
 use super::pieces::{Opens, Piece, Place, pieces};
 use super::pins::Pins;
+use super::{INDENT, WIDTH};
 use crate::base::Source;
-use crate::text::{SourceMap, comments};
+use crate::text::{SourceMap, Token, comments};
 
-/// Of what is inside a block or a list.
-const INDENT: usize = 2;
-/// Of the rest of a statement, which must not look like the inside of its block.
+/// The indentation of the rest of a statement, which must not look like the inside of its block.
 const CONTINUATION: usize = 4;
 
 /// Writes one part of a file.
@@ -163,6 +161,9 @@ impl Layout<'_, '_> {
         let (indent, comment_indent) = match piece.place {
             Place::Statement | Place::FirstItem | Place::NextItem => (inner, inner),
             Place::BlockEnd | Place::ListEnd | Place::Label => (outer, inner),
+            Place::Glued if piece.opens == Opens::Block || piece.lexeme.token == Token::Else => {
+                (inner, inner)
+            }
             Place::Clause | Place::Glued => (inner + CONTINUATION, inner + CONTINUATION),
         };
         let wants_break = self.wants_break(index);

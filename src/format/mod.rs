@@ -31,6 +31,9 @@ use crate::text::{comments, map_syntax};
 /// The columns that code may fill. Comments may run past them.
 const WIDTH: usize = 100;
 
+/// Of what is inside a block or a list.
+const INDENT: usize = 2;
+
 /// A comment that keeps its part of the file as it is.
 const OFF: &str = "// graph-fmt: off";
 

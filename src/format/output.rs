@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::WIDTH;
 use super::literals::respaced;
+use super::{INDENT, WIDTH};
 use crate::base::{EditedText, Source};
 use crate::text::Lexeme;
 
@@ -107,23 +107,29 @@ impl<'s> Output<'s> {
     /// other rows as its line does.
     fn rows(&mut self, token: Range<usize>) {
         let source = self.source;
-        let indent_of = |line: &Range<usize>| {
-            source.text()[line.clone()].bytes().take_while(|byte| b" \t".contains(byte)).count()
+        let columns = |range: Range<usize>| -> usize {
+            source.text()[range].chars().map(|c| if c == '\t' { INDENT } else { 1 }).sum()
+        };
+        // The width of a line's indentation, and the rest of it.
+        let split = |line: usize| {
+            let Range { start, end } = source.line_range(line);
+            let rest = end - source.text()[start..end].trim_start_matches([' ', '\t']).len();
+            (columns(start..rest), rest..end.min(token.end))
         };
         let [first, last] = [token.start, token.end].map(|at| source.line_index(at));
-        let rows = || (first + 1..=last).map(|line| source.line_range(line));
-        let old_column = source.line_and_column(token.start).1 - 1;
-        let is_blank = |row: &Range<usize>| indent_of(row) == row.len();
-        let (old, new) = match rows().all(|row| is_blank(&row) || indent_of(&row) >= old_column) {
+        let rows = || (first + 1..=last).map(split);
+        let old_column = columns(source.line_range(first).start..token.start);
+        let (old, new) = match rows().all(|(indent, rest)| rest.is_empty() || indent >= old_column)
+        {
             true => (old_column, self.column),
-            false => (indent_of(&source.line_range(first)), self.indent),
+            false => (split(first).0, self.indent),
         };
         self.copy(token.start..source.line_range(first).end);
-        for row in rows() {
+        for (indent, rest) in rows() {
             self.line_breaks(1);
-            if !is_blank(&row) {
-                self.pad((indent_of(&row) + new).saturating_sub(old));
-                self.copy(row.start + indent_of(&row)..row.end.min(token.end));
+            if !rest.is_empty() {
+                self.pad((indent + new).saturating_sub(old));
+                self.copy(rest);
             }
         }
     }
