@@ -95,15 +95,17 @@ impl Output<'_> {
 
     /// Makes sure that the modules' constants resolve from the output. If that is in another
     /// folder, their bytes go into a file beside it. So do those of an ONNX model, which may well
-    /// be replaced or deleted.
+    /// be replaced or deleted, and weights that a pass has changed.
     fn keep_weights_reachable(
         &self,
         modules: &mut [&mut Module],
     ) -> Result<Option<NewWeights>, Diagnostic> {
         let (input, folders) = (self.input, self.input.folders());
         let data_files = input.data_files();
+        let has_new_weights =
+            input.is_onnx() || modules.iter().any(|module| module.has_loaded_weights());
         let is_reachable = files::is_stream(self.path)
-            || !input.is_onnx()
+            || !has_new_weights
                 && (self.is_in_place && input.is_standard_input()
                     || folders.is_beside_input(self.path))
                 && !data_files.names().any(|name| folders.needs_link(name));
@@ -119,7 +121,7 @@ impl Output<'_> {
         }
         match is_reachable {
             true => Ok(None),
-            false if input.is_onnx() => self.gather_weights(modules, onnx::is_large),
+            false if has_new_weights => self.gather_weights(modules, onnx::is_large),
             false => self.gather_weights(modules, |_| false),
         }
     }

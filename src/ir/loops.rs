@@ -235,15 +235,19 @@ impl Module {
     /// The outer value that a capture stands for, through any number of loops; else the value
     /// itself.
     pub(crate) fn behind_captures(&self, mut value: ValueId) -> ValueId {
-        while let Def::Argument(body, index) = self.def(value)
-            && let Owner::Op(op) = self.owner(body)
-            && let form = self.loop_form(body)
-            && index > usize::from(form.has_condition) + form.carried
-            && let Some(outer) = self.loop_operand_for(op, index)
-        {
+        while let Some(outer) = self.captured(value) {
             value = outer;
         }
         value
+    }
+
+    /// What a loop's capture stands for just outside that loop.
+    pub(crate) fn captured(&self, value: ValueId) -> Option<ValueId> {
+        let Def::Argument(body, index) = self.def(value) else { return None };
+        let Owner::Op(op) = self.owner(body) else { return None };
+        let form = self.loop_form(body);
+        let is_capture = index > usize::from(form.has_condition) + form.carried;
+        is_capture.then(|| self.loop_operand_for(op, index))?
     }
 
     pub(crate) fn trips(&self, op: OpId) -> Trips {

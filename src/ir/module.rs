@@ -18,6 +18,7 @@ use crate::base::{Arena, Diagnostic, Interner, Severity, Source, Span, Table};
 pub struct Module {
     pub(super) source: Arc<Source>,
     pub(super) weight_files: Option<Arc<dyn WeightFiles>>,
+    pub(super) has_loaded_weights: bool,
     pub(super) revision: Revision,
     pub(super) name: Option<Arc<str>>,
     pub(super) attrs: Attrs,

@@ -21,6 +21,7 @@ impl Module {
             source,
             attr_sets,
             weight_files: None,
+            has_loaded_weights: false,
             revision: Default::default(),
             name: None,
             attrs: Attrs::new(),

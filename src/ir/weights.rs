@@ -18,6 +18,15 @@ impl Module {
         self.weight_files = Some(files);
     }
 
+    /// Whether a pass has made `dense` constants of `file` ones. They belong in a file again.
+    pub(crate) fn has_loaded_weights(&self) -> bool {
+        self.has_loaded_weights
+    }
+
+    pub(crate) fn raw_note_loaded_weights(&mut self) {
+        self.has_loaded_weights = true;
+    }
+
     /// Every element of a `constant`. The caller has checked that its type fits in memory.
     pub(crate) fn constant_tensor(&self, op: OpId) -> Result<Tensor, Diagnostic> {
         if let Some(ConstantValue::Dense(dense)) = self.constant(op) {

@@ -148,6 +148,11 @@ impl Rewriter<'_> {
         self.edited().raw_set_header(op, header);
     }
 
+    /// See [`Module::has_loaded_weights`].
+    pub(crate) fn note_loaded_weights(&mut self) {
+        self.module.raw_note_loaded_weights();
+    }
+
     /// Replaces the attributes of the module.
     pub(crate) fn set_module_attrs(&mut self, attrs: Attrs) {
         self.edited().raw_set_module_attrs(attrs);

@@ -106,6 +106,11 @@ impl Rewriter<'_> {
         self.uses.built(self).first[value].is_none()
     }
 
+    /// Whether exactly one operand is this value.
+    pub(crate) fn has_one_use(&self, value: ValueId) -> bool {
+        self.uses(value).take(2).count() == 1
+    }
+
     /// Changes one operand.
     pub fn set_operand(&mut self, op: OpId, index: usize, value: ValueId) {
         let slot = Slot::from_index(self.operand_slots(op).start + index);

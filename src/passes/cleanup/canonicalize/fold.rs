@@ -14,7 +14,7 @@ use crate::passes::cleanup::sweep::Sweep;
 use crate::rewrite::NewOp;
 
 /// Arithmetic draws on the budget for bytes too, so that this bounds time as well as memory.
-const FLOPS_A_BYTE: usize = 4;
+pub(in crate::passes::cleanup) const FLOPS_A_BYTE: usize = 4;
 
 /// The contents of a value that is a `dense` constant, or a capture of one.
 pub(in crate::passes::cleanup) fn known_contents(
