@@ -1,4 +1,4 @@
-"""Models that people run today: each must import with no opaque op, run and export."""
+"""Models that people run today: each must import with no opaque op, run, simplify and export."""
 
 import subprocess
 import sys
@@ -9,13 +9,16 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxslim  # type: ignore[import-untyped]
 from huggingface_hub import hf_hub_download
 
+from fetch_minilm import fetch_minilm
 from judge.fidelity import expect_same_metadata
 from judge.networks import CLEAN_UP, MINILM_FEED
 from judge.tools import Array, Feed, Report, Tools, expect, run_onnxruntime
 
 PACKAGES = ["rapidocr-onnxruntime==1.4.4", "silero-vad==6.3"]
+SIMPLIFY = "canonicalize,simplify,cse,dce"
 
 
 @dataclass
@@ -26,6 +29,8 @@ class Model:
     bound: tuple[str, ...] = ()
     # Of the largest error, as a share of the largest element of its result.
     tolerance: float = 1e-4
+    # The most nodes that `simplify` may leave, where that is known to be more than onnxslim does.
+    most_nodes: int | None = None
 
 
 def judge_published(tools: Tools, report: Report) -> None:
@@ -49,6 +54,7 @@ def published_models(folder: Path) -> Iterator[Model]:
     quantized = Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"))
     # It quantises its activations, so a last bit can tip one over to the next integer.
     yield Model(quantized, MINILM_FEED, tolerance=5e-2)
+    yield Model(fetch_minilm(), MINILM_FEED)
 
     # Only their files are needed, and one of them depends on PyTorch.
     download = ["download", "--quiet", "--no-deps", "--only-binary=:all:", f"--dest={folder}"]
@@ -70,7 +76,8 @@ def published_models(folder: Path) -> Iterator[Model]:
     yield Model(vad / "silero_vad.onnx", speech, bound=("sr",))
     yield Model(vad / "silero_vad_16k_op15.onnx", speech, bound=("sr",))
     sequence = {"input": floats(8, 576), "h": floats(1, 1, 128), "c": floats(1, 1, 128)}
-    yield Model(vad / "silero_vad_16k_sequence.onnx", sequence)
+    # Its LSTM is exported as a loop.
+    yield Model(vad / "silero_vad_16k_sequence.onnx", sequence, most_nodes=46)
 
 
 def bars(height: int, width: int) -> Array:
@@ -94,7 +101,8 @@ def judge_model(tools: Tools, report: Report, model: Model) -> None:
         text = tools.convert(model.path, "model.gir", *flags)
         expect("= opaque(" not in text.read_text(), "some nodes stay opaque")
         errors = {"in graph-run": largest_error(tools.run(text, feed), wanted)}
-        for what, passes in (("exported", []), ("exported after clean-up", ["-p", CLEAN_UP])):
+        pipelines = {"exported": [], "cleaned up": ["-p", CLEAN_UP], "simplified": ["-p", SIMPLIFY]}
+        for what, passes in pipelines.items():
             exported = tools.convert(text, "exported.onnx", *passes)
             errors[what] = largest_error(run_onnxruntime(exported, feed), wanted)
         if not model.bound:
@@ -102,6 +110,21 @@ def judge_model(tools: Tools, report: Report, model: Model) -> None:
         summary = ", ".join(f"{error:.0e} {what}" for what, error in errors.items())
         print(f"     {len(source.graph.node):5} nodes; off by {summary}")
         expect(all(error <= model.tolerance for error in errors.values()), "the results differ")
+        expect_few_nodes(onnx.load(exported), model)
+
+
+def expect_few_nodes(simplified: onnx.ModelProto, model: Model) -> None:
+    shapes = [f"{name}:{','.join(map(str, x.shape))}" for name, x in model.feed.items() if x.ndim]
+    slim = onnxslim.slim(str(model.path), input_shapes=shapes)
+    ours, theirs = count_nodes(simplified.graph), count_nodes(slim.graph)
+    print(f"     {ours:5} nodes after simplify, and {theirs} after onnxslim")
+    expect(ours <= (model.most_nodes or theirs), "simplify leaves too many nodes")
+
+
+def count_nodes(graph: onnx.GraphProto) -> int:
+    """With those of branches and loops."""
+    attributes = (attribute for node in graph.node for attribute in node.attribute)
+    return len(graph.node) + sum(count_nodes(x.g) for x in attributes if x.HasField("g"))
 
 
 def largest_error(actual: list[Array], wanted: list[Array]) -> float:

@@ -86,6 +86,9 @@ impl Attrs {
             || Self::is_onnx_metadata(name)
     }
 
+    /// A flag on an imported entry: export may merge its nodes, and lose their names.
+    pub(crate) const ONNX_SIMPLIFIED: &str = "onnx.model.simplified";
+
     /// Whether an attribute holds a name, a doc string or the like from an ONNX model.
     pub(crate) fn is_onnx_metadata(name: &str) -> bool {
         let holders = ["model", "graph", "node", "value"];

@@ -211,6 +211,10 @@ impl<'m> Reader<'m> {
         self.entry.has(IR_VERSION)
     }
 
+    pub fn is_simplified(self) -> bool {
+        self.entry.has(Attrs::ONNX_SIMPLIFIED)
+    }
+
     fn field(self, attrs: &'m Attrs, holder: &str, field: &str) -> Option<&'m Attr> {
         let is_wanted = |name: &str| {
             name.strip_prefix(holder).and_then(|rest| rest.strip_prefix('.')) == Some(field)

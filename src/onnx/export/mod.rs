@@ -6,6 +6,7 @@
 
 mod checks;
 mod control;
+mod fusion;
 mod interface;
 mod stream;
 mod sweep;
@@ -13,6 +14,7 @@ mod versions;
 
 use rustc_hash::FxHashMap;
 
+use self::fusion::Fusions;
 use self::stream::Exported;
 use self::versions::Opsets;
 use super::metadata::{NodeNames, Reader};
@@ -28,7 +30,9 @@ pub(crate) fn export(module: &Module) -> Result<Exported<'_>, Diagnostic> {
     let metadata = Reader { entry: module.function_attrs(entry) };
     let mut opsets = Opsets::of(module, &functions, metadata)?;
     loop {
-        let mut exporter = Exporter::new(module, metadata, &opsets);
+        let keeps_nodes = metadata.is_imported() && !metadata.is_simplified();
+        let fusions = Fusions::find(module, &functions, opsets.standard, keeps_nodes);
+        let mut exporter = Exporter::new(module, metadata, &opsets, &fusions);
         let mut graph = exporter.entry(entry)?;
         if let Some((needed, _)) = exporter.out.shortfall {
             // Nodes differ between opsets, so all are written again.
@@ -52,6 +56,7 @@ struct Exporter<'m> {
     module: &'m Module,
     metadata: Reader<'m>,
     node_names: NodeNames,
+    fusions: &'m Fusions,
     out: Emitter,
     /// Inside a callee, as of the call being expanded.
     wires: FxHashMap<ValueId, Wire>,
@@ -64,13 +69,28 @@ struct Exporter<'m> {
 }
 
 impl<'m> Exporter<'m> {
-    fn new(module: &'m Module, metadata: Reader<'m>, opsets: &Opsets) -> Self {
+    fn new(
+        module: &'m Module,
+        metadata: Reader<'m>,
+        opsets: &Opsets,
+        fusions: &'m Fusions,
+    ) -> Self {
         let node_names = NodeNames::of(metadata.entry);
         let mut out = Emitter::new(opsets.standard, schema_of);
         (out.is_imported, out.names_nodes) =
             (metadata.is_imported(), node_names != NodeNames::None);
         out.is_opset_pinned = opsets.is_pinned;
         let (wires, output_names, constants) = Default::default();
-        Self { module, metadata, node_names, out, wires, output_names, constants, depth: 0 }
+        Self {
+            module,
+            metadata,
+            node_names,
+            fusions,
+            out,
+            wires,
+            output_names,
+            constants,
+            depth: 0,
+        }
     }
 }

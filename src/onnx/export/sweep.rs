@@ -1,6 +1,7 @@
 //! The sweep over regions, which expands calls and gives each op its nodes, names and metadata.
 
 use super::Exporter;
+use super::fusion::{Fused, Input};
 use crate::base::Diagnostic;
 use crate::ir::{ConstantValue, OpId, OpKind, Placement, RegionId, Type, ValueId};
 use crate::onnx::metadata::{self, nth};
@@ -22,8 +23,14 @@ impl Exporter<'_> {
         while let Some(op) = next {
             let inherited = calls.last().map_or(Placement::NONE, |&(_, placement)| placement);
             self.out.placement = module.placement(op).or(inherited);
-            let operands = self.wires_of(module.operands(op));
             next = module.next_op(op);
+            if self.fusions.absorbed.contains(&op) {
+                continue;
+            } else if let Some(node) = self.fusions.nodes.get(&op) {
+                self.fused(op, node);
+                continue;
+            }
+            let operands = self.wires_of(module.operands(op));
             if let Some(callee) = module.callee(op) {
                 let body = module.body(callee);
                 self.wires.extend(module.arguments(body).iter().copied().zip(operands));
@@ -75,6 +82,21 @@ impl Exporter<'_> {
         }
     }
 
+    /// Writes the node that stands for `op` and others.
+    fn fused(&mut self, op: OpId, node: &Fused) {
+        let module = self.module;
+        let wire = |input: &Input| match input {
+            Input::Value(value) => self.wires[value].clone(),
+            Input::Literal(tensor) => self.out.literal(tensor.clone()),
+        };
+        let inputs: Vec<Wire> = node.inputs.iter().map(wire).collect();
+        let name = |&value| self.declare(module.producer(value).unwrap_or(op), 0, value);
+        let outputs = node.outputs.iter().map(name).collect();
+        let (inputs, attributes) = (inputs.iter().collect::<Vec<_>>(), node.attributes.clone());
+        self.out.push(Emitter::node_of(node.op_type, &inputs, outputs, attributes));
+        self.describe_node(op);
+    }
+
     pub(super) fn inexpressible(&self, op: OpId, why: &str) -> Diagnostic {
         self.module.error(op, format!("ONNX cannot express this `{}`: {why}", self.module.kind(op)))
     }
@@ -115,8 +137,8 @@ impl Exporter<'_> {
     fn constant(&mut self, op: OpId) -> Result<(), Diagnostic> {
         let (module, result) = (self.module, self.module.result(op));
         let (ty, first_new) = (module.ty(result), self.out.graph.node.len());
-        let has_node_metadata =
-            module.attrs(op).iter().any(|(name, _)| name.starts_with(metadata::NODE));
+        let has_node_metadata = !self.metadata.is_simplified()
+            && module.attrs(op).iter().any(|(name, _)| name.starts_with(metadata::NODE));
         let is_node = module.placement(op) != Placement::NONE || has_node_metadata;
         self.out.placement = module.placement(op);
         let wire = match module.constant(op) {
