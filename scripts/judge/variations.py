@@ -13,8 +13,8 @@ from judge.fidelity import expect_faithful, try_onnxruntime
 from judge.tools import Array, Refused, Report, Tools, declared_type, expect, expect_close
 
 OPSETS = (6, 7, 8, 9, 10, 11, 12, 13, 14, 17, 18, 19, 20, 21, 22, 23, 24)
-CASES_A_FAMILY = 250
-LEAST_COMPARED = 1500
+CASES_BY_FAMILY = dict.fromkeys(families.FAMILIES, 250) | dict.fromkeys(layer_families.FAMILIES, 80)
+LEAST_COMPARED = 2200
 
 # Where these stay opaque, graph-run follows the specification and onnxruntime does not.
 DISPUTED = re.compile(
@@ -73,10 +73,10 @@ def feeds(model: onnx.ModelProto) -> list[dict[str, Array]]:
 
 def judge(tools: Tools, report: Report) -> None:
     tally: Counter[str] = Counter()
-    for family in families.FAMILIES + layer_families.FAMILIES:
+    for family, wanted in CASES_BY_FAMILY.items():
         cases = [Case(opset, *parts) for opset in OPSETS for parts in family(opset)]
         Random(report.seed).shuffle(cases)
-        enough = tally["compared"] + CASES_A_FAMILY
+        enough = tally["compared"] + wanted
         for case in cases:
             if tally["compared"] < enough:
                 with report.case(str(case), quiet=True):

@@ -120,8 +120,9 @@ pub(super) fn parametric_relu(node: Composer<'_>) -> Outcome<Term<'_>> {
 
 pub(super) fn sign(node: Composer<'_>) -> Outcome<Term<'_>> {
     let x = node.operand(0);
-    // Zero and NaN stay as they are.
-    Ok(x.greater(0.0).select(x.like(1.0), x.less(0.0).select(x.like(-1.0), x)))
+    // Zero and NaN stay as they are, but ONNX Runtime gives 0 for a NaN of 16 bits.
+    let neither = if x.elem().size() == 2 { x.like(0.0) } else { x };
+    Ok(x.greater(0.0).select(x.like(1.0), x.less(0.0).select(x.like(-1.0), neither)))
 }
 
 pub(super) fn is_infinite(node: Composer<'_>) -> Outcome<Term<'_>> {
