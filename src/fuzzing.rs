@@ -64,6 +64,17 @@ pub fn text(bytes: &[u8]) {
     }
 }
 
+/// Rules, which are tested and then applied to the functions beside them.
+pub fn rules(bytes: &[u8]) {
+    if let Some(mut module) = parse(bytes).filter(|module| module.rules().len() <= 4) {
+        let rewrite = Pipeline::parse("rewrite", ALL).expect("it is built in");
+        let report = PassManager::new(true).run(&rewrite.steps()[0], &mut module);
+        if !report.expect("the IR stays valid").has_failed() {
+            assert_round_trip(&module);
+        }
+    }
+}
+
 /// Any text, for the formatter.
 pub fn format(bytes: &[u8]) {
     crate::format::assert_sound(bytes);

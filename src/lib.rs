@@ -49,6 +49,7 @@ mod random;
 mod reduce;
 mod repeats;
 mod rewrite;
+mod rules;
 mod tensor;
 mod text;
 mod verify;

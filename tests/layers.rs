@@ -8,6 +8,7 @@ const LAYERS: &[&[&str]] = &[
     &["base"],
     &["tensor", "views", "graph", "repeats"],
     &["dialect"],
+    &["rules"],
     &["ir"],
     &["verify"],
     &["rewrite"],

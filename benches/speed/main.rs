@@ -5,6 +5,7 @@ mod editing;
 mod measure;
 mod peers;
 mod programs;
+mod rules;
 mod scaling;
 mod suites;
 
@@ -23,6 +24,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("lit", suites::against_lit),
     ("lsp", editing::against_mlir_lsp_server),
     ("passes", scaling::costly_passes),
+    ("rules", rules::testing_and_applying),
     ("scaling", scaling::every_pass),
     ("pipelines", scaling::pipelined_loops),
     ("ten-million", scaling::ten_million),

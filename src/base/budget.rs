@@ -62,6 +62,14 @@ budgets! {
     pub(crate) FOLDING = 256 << 20, 0;
     /// Sweeps of `canonicalize`, `simplify` or `rewrite`. Then it stops.
     pub(crate) SWEEPS = 8, 0;
+    /// Times that rules may apply in a row. Each op adds its part, up to the fixed part. More is an
+    /// error that names the rules.
+    pub(crate) REWRITES = 1 << 12, 32;
+    /// Work for testing one rule, in elements computed. It is given up to three times, until 200
+    /// instances are found.
+    pub(crate) RULE_TEST = 300_000, 0;
+    /// Work for one run of a rule under test. A rule whose types need more is an error.
+    pub(crate) RULE_RUN = 1 << 24, 0;
     /// Pairs of cuts that `auto-shard` compares at a time. Then it compares a sample of the cheapest
     /// cuts, and looks closer around the best.
     pub(crate) CUTS = 1 << 21, 0;
@@ -122,6 +130,11 @@ impl Budget {
     pub fn spend(&mut self, amount: usize) -> Result<(), OutOfBudget> {
         self.left = self.left.checked_sub(amount).ok_or(OutOfBudget)?;
         Ok(())
+    }
+
+    /// Adds the part that `full` has for one op, up to its fixed part.
+    pub(crate) fn refill(&mut self, full: Self) {
+        self.left = full.left.min(self.left + full.per_op);
     }
 
     /// Raises a shared budget to `least`, so that its next user can make a start.

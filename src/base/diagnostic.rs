@@ -1,8 +1,9 @@
 //! Diagnostics as plain data. Only `cli` draws them.
 
+use std::sync::Arc;
 use std::{fmt, io};
 
-use super::Span;
+use super::{Source, Span};
 
 /// How much a [`Diagnostic`] matters.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
@@ -26,6 +27,24 @@ impl fmt::Display for Severity {
     }
 }
 
+/// The text that a span is in, where that may not be the program's, as for a file of rules.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Origin(Option<Arc<Source>>);
+
+impl Origin {
+    pub fn or<'a>(&'a self, program: &'a Source) -> &'a Source {
+        self.0.as_deref().unwrap_or(program)
+    }
+}
+
+impl PartialEq for Origin {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.as_ref().map(Arc::as_ptr) == other.0.as_ref().map(Arc::as_ptr)
+    }
+}
+
+impl Eq for Origin {}
+
 /// A second place that explains a [`Diagnostic`].
 #[derive(Clone, PartialEq, Eq, Debug)]
 #[non_exhaustive]
@@ -34,6 +53,13 @@ pub struct Note {
     pub span: Option<Span>,
     /// What it says.
     pub message: String,
+    pub(crate) origin: Origin,
+}
+
+impl Note {
+    pub(crate) fn new(span: Option<Span>, message: impl Into<String>) -> Self {
+        Self { span, message: message.into(), origin: Origin::default() }
+    }
 }
 
 /// A message about the input.
@@ -50,11 +76,13 @@ pub struct Diagnostic {
     pub notes: Vec<Note>,
     /// What to do about it.
     pub help: Option<String>,
+    pub(crate) origin: Origin,
 }
 
 impl Diagnostic {
     pub(crate) fn new(severity: Severity, message: impl Into<String>) -> Self {
-        Self { severity, message: message.into(), span: None, notes: Vec::new(), help: None }
+        let (message, origin) = (message.into(), Origin::default());
+        Self { severity, message, span: None, notes: Vec::new(), help: None, origin }
     }
 
     /// An error that points nowhere yet.
@@ -72,7 +100,26 @@ impl Diagnostic {
     /// Adds a note at another place.
     #[must_use]
     pub fn with_note(mut self, span: impl Into<Option<Span>>, message: impl Into<String>) -> Self {
-        self.notes.push(Note { span: span.into(), message: message.into() });
+        self.notes.push(Note::new(span.into(), message));
+        self
+    }
+
+    /// Says which text its span is in.
+    #[must_use]
+    pub(crate) fn in_source(self, source: &Arc<Source>) -> Self {
+        Self { origin: Origin(Some(source.clone())), ..self }
+    }
+
+    /// Adds a note at a place in some text.
+    #[must_use]
+    pub(crate) fn with_note_in(
+        mut self,
+        source: &Arc<Source>,
+        span: Span,
+        message: impl Into<String>,
+    ) -> Self {
+        self.notes
+            .push(Note { origin: Origin(Some(source.clone())), ..Note::new(Some(span), message) });
         self
     }
 

@@ -69,8 +69,11 @@ impl Expectations {
     }
 
     /// A note may be expected, but need not be: a test should not break when a message gains one.
-    pub fn record(&mut self, source: &Source, diagnostic: Diagnostic) {
-        for note in &diagnostic.notes {
+    pub fn record(&mut self, source: &Source, mut diagnostic: Diagnostic) {
+        // No comment of this text is beside what is in a file of rules.
+        diagnostic.span.take_if(|_| !std::ptr::eq(diagnostic.origin.or(source), source));
+        for note in diagnostic.notes.iter().filter(|it| std::ptr::eq(it.origin.or(source), source))
+        {
             self.meet(source, "note", note.span, &note.message);
         }
         if !self.expects(source, &diagnostic) {

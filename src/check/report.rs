@@ -84,7 +84,7 @@ impl Fault<'_> {
             Problem::Excluded(_) => diff(input.source, None, line..line + 1),
             _ => String::new(),
         };
-        Mismatch { error, note: Some(Note { span: Some(span), message: remark.into() }), diff }
+        Mismatch { error, note: Some(Note::new(Some(span), remark)), diff }
     }
 
     fn record(&self, trace: &mut Trace, message: &str, place: Option<&(Range<usize>, &str)>) {

@@ -96,7 +96,7 @@ impl Trace {
             };
             let remark = Diagnostic::new(Severity::Remark, format!("{}: {what}", event.keyword));
             let span = Some(input.span(event.range.clone()));
-            Some((remark.at(event.span), Note { span, message: format!("{place}{values}") }))
+            Some((remark.at(event.span), Note::new(span, format!("{place}{values}"))))
         })
     }
 }

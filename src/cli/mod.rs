@@ -16,6 +16,7 @@ mod output;
 mod progress;
 pub mod reduce;
 mod reproducer;
+mod rule_files;
 pub mod run;
 mod spellings;
 mod terminal;

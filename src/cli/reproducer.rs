@@ -1,8 +1,12 @@
 //! The comments that make a program a lit test of some passes.
 
+use std::sync::Arc;
+
 use crate::base::Target;
 use crate::check::{mentions_lit_keyword, quoted};
 use crate::passes::Step;
+use crate::rules::Rule;
+use crate::text::bare_text;
 
 /// `TOOL %s -p PASSES FLAGS...`, with each word safe from the shell and from lit's substitutions.
 pub(super) fn command(tool: &str, steps: &[Step], flags: &[String]) -> String {
@@ -20,4 +24,10 @@ pub(super) fn command(tool: &str, steps: &[Step], flags: &[String]) -> String {
 pub(super) fn header(command: &str, comments: &str, program: &str) -> String {
     let needs_end = mentions_lit_keyword(comments) || mentions_lit_keyword(program);
     format!("// RUN: {command}\n{}{comments}\n", if needs_end { "// END.\n" } else { "" })
+}
+
+/// The rules that some passes apply, to stand in their test. `own` are those of the program.
+pub(super) fn rules(steps: &[Step], own: &[Arc<Rule>]) -> String {
+    let Some(step) = steps.iter().find(|step| step.applies_rules()) else { return String::new() };
+    own.iter().chain(&step.rules).map(|rule| format!("{}\n\n", bare_text(rule))).collect()
 }

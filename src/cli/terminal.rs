@@ -69,10 +69,17 @@ impl Terminal {
             Severity::Remark => None,
         };
         let help = diagnostic.help.as_deref();
-        draw(&mut buffer, source, severity, &diagnostic.message, diagnostic.span, help);
+        draw(
+            &mut buffer,
+            diagnostic.origin.or(source),
+            severity,
+            &diagnostic.message,
+            diagnostic.span,
+            help,
+        );
         for note in &diagnostic.notes {
             let severity = Some(codespan::Severity::Note);
-            draw(&mut buffer, source, severity, &note.message, note.span, None);
+            draw(&mut buffer, note.origin.or(source), severity, &note.message, note.span, None);
         }
         let _ = std::io::stderr().write_all(buffer.as_slice());
     }

@@ -326,7 +326,7 @@ impl Field<'_> {
 }
 
 /// The bits of a number as an element, or the words that go between "which is" and the type.
-pub(super) fn to_element(value: &Attr, elem: ElemType) -> Result<u64, &'static str> {
+pub(crate) fn to_element(value: &Attr, elem: ElemType) -> Result<u64, &'static str> {
     const TOO_LARGE: &str = "out of range for";
     const NOT_WHOLE: &str = "not whole, but the elements are";
     let finite = |bits| Some(bits).filter(|&bits| f64::decode(elem, bits).is_finite());

@@ -7,7 +7,7 @@ use crate::tensor::{ElemType, Shape, Tensor, Type, broadcast_shapes};
 pub(crate) const FMOD: AttrDef<bool> = AttrDef::flag("fmod");
 
 const fn binary(name: &'static str, summary: &'static str) -> OpDef {
-    OpDef::pure(name, &["a", "b"], summary).in_place()
+    OpDef::pure(name, &["a", "b"], summary).elementwise()
 }
 
 const fn arithmetic(name: &'static str, summary: &'static str) -> OpDef {
@@ -98,7 +98,7 @@ pub(super) const SHIFT_RIGHT: OpDef =
 
 pub(super) const SELECT: OpDef =
     OpDef::pure("select", &["cond", "a", "b"], "`a` where `cond` is true, and `b` elsewhere.")
-        .in_place()
+        .elementwise()
         .infer(|op| {
             op.operand(0, Elems::Booleans)?;
             broadcast(op, op.shared_elem(1..3, Elems::Any)?)

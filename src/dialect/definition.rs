@@ -20,6 +20,7 @@ pub struct OpDef {
     pub(crate) kernel: Kernel,
     pub(crate) may_be_view: bool,
     pub(crate) may_be_in_place: bool,
+    pub(crate) is_elementwise: bool,
     pub(crate) effect: Effect,
     pub(crate) may_fail: MayFail,
     /// Given the attributes and the number of replicas.
@@ -158,6 +159,7 @@ impl OpDef {
             kernel: Kernel::None,
             may_be_view: false,
             may_be_in_place: false,
+            is_elementwise: false,
             effect: Effect::Unknown,
             may_fail: MayFail::Unknown,
             agreement: |_, _| Agreement::Never,
@@ -243,6 +245,12 @@ impl OpDef {
     /// result. `compose` is given the first and the second, and gives the attributes of the one.
     pub const fn composes(self, compose: fn(&TypedOp<'_>, &TypedOp<'_>) -> Attrs) -> Self {
         Self { compose: Some(compose), ..self }
+    }
+
+    /// For an op that computes each element from those of its operands at the same position, once
+    /// they are broadcast. It may work in place.
+    pub(crate) const fn elementwise(self) -> Self {
+        Self { is_elementwise: true, ..self.in_place() }
     }
 
     /// For an op whose attributes spell out sizes, which the reducer shrinks.

@@ -41,6 +41,7 @@ mod attr_spec;
 mod attribute;
 mod attrs;
 mod dense;
+mod plausible;
 
 // Definitions.
 mod apply;
@@ -72,8 +73,8 @@ pub(crate) mod windowed;
 
 use std::fmt;
 
-pub(crate) use attr_def::resolve_axis;
 pub use attr_def::{AttrDef, Axes};
+pub(crate) use attr_def::{resolve_axis, to_element};
 pub use attr_spec::AttrSpec;
 use attr_spec::HINTS;
 pub(crate) use attr_spec::{AttrDefault, AttrKind, COST_US, FIELDS, INPLACE_PRIORITY, is_hint};
@@ -88,6 +89,8 @@ pub use dense::Dense;
 pub use op_error::OpError;
 pub(crate) use op_error::{Part, VERIFIED};
 pub(crate) use placed::{MAX_PLACEMENT, STREAM, copy_destination, copy_source, group_size};
+#[cfg(test)]
+pub(crate) use plausible::{permutation, shape_near};
 pub(crate) use rearranging::slices;
 pub use signature::{Elems, Inputs, Signature, TypedOp};
 pub(crate) use structure::SIDE_EFFECT;
@@ -147,6 +150,7 @@ ops! {
     Round = unary::ROUND,
     Relu = unary::RELU,
     Sigmoid = unary::SIGMOID,
+    Gelu = unary::GELU,
     Not = unary::NOT,
     Scale = unary::SCALE,
     Cast = unary::CAST,
@@ -194,6 +198,7 @@ ops! {
 
     BatchNorm = normalizing::BATCH_NORM,
     LayerNorm = normalizing::LAYER_NORM,
+    RmsNorm = normalizing::RMS_NORM,
 
     Quantize = quantizing::QUANTIZE,
     Dequantize = quantizing::DEQUANTIZE,

@@ -1,8 +1,8 @@
 //! Ops that shift and scale a tensor to a mean of 0 and a variance of 1, and then to others.
 
-use super::{AttrDef, Cost, Elems, OpDef, Part};
+use super::{AttrDef, Cost, Elems, Inputs, OpDef, OpError, Part, Signature};
 use crate::tensor::kernels::broadcast_offsets;
-use crate::tensor::{ElemType, broadcast_shapes};
+use crate::tensor::{ElemType, Tensor, Type, broadcast_shapes};
 
 pub(crate) const AXIS: AttrDef<usize> = AttrDef::axis("axis").or(-1);
 /// An `f32`, as in ONNX.
@@ -44,42 +44,54 @@ pub(super) const BATCH_NORM: OpDef = OpDef::pure(
 })
 .cost(|op| Cost::per_element(op.result(), 4).heavy());
 
-pub(super) const LAYER_NORM: OpDef =
-    OpDef::pure(
-        "layer_norm",
-        &["x", "scale", "bias?"],
-        "As `batch_norm`, with the mean and the variance of `x` over the axes from `axis` on. \
-         `scale` and `bias` broadcast to `x`.",
-    )
-    .attrs(&[AXIS.spec, EPSILON.spec])
-    .infer(|op| {
-        op.shared_elem(0..op.operands.len(), Elems::Floats)?;
-        let x = op.operands[0];
-        let fits = |shape| broadcast_shapes(x.shape(), shape).as_deref() == Some(x.shape());
-        match op.operands.iter().position(|ty| !fits(ty.shape())) {
-            Some(index) => Err(Part::Operand(index)
-                .error(format!("{} does not broadcast to {x}", op.operands[index]))),
-            None => Ok(x.clone()),
+pub(super) const LAYER_NORM: OpDef = OpDef::pure(
+    "layer_norm",
+    &["x", "scale", "bias?"],
+    "As `batch_norm`, with the mean and the variance of `x` over the axes from `axis` on. \
+     `scale` and `bias` broadcast to `x`.",
+)
+.attrs(&[AXIS.spec, EPSILON.spec])
+.infer(infer_rows)
+.evaluate(|op, out| normalize_rows(op, out, true))
+.cost(|op| Cost::per_element(op.result(), 8).heavy());
+
+pub(super) const RMS_NORM: OpDef =
+    OpDef::pure("rms_norm", &["x", "scale?"], "As `layer_norm`, with a mean of 0 and no bias.")
+        .attrs(&[AXIS.spec, EPSILON.spec])
+        .infer(infer_rows)
+        .evaluate(|op, out| normalize_rows(op, out, false))
+        .cost(|op| Cost::per_element(op.result(), 4).heavy());
+
+fn infer_rows(op: &Signature<'_>) -> Result<Type, OpError> {
+    op.shared_elem(0..op.operands.len(), Elems::Floats)?;
+    let x = op.operands[0];
+    let fits = |shape| broadcast_shapes(x.shape(), shape).as_deref() == Some(x.shape());
+    match op.operands.iter().position(|ty| !fits(ty.shape())) {
+        Some(index) => {
+            Err(Part::Operand(index)
+                .error(format!("{} does not broadcast to {x}", op.operands[index])))
         }
-    })
-    .evaluate(|op, out| {
-        let (x, epsilon) = (op.operands[0], op.get(EPSILON));
-        let run: usize = x.shape()[op.get(AXIS)..].iter().product();
-        let broadcast = |index: usize| {
-            let operand = *op.operands.get(index)?;
-            Some(broadcast_offsets(operand, x.shape()).map(move |at| operand.get::<f64>(at)))
-        };
-        let (mut scales, mut biases) =
-            (broadcast(1).into_iter().flatten(), broadcast(2).into_iter().flatten());
-        for first in (0..x.len()).step_by(run) {
-            let elements = || (first..first + run).map(|at| x.get::<f64>(at));
-            let mean = elements().sum::<f64>() / run as f64;
-            let variance = elements().map(|x| (x - mean) * (x - mean)).sum::<f64>() / run as f64;
-            let deviation = (variance + epsilon).sqrt();
-            for ((at, x), scale) in (first..).zip(elements()).zip(&mut scales) {
-                let scaled = (x - mean) / deviation * scale;
-                out.set(at, biases.next().map_or(scaled, |bias| scaled + bias));
-            }
+        None => Ok(x.clone()),
+    }
+}
+
+fn normalize_rows(op: &Inputs<'_>, out: &mut Tensor, subtracts_mean: bool) {
+    let (x, epsilon) = (op.operands[0], op.get(EPSILON));
+    let run: usize = x.shape()[op.get(AXIS)..].iter().product();
+    let broadcast = |index: usize| {
+        let operand = *op.operands.get(index)?;
+        Some(broadcast_offsets(operand, x.shape()).map(move |at| operand.get::<f64>(at)))
+    };
+    let (mut scales, mut biases) =
+        (broadcast(1).into_iter().flatten(), broadcast(2).into_iter().flatten());
+    for first in (0..x.len()).step_by(run) {
+        let elements = || (first..first + run).map(|at| x.get::<f64>(at));
+        let mean = if subtracts_mean { elements().sum::<f64>() / run as f64 } else { 0.0 };
+        let variance = elements().map(|x| (x - mean) * (x - mean)).sum::<f64>() / run as f64;
+        let deviation = (variance + epsilon).sqrt();
+        for (at, x) in (first..).zip(elements()) {
+            let scaled = (x - mean) / deviation * scales.next().unwrap_or(1.0);
+            out.set(at, biases.next().map_or(scaled, |bias| scaled + bias));
         }
-    })
-    .cost(|op| Cost::per_element(op.result(), 8).heavy());
+    }
+}

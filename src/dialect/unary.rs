@@ -1,13 +1,18 @@
 //! Ops that map each element of one tensor.
 
-use super::{AttrDef, Elems, Inputs, OpDef, OpError, Signature, View};
+use std::f64::consts::{FRAC_2_PI, SQRT_2};
+
+use super::{AttrDef, Cost, Elems, Inputs, OpDef, OpError, Signature, View};
 use crate::tensor::{ElemType, Number, Tensor, Type, kernels};
 
 pub(crate) const FACTOR: AttrDef<u64> = AttrDef::element("factor");
+pub(crate) const APPROXIMATE: AttrDef<bool> = AttrDef::flag("approximate");
+/// The weight of `x` cubed in the approximate `gelu`.
+pub(crate) const GELU_CUBIC: f64 = 0.044715;
 pub(crate) const DTYPE: AttrDef<ElemType> = AttrDef::elem("dtype");
 
 const fn unary(name: &'static str, summary: &'static str) -> OpDef {
-    OpDef::pure(name, &["x"], summary).in_place()
+    OpDef::pure(name, &["x"], summary).elementwise()
 }
 
 const fn on_floats(name: &'static str, summary: &'static str) -> OpDef {
@@ -96,6 +101,21 @@ pub(super) const RELU: OpDef = on_numbers("relu", "`max(x, 0)`; NaN stays NaN.")
 
 pub(super) const SIGMOID: OpDef = on_floats("sigmoid", "`1 / (1 + exp(-x))`.")
     .evaluate(|op, out| map(op, out, |x: f64| 1.0 / (1.0 + libm::exp(-x))));
+
+pub(super) const GELU: OpDef = on_floats(
+    "gelu",
+    "`x * (1 + erf(x / sqrt(2))) / 2`. With `approximate`, the `erf` is \
+     `tanh(sqrt(2 / pi) * (x + 0.044715 * x^3))`.",
+)
+.attrs(&[APPROXIMATE.spec])
+.evaluate(|op, out| {
+    let curve: fn(f64) -> f64 = match op.get(APPROXIMATE) {
+        true => |x| libm::tanh(FRAC_2_PI.sqrt() * (x + GELU_CUBIC * x * x * x)),
+        false => |x| libm::erf(x / SQRT_2),
+    };
+    map(op, out, |x: f64| 0.5 * x * (1.0 + curve(x)))
+})
+.cost(|op| Cost::per_element(op.result(), 5));
 
 pub(super) const NOT: OpDef = unary("not", "Logical negation, of each bit of an integer.")
     .infer(|op| keep_type(op, Elems::Bits))

@@ -154,7 +154,8 @@ fn has_space(before: &Piece, this: &Piece) -> bool {
         }
         (opener, _) if opener.closer().is_some() => false,
         (_, closer) if closer.is_closer() => false,
-        (_, Comma | Index) => false,
+        (_, Comma | Index) | (Token::Negative, _) => false,
+        (Token::Where | Token::Comparison | Token::Additive | Token::Multiplicative, _) => true,
         (before, OpenParen) => {
             matches!(before, Arrow | CloseAngle | CloseParen | Colon | Comma | Equals)
         }
@@ -167,7 +168,7 @@ fn starts_clause(before: &Piece, this: &Piece) -> bool {
     match (before.token(), this.token()) {
         _ if this.opens == Opens::Block => false,
         (Attributes | Token::Equals | Token::Yield, _) => false,
-        (Comma, _) | (_, Token::OpenAngle | Token::OpenBrace) => true,
+        (Comma, _) | (_, Token::OpenAngle | Token::OpenBrace | Token::Where) => true,
         (_, After | Arrow | Attributes | Capture | Carry | Colon | Loc | Scan | While) => true,
         _ => false,
     }

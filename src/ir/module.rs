@@ -12,6 +12,7 @@ use super::{
     WrittenStages,
 };
 use crate::base::{Arena, Diagnostic, Interner, Severity, Source, Span, Table};
+use crate::rules::Rule;
 
 /// A program. Read it through its methods, and change it through [`Module::rewrite`].
 #[derive(Clone, Debug)]
@@ -40,6 +41,7 @@ pub struct Module {
     pub(super) written_stages: WrittenStages,
     pub(super) argument_attrs: FxHashMap<ValueId, AttrsId>,
     pub(super) locations: Locations,
+    pub(super) rules: Vec<Arc<Rule>>,
 }
 
 impl Default for Module {
@@ -52,6 +54,15 @@ impl Module {
     /// The text that it was parsed from, which its diagnostics point into.
     pub fn source(&self) -> &Source {
         &self.source
+    }
+
+    pub(crate) fn shared_source(&self) -> &Arc<Source> {
+        &self.source
+    }
+
+    /// The rules that stand in its text. They are no part of the program, and are not printed.
+    pub(crate) fn rules(&self) -> &[Arc<Rule>] {
+        &self.rules
     }
 
     /// The `@name` after `module`, which means nothing but is kept.

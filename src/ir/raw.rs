@@ -38,6 +38,7 @@ impl Module {
             written_stages: Default::default(),
             argument_attrs: Default::default(),
             locations: Default::default(),
+            rules: Vec::new(),
         }
     }
 
@@ -68,6 +69,10 @@ impl Module {
 
     pub(crate) fn raw_set_module_name(&mut self, name: Option<&str>) {
         self.name = name.map(Arc::from);
+    }
+
+    pub(crate) fn raw_push_rule(&mut self, rule: Arc<crate::rules::Rule>) {
+        self.rules.push(rule);
     }
 
     pub(crate) fn raw_set_module_attrs(&mut self, attrs: Attrs) {

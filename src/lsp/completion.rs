@@ -126,7 +126,7 @@ impl Completer<'_> {
         let Some(context) = Context::at(self.part, self.word.start) else {
             return self.statement_starts();
         };
-        let is_op = matches!(context.statement.kind, StatementKind::Op(_));
+        let is_op = matches!(context.statement.kind, StatementKind::Op(_) | StatementKind::InRule);
         let names_results = self.word.start <= context.statement.name.range().start;
         match (context.bracket(), context.previous()) {
             (_, Some(Token::Func | Token::Private | Token::Public))
@@ -164,14 +164,14 @@ impl Completer<'_> {
         let mut around =
             std::iter::successors(map.statement_at(self.word.start), |it| map.parent(it));
         let is_in_function = around.any(|statement| {
-            matches!(statement.kind, StatementKind::Function(_))
+            matches!(statement.kind, StatementKind::Function(_) | StatementKind::Rule)
                 && (statement.name.range().end..statement.span.range().end)
                     .contains(&self.word.start)
         });
         match is_in_function {
             _ if self.typed().starts_with(|c: char| c.is_ascii_punctuation()) => Vec::new(),
             true => self.ops(),
-            false => keywords(&["func", "module"]),
+            false => keywords(&["func", "module", "rule"]),
         }
     }
 

@@ -79,7 +79,7 @@ impl<'p> Context<'p> {
     pub fn declared_attrs(&self) -> Vec<&'static AttrSpec> {
         let follows = |token| self.before.iter().any(|lexeme| lexeme.token == token);
         match self.statement.kind {
-            StatementKind::Op(_) => match self.op_kind() {
+            StatementKind::Op(_) | StatementKind::InRule => match self.op_kind() {
                 // These spell their own attributes as syntax.
                 Some(kind @ (OpKind::Call | OpKind::Constant)) if !follows(Token::String) => {
                     kind.def().declared_attrs().skip(kind.def().attrs.len()).collect()

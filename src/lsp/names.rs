@@ -49,6 +49,7 @@ impl<'p> Name<'p> {
     pub fn mentions(self, part: &'p Part) -> impl Iterator<Item = Span> {
         let (own, spelling) = (self.span(), self.spelling(part));
         let extent = match self {
+            Self::Value(_) if let Some(rule) = rule_around(part, own) => rule.span.range(),
             Self::Value(definition) => own.range().start..definition.scope.range().end,
             Self::Global(_) => part.range.clone(),
         };
@@ -63,6 +64,12 @@ impl<'p> Name<'p> {
             it == own || is_same_name(part.text(it), &spelling) && means_this(it)
         })
     }
+}
+
+fn rule_around(part: &Part, name: Span) -> Option<&Statement> {
+    let statement = part.map.statement_at(name.range().start + 1)?;
+    Some(part.map.parent(statement).unwrap_or(statement))
+        .filter(|it| it.kind == StatementKind::Rule)
 }
 
 /// All of a token, or the `!e` of `tensor<2x!e>`.
@@ -81,13 +88,15 @@ fn name_in(part: &Part, lexeme: Lexeme) -> Span {
 pub(super) fn globals(part: &Part) -> impl Iterator<Item = &Statement> {
     part.map.statements.iter().filter(|statement| match statement.kind {
         StatementKind::Function(_) => part.text(statement.name).starts_with(['@', '"']),
+        StatementKind::Rule => true,
         StatementKind::Other => part.text(statement.name).starts_with(GLOBAL_SIGILS),
         _ => false,
     })
 }
 
 pub(super) fn global_named<'p>(part: &'p Part, name: &str) -> Option<&'p Statement> {
-    globals(part).find(|global| is_same_name(&Name::Global(global).spelling(part), name))
+    let mut callable = globals(part).filter(|global| global.kind != StatementKind::Rule);
+    callable.find(|global| is_same_name(&Name::Global(global).spelling(part), name))
 }
 
 /// `@f` and `@"f"` are one name.

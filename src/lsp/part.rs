@@ -49,8 +49,11 @@ impl Part {
 
     /// The op that a statement names, even if the rest of it is broken.
     pub fn op_kind(&self, statement: &Statement) -> Option<OpKind> {
-        let StatementKind::Op(op) = statement.kind else { return None };
-        let parsed = Some(self.module.kind(op)).filter(|&kind| kind != OpKind::Opaque);
+        let parsed = match statement.kind {
+            StatementKind::Op(op) => Some(self.module.kind(op)).filter(|&it| it != OpKind::Opaque),
+            StatementKind::InRule => None,
+            _ => return None,
+        };
         parsed.or_else(|| op_named(self.text(statement.name).trim_matches('"')))
     }
 

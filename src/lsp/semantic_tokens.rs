@@ -109,6 +109,7 @@ fn classify(part: &Part, lexeme: Lexeme, is_attr_name: bool) -> Option<(Class, u
         Token::Symbol => (Class::Function, declares(is_name())),
         Token::Number | Token::Dense | Token::Array | Token::Index => (Class::Number, 0),
         Token::Type => (Class::Type, declares(is_name())),
+        Token::Variable => (Class::Macro, 0),
         Token::Alias => (Class::Macro, declares(is_name())),
         token if is_attr_name && (is_word || token == Token::String) => (Class::Property, 0),
         Token::Word | Token::String if is_name() => (Class::Function, BUILT_IN),

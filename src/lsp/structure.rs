@@ -16,6 +16,7 @@ pub(super) fn symbols(document: &Document) -> Vec<DocumentSymbol> {
             StatementKind::Function(function) => {
                 (SymbolKind::Function, Some(describe::signature(part, function)))
             }
+            StatementKind::Rule => (SymbolKind::Operator, None),
             _ => (SymbolKind::Constant, None),
         };
         let [whole, name] =

@@ -1,12 +1,14 @@
 //! What a pass consists of, and what it is given when it runs.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use crate::analysis::{Analyses, Analysis};
 use crate::base::{Diagnostic, Severity, Target};
 use crate::interp::Relation;
 use crate::ir::Module;
 use crate::rewrite::Rewriter;
+use crate::rules::Rule;
 
 pub(super) type Transform = fn(&mut Rewriter<'_>, &mut Context<'_>) -> Result<(), Diagnostic>;
 type Inspect = fn(&Module, &mut Context<'_>) -> Result<(), Diagnostic>;
@@ -205,6 +207,8 @@ impl PassOption {
 pub struct Context<'a> {
     pub(super) options: &'a [(&'static str, String)],
     pub(super) target: Target,
+    /// Those from outside the input.
+    pub(super) rules: &'a [Arc<Rule>],
     pub(super) wants_remarks: bool,
     pub(super) analyses: &'a mut Analyses,
     pub(super) report: Report,
@@ -221,7 +225,7 @@ pub struct Report {
     /// What passes such as `print-alias` write, as comment lines.
     pub comments: String,
     pub(crate) relation: Relation,
-    pub(crate) statistics: Vec<(&'static str, usize)>,
+    pub(crate) statistics: Vec<(String, usize)>,
 }
 
 impl Report {
@@ -285,9 +289,13 @@ impl Context<'_> {
 
     /// Adds to a figure that `--statistics` shows.
     pub fn count(&mut self, what: &'static str, amount: usize) {
-        match self.report.statistics.iter_mut().find(|(name, _)| *name == what) {
+        self.count_named(what, amount);
+    }
+
+    pub(super) fn count_named(&mut self, what: &str, amount: usize) {
+        match self.report.statistics.iter_mut().find(|(name, _)| name == what) {
             Some((_, total)) => *total += amount,
-            None => self.report.statistics.push((what, amount)),
+            None => self.report.statistics.push((what.to_owned(), amount)),
         }
     }
 

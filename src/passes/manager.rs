@@ -70,6 +70,7 @@ impl PassManager {
         let mut context = Context {
             options: &step.options,
             target: step.target,
+            rules: &step.rules,
             wants_remarks: self.wants_remarks,
             analyses: &mut self.analyses,
             report: Report::default(),

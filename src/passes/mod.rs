@@ -56,6 +56,7 @@ pub const ALL: &[&Pass] = &[
     &reports::print_stages::PASS,
     &loops::prune_loop_io::PASS,
     &repros::rename_values::PASS,
+    &cleanup::rewrite::PASS,
     &storage::schedule::PASS,
     &cleanup::simplify::PASS,
     &cleanup::transpose_to_identity::PASS,

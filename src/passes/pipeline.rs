@@ -1,10 +1,12 @@
 //! Lists of passes with their options, and how `-p` spells them.
 
 use std::fmt;
+use std::sync::Arc;
 
 use super::definition::{Body, OptionKind, Presence};
 use super::{Pass, PassOption};
 use crate::base::{Diagnostic, Target, did_you_mean};
+use crate::rules::Rule;
 
 /// Passes to run in order, each with its options. It displays as `-p` would spell it, with named
 /// sequences written out.
@@ -19,6 +21,8 @@ pub(crate) struct Step {
     pub(super) pass: &'static Pass,
     pub(super) options: Vec<(&'static str, String)>,
     pub target: Target,
+    /// For `rewrite`, those from outside the input.
+    pub rules: Vec<Arc<Rule>>,
     pub is_in_sequence: bool,
     /// The named sequences that it is the first of, and the last of.
     starts: Vec<&'static str>,
@@ -28,6 +32,10 @@ pub(crate) struct Step {
 impl Step {
     pub fn pass(&self) -> &'static Pass {
         self.pass
+    }
+
+    pub fn applies_rules(&self) -> bool {
+        self.pass.name == super::cleanup::rewrite::PASS.name
     }
 
     /// Whether one of `names` is this pass, or a sequence that starts with it.
@@ -74,12 +82,28 @@ impl Pipeline {
         self
     }
 
+    /// The same passes, with more rules for `rewrite`.
+    #[must_use]
+    pub(crate) fn with_rules(mut self, rules: &[Arc<Rule>]) -> Self {
+        let steps = self.steps.iter_mut().filter(|step| step.applies_rules());
+        steps.for_each(|step| step.rules.extend_from_slice(rules));
+        self
+    }
+
     fn push(&mut self, pass: &'static Pass, options: &str) -> Result<(), Diagnostic> {
         let options = parse_options(pass, options).map_err(Diagnostic::error)?;
         match pass.body {
             Body::Transform(_) | Body::Inspect(_) => {
-                let (target, starts, ends) = Default::default();
-                self.steps.push(Step { pass, options, target, is_in_sequence: false, starts, ends })
+                let (target, rules, starts, ends) = Default::default();
+                self.steps.push(Step {
+                    pass,
+                    options,
+                    target,
+                    rules,
+                    is_in_sequence: false,
+                    starts,
+                    ends,
+                })
             }
             Body::Sequence(passes) => {
                 let first = self.steps.len();

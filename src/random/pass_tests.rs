@@ -1,6 +1,7 @@
 //! The properties that hold for every registered pass.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 use fastrand::Rng;
 
@@ -41,6 +42,9 @@ const STALE_REQUESTS: [&str; 8] = [
     "is not computed",
     "does not depend",
 ];
+
+/// For `rewrite`: one for each way in which a match is replaced, on ops that are common.
+static RULES: LazyLock<Module> = LazyLock::new(|| parse(include_str!("rules.gir")));
 
 fn is_refusal(pass: &str, error: &Diagnostic) -> bool {
     let allowed = REFUSALS.iter().filter(|(name, _)| *name == pass).flat_map(|(_, parts)| *parts);
@@ -120,7 +124,7 @@ fn check_pipeline(
     let fail = |why: String| -> ! { panic!("seed {seed}, -p '{passes}': {why}\n{original}") };
     let (mut module, mut baseline) = (original.clone(), baseline.clone());
     let mut manager = PassManager::new(true);
-    for step in Pipeline::parse(passes, ALL).unwrap().steps() {
+    for step in Pipeline::parse(passes, ALL).unwrap().with_rules(RULES.rules()).steps() {
         let (name, mut before) = (step.pass().name(), module.clone());
         let report = match manager.run_guarded(step, &mut module) {
             Ok(report) => report,

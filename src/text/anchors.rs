@@ -71,7 +71,7 @@ pub(super) fn anchors(
     // An `else` that was left out has a `yield` at the offset of its `if`, which comes first.
     let indexed = statements.iter().enumerate().rev();
     let by_offset: FxHashMap<_, _> = indexed.map(|(index, each)| (each.offset, index)).collect();
-    let lexemes: Vec<Lexeme> = Tokens::new(text, part.clone()).collect();
+    let lexemes: Vec<Lexeme> = Tokens::new(text, part.clone()).outside_rules().collect();
     let end_before =
         |index: usize| lexemes[..index].last().map_or(part.start, |last| last.range().end);
     let module = module_start(&lexemes);

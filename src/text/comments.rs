@@ -1,9 +1,11 @@
 //! Reads the comments of a text, which the lexer skips.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::lexer::Tokens;
 use super::token::{Token, line_length};
+use crate::rules::Rule;
 
 /// A `//` comment, and how it is laid out.
 #[derive(Clone, PartialEq, Eq, Debug)]
@@ -36,6 +38,40 @@ pub(crate) fn comments(text: &str, part: Range<usize>) -> Vec<Comment> {
         }
     }
     found
+}
+
+/// The comments of a part, in which each of its rules counts as one, with the comments inside it and
+/// on its last line. Rules are no part of the program either, and are kept in the same way.
+pub(crate) fn with_rules(
+    text: &str,
+    part: &Range<usize>,
+    mut comments: Vec<Comment>,
+    rules: &[Arc<Rule>],
+) -> Vec<Comment> {
+    let mut extents: Vec<Range<usize>> = rules.iter().map(|rule| rule.extent.range()).collect();
+    comments.retain(|comment| {
+        let started = extents.partition_point(|rule| rule.start < comment.range.start);
+        let Some(rule) = extents[..started].last_mut() else { return true };
+        let gap = text.get(rule.end..comment.range.start).unwrap_or("");
+        let is_part = gap.bytes().all(|byte| matches!(byte, b' ' | b'\t'));
+        rule.end = if is_part { rule.end.max(comment.range.end) } else { rule.end };
+        !is_part
+    });
+    let as_comment = |extent| Comment { is_trailing: false, ..Comment::new(text, extent, part) };
+    comments.extend(extents.into_iter().map(as_comment));
+    comments.sort_by_key(|comment| comment.range.start);
+    comments
+}
+
+/// The text of a rule, without its comments.
+pub(crate) fn bare_text(rule: &Rule) -> String {
+    let (text, extent) = (rule.source.text(), rule.extent.range());
+    let (mut bare, mut start) = (String::new(), extent.start);
+    for comment in comments(text, extent.clone()) {
+        bare += text[start..comment.range.start].trim_end();
+        start = comment.range.end;
+    }
+    bare + &text[start..extent.end]
 }
 
 impl Comment {

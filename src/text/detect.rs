@@ -22,12 +22,15 @@ pub(crate) fn has_function(text: &str) -> bool {
         .any(|lexeme| matches!(lexeme.token, Token::Func | Token::GenericFunc))
 }
 
-/// The index of the `module` around the functions, if there is one. Only aliases come before it.
+/// The index of the `module` around the functions, if there is one. Only aliases and rules come
+/// before it.
 pub(super) fn module_start(lexemes: &[Lexeme]) -> Option<usize> {
-    let is_start = |lexeme: &Lexeme| {
-        use Token::{Func, GenericFunc, GenericModule, Module, OpenBrace};
-        matches!(lexeme.token, Module | GenericModule | Func | GenericFunc | OpenBrace)
-    };
-    let first = lexemes.iter().position(is_start)?;
-    matches!(lexemes[first].token, Token::Module | Token::GenericModule).then_some(first)
+    use Token::{Func, GenericFunc, GenericModule, Module, OpenBrace, Rule};
+    let mut follows_rule = false;
+    let first = lexemes.iter().position(|lexeme| {
+        follows_rule |= lexeme.token == Rule;
+        matches!(lexeme.token, Module | GenericModule | Func | GenericFunc)
+            || lexeme.token == OpenBrace && !follows_rule
+    })?;
+    matches!(lexemes[first].token, Module | GenericModule).then_some(first)
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use logos::Logos;
 use rustc_hash::FxHashMap;
 
+use super::rule_tokens::InRule;
 use super::token::{Lexeme, Token, line_length};
 use crate::base::{Id, Span};
 use crate::ir::NameTable;
@@ -13,6 +14,7 @@ use crate::ir::NameTable;
 pub(crate) struct Tokens<'s> {
     text: &'s str,
     lexer: logos::Lexer<'s, Token>,
+    rule: Option<InRule>,
 }
 
 impl<'s> Tokens<'s> {
@@ -20,7 +22,18 @@ impl<'s> Tokens<'s> {
         let mut lexer = Token::lexer(&text.as_bytes()[..range.end]);
         let has_byte_order_mark = range.start == 0 && text[range.clone()].starts_with('\u{feff}');
         lexer.bump(if has_byte_order_mark { '\u{feff}'.len_utf8() } else { range.start });
-        Self { text, lexer }
+        Self { text, lexer, rule: None }
+    }
+
+    pub fn outside_rules(mut self) -> impl Iterator<Item = Lexeme> {
+        std::iter::from_fn(move || {
+            loop {
+                let (was_outside, lexeme) = (self.rule.is_none(), self.next()?);
+                if was_outside && self.rule.is_none() {
+                    return Some(lexeme);
+                }
+            }
+        })
     }
 
     /// A loop, because logos recurses on each skipped token in unoptimised builds.
@@ -35,6 +48,31 @@ impl<'s> Tokens<'s> {
                 _ => return self.lexer.bump(length),
             }
         }
+    }
+
+    #[inline]
+    fn plain_lexeme(&mut self) -> Option<Lexeme> {
+        let token = self.lexer.next()?.unwrap_or_else(|()| self.invalid());
+        if token == Token::Rule {
+            self.rule = Some(InRule::START);
+        }
+        Some(Lexeme { token, span: Span::new(self.lexer.span()), key: 0 })
+    }
+
+    #[cold]
+    fn rule_lexeme(&mut self, rule: InRule) -> Option<Lexeme> {
+        let start = self.lexer.span().end;
+        let lexeme = match rule.token(self.lexer.remainder()) {
+            Some((token, length)) => {
+                self.lexer.bump(length);
+                Lexeme { token, span: Span::new(start..start + length), key: 0 }
+            }
+            None => self.plain_lexeme()?,
+        };
+        if lexeme.token != Token::Rule {
+            self.rule = rule.after(lexeme.token);
+        }
+        Some(lexeme)
     }
 
     /// The lexer works on bytes, and may have stopped inside a character.
@@ -54,8 +92,10 @@ impl Iterator for Tokens<'_> {
     #[inline(always)]
     fn next(&mut self) -> Option<Lexeme> {
         self.skip_blanks();
-        let token = self.lexer.next()?.unwrap_or_else(|()| self.invalid());
-        Some(Lexeme { token, span: Span::new(self.lexer.span()), key: 0 })
+        match self.rule {
+            None => self.plain_lexeme(),
+            Some(rule) => self.rule_lexeme(rule),
+        }
     }
 }
 
@@ -93,7 +133,7 @@ impl<'s> Lexer<'s> {
                     positions[names] = lexemes.len();
                     names += 1;
                 }
-                Token::OpenBrace => _ = self.fold_attrs(&mut lexeme),
+                Token::OpenBrace if self.tokens.rule.is_none() => _ = self.fold_attrs(&mut lexeme),
                 _ => {}
             }
             lexemes.push(lexeme);

@@ -18,6 +18,7 @@ mod print_generic;
 mod print_locations;
 mod resources;
 mod round_trip;
+mod rule_tokens;
 mod source_map;
 mod syntax_error;
 mod token;
@@ -28,7 +29,7 @@ lalrpop_util::lalrpop_mod!(
     gir
 );
 
-pub(crate) use comments::{Comment, comments};
+pub(crate) use comments::{Comment, bare_text, comments, with_rules};
 pub(crate) use detect::{has_custom_form, has_function};
 pub(crate) use keep_comments::keep_comments;
 pub(crate) use lexer::Tokens;

@@ -19,6 +19,9 @@ use crate::ir::{FuncId, OpId, ValueId};
 pub(crate) enum StatementKind {
     Function(FuncId),
     Op(OpId),
+    Rule,
+    /// An op or a `return` of a rule.
+    InRule,
     /// `^bb0(...):`.
     Label,
     /// The module, or anything else that stands outside functions.
@@ -139,8 +142,15 @@ impl SourceMap {
         let started =
             namesakes.partition_point(|&index| self.definitions[index].scope.start <= name.start);
         // No name hides another, so only the last can still be in scope.
-        let last = &self.definitions[*namesakes[..started].last()?];
-        last.is_visible_at(name.range().start).then_some(last)
+        let last = namesakes[..started].last().map(|&last| &self.definitions[last]);
+        last.filter(|last| last.is_visible_at(name.range().start)).or_else(|| {
+            // A rule's conditions come before the values of its pattern, and its replacement after.
+            let statement = self.statement_at(name.range().start)?;
+            let rule = self.parent(statement).unwrap_or(statement);
+            let near = [last, namesakes.get(started).map(|&next| &self.definitions[next])];
+            let is_its_own = |it: &&Definition| rule.span.range().contains(&it.name.range().start);
+            near.into_iter().flatten().find(is_its_own).filter(|_| rule.kind == StatementKind::Rule)
+        })
     }
 
     fn by_name(&self, text: &str) -> &FxHashMap<Box<str>, SmallVec<[usize; 2]>> {
@@ -199,6 +209,9 @@ impl SourceMap {
     /// statement to the end of that one's block.
     fn scope_of(&self, name: Span, end: u32) -> Option<Span> {
         let statement = self.statement_at(name.range().start + 1)?;
+        if statement.kind == StatementKind::Rule {
+            return Some(Span { start: name.end, end: statement.span.end });
+        }
         let next = self.blocks.get(self.blocks.partition_point(|block| block.open < name));
         let own =
             next.filter(|block| name >= statement.name && block.open.end <= statement.span.end);

@@ -82,6 +82,12 @@ pub(crate) enum Token {
     Public,
     #[regex(r"(graph\.|func\.)?return", priority = 20)]
     Return,
+    /// Only before an `@`. Anywhere else it is a word.
+    #[token("rule", |lexer| match lexer.remainder().trim_ascii_start() {
+        [b'@', ..] => Token::Rule,
+        _ => Token::Word,
+    })]
+    Rule,
     #[token("scan")]
     Scan,
     #[token("tied")]
@@ -118,6 +124,18 @@ pub(crate) enum Token {
     Equals,
     #[token("->")]
     Arrow,
+
+    // Only in a rule, where `InRule` lexes them.
+    /// `$p`.
+    Variable,
+    Where,
+    /// `=>`.
+    Implies,
+    Comparison,
+    Additive,
+    Multiplicative,
+    /// The sign of `-$p`.
+    Negative,
 
     /// A whole `{...}` whose text has been seen before.
     RepeatedAttrs,

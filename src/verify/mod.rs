@@ -147,7 +147,7 @@ impl Verifier<'_> {
     /// Adds a note to the last finding.
     fn note(&mut self, span: Option<Span>, message: impl Into<String>) {
         if let Some(finding) = self.outcome.findings.last_mut() {
-            finding.note = Some(Note { span, message: message.into() });
+            finding.note = Some(Note::new(span, message));
         }
     }
 

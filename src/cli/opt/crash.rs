@@ -39,7 +39,8 @@ impl Job<'_> {
         steps[..step].iter().for_each(|earlier| drop(manager.run(earlier, &mut module)));
         let command = reproducer::command(&program_name(), &steps[step..=step], &[]);
         let text = module.to_string();
-        let header = reproducer::header(&command, "", &text);
+        let header = reproducer::header(&command, "", &text)
+            + &reproducer::rules(&steps[step..=step], module.rules());
         // The reproducer holds one part of the input at most, so it must not take its place.
         let chosen = self.flags.crash_file.clone().filter(|path| !self.input.is_replaced_by(path));
         let path = chosen.map_or_else(fresh_path, Ok)?;

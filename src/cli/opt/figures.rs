@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::time::{Duration, Instant};
 
-type Totals<T> = Vec<(&'static str, T)>;
+type Totals<T> = Vec<(String, T)>;
 
 /// Totals over all the parts of a split input.
 #[derive(Default)]
@@ -26,16 +26,18 @@ impl Figures {
         &mut self,
         position: usize,
         pass: &'static str,
-        counts: impl Iterator<Item = (&'static str, usize)>,
+        counts: impl Iterator<Item = (String, usize)>,
     ) {
         let (_, totals) = self.counts.entry(position).or_insert((pass, Vec::new()));
-        counts.for_each(|(what, amount)| add(totals, what, amount));
+        counts.for_each(|(what, amount)| add(totals, &what, amount));
     }
 
     pub fn timing(&self) -> String {
         let total: Duration = self.times.iter().map(|(_, time)| *time).sum();
         let mut table = "Timing\n".to_owned();
-        for (what, time) in self.times.iter().copied().chain([("total", total)]) {
+        for (what, time) in
+            self.times.iter().map(|(what, time)| (&**what, *time)).chain([("total", total)])
+        {
             let share = 100.0 * time.div_duration_f64(total.max(Duration::from_nanos(1)));
             let _ = writeln!(table, "{:12.3} ms {share:5.1}%  {what}", 1000.0 * time.as_secs_f64());
         }
@@ -52,9 +54,9 @@ impl Figures {
     }
 }
 
-fn add<T: std::ops::AddAssign>(totals: &mut Totals<T>, what: &'static str, amount: T) {
-    match totals.iter_mut().find(|(name, _)| *name == what) {
+fn add<T: std::ops::AddAssign>(totals: &mut Totals<T>, what: &str, amount: T) {
+    match totals.iter_mut().find(|(name, _)| name == what) {
         Some((_, total)) => *total += amount,
-        None => totals.push((what, amount)),
+        None => totals.push((what.to_owned(), amount)),
     }
 }

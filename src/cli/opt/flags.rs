@@ -10,6 +10,7 @@ use crate::base::Diagnostic;
 use crate::check::quoted;
 use crate::cli::document::Format;
 use crate::cli::input::{Input, InputFlags};
+use crate::cli::rule_files::RuleFlags;
 use crate::cli::terminal::Terminal;
 use crate::cli::{arguments, files};
 use crate::passes::{Pass, Pipeline, Step};
@@ -54,6 +55,8 @@ pub(super) struct Flags {
     /// Passes to run
     #[arg(short, long, value_name = "LIST", aliases = ["passes", "pass-pipeline"])]
     pass: Vec<String>,
+    #[command(flatten)]
+    pub rules: RuleFlags,
     /// The machine that passes and pictures assume
     #[arg(long, value_name = "NAME,KEY=VALUE", default_value = "gc200")]
     pub target: String,

@@ -44,6 +44,7 @@ fn run(flags: &Flags, known: &[&'static Pass]) -> Result<(), Failure> {
     let target = flags.target.parse().map_err(|error| terminal.refuse(&error))?;
     let pipeline =
         flags.pipeline(known).map_err(|error| terminal.refuse(&error))?.for_target(target);
+    let pipeline = flags.rules.add_to(pipeline, &flags.output, terminal)?;
     flags.warn_of_mistakes(&pipeline, terminal);
     let mut figures = Figures::default();
     let input = figures.time("read", || Input::open(&flags.file, &flags.input, terminal))?;

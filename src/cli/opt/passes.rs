@@ -46,6 +46,7 @@ impl Job<'_> {
             comments += &report.comments;
             if let Some(ops_before) = ops_before {
                 let sizes = [("ops before", ops_before), ("ops after", module.op_count())];
+                let sizes = sizes.map(|(what, ops)| (what.to_owned(), ops));
                 self.figures.count(index, name, sizes.into_iter().chain(report.statistics));
             }
             if let Some(before) = before.as_ref().filter(|_| flags.print_ir_diff) {

@@ -9,6 +9,7 @@ use clap::{ArgGroup, ColorChoice, Parser};
 use crate::base::Diagnostic;
 use crate::cli::arguments::seconds;
 use crate::cli::input::InputFlags;
+use crate::cli::rule_files::RuleFlags;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -35,6 +36,8 @@ pub(super) struct Flags {
     /// Passes to run, as for graph-opt
     #[arg(short, long, value_name = "LIST", aliases = ["passes", "pass-pipeline"])]
     pub pass: Vec<String>,
+    #[command(flatten)]
+    pub rules: RuleFlags,
     /// The machine that the passes assume, as for graph-opt
     #[arg(long, value_name = "NAME,KEY=VALUE", default_value = "gc200")]
     pub target: String,

@@ -16,6 +16,7 @@ use self::script::ScriptTest;
 use super::document::{Document, Format};
 use super::input::Input;
 use super::output::write_documents;
+use super::reproducer;
 use super::terminal::Terminal;
 use super::watch::{self, Unfinished};
 use super::weights::{checksums, set_checksums};
@@ -69,6 +70,9 @@ fn run(flags: &Flags, known: &[&'static Pass]) -> Result<(), Failure> {
     let pipeline = pipeline.map_err(|error| terminal.refuse(&error))?;
     let input = Input::open(&flags.file, &flags.input, terminal)?;
     let module = input.load().map_err(|errors| terminal.fail_in(input.source(), &errors))?;
+    // The reducer works on printed text, which has no rules.
+    let pipeline = pipeline.with_rules(module.rules());
+    let pipeline = flags.rules.add_to(pipeline, &flags.output, terminal)?;
     let mut reducer = Reducer::new(&module, pipeline, input.weight_reader(&module))
         .map_err(|errors| terminal.fail(&errors[0].clone().at(None)))?;
     let original = reducer.best().clone();
@@ -85,7 +89,8 @@ fn run(flags: &Flags, known: &[&'static Pass]) -> Result<(), Failure> {
     session.progress.finish_and_clear();
 
     let (best, ending) = (reducer.best(), session.ending.take());
-    let written = write(best, &module, session.test.header(best), &input, &flags.output)
+    let header = session.test.header(best) + &reproducer::rules(best.pipeline.steps(), &[]);
+    let written = write(best, &module, header, &input, &flags.output)
         .map_err(|error| terminal.fail(&error.at(None)));
     if !flags.quiet {
         terminal.print(&session.summary(&original, best, ending.is_some()));

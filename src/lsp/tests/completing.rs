@@ -65,7 +65,7 @@ fn each_place_gets_what_belongs_there() {
         assert_eq!(completed(line, label), wanted);
     }
     assert!(labels("func @f(%x: tensor<f32> {|}) { return }").contains(&"variable".to_owned()));
-    assert_eq!(labels("fu|"), ["func", "module"]);
+    assert_eq!(labels("fu|"), ["func", "module", "rule"]);
 }
 
 #[test]

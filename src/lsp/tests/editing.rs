@@ -128,3 +128,19 @@ fn diagnostics_follow_edits_and_go_with_the_document() {
     editor.notify("textDocument/didClose", json!({"textDocument": {"uri": URI}}));
     assert!(editor.diagnostics.is_empty());
 }
+
+#[test]
+fn names_in_a_rule_are_renamed_in_its_conditions_and_on_both_sides() {
+    let rule = "rule @r(%x) where is_float(%x), used_once(%a) {
+          %a = neg(%x)
+          %b = neg(%a)
+          return %b
+        } => {
+          return %x
+        }";
+    assert!(Editor::open(rule).diagnostics.is_empty());
+    for (name, marked) in [("%x", "%|x"), ("%a", "%|a")] {
+        assert_eq!(renamed(&rule.replacen(name, marked, 1), "new"), Ok(rule.replace(name, "%new")));
+    }
+    assert_eq!(fixed(&rule.replace("is_float", "is_flaot"), "Change"), rule);
+}

@@ -12,6 +12,7 @@ mod convolutions;
 mod elementwise;
 mod emitter;
 mod entry;
+mod fused;
 mod gathering;
 mod node;
 mod normalization;

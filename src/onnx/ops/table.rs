@@ -10,8 +10,9 @@ use super::entry::{Entry, op, ours};
 use super::schema::Schema;
 use super::schema::Widening::{BytesOrFloats, Ordered, Wrapping};
 use super::{
-    composite, convolutions, elementwise, gathering, normalization, ordering, padding, quantizing,
-    rearranging, reductions, resizing, result_types, sampling, shapes, slicing, windows,
+    composite, convolutions, elementwise, fused, gathering, normalization, ordering, padding,
+    quantizing, rearranging, reductions, resizing, result_types, sampling, shapes, slicing,
+    windows,
 };
 use crate::ir::ElemType::{I1, I64};
 use crate::ir::OpKind;
@@ -179,6 +180,8 @@ static TABLE: &[Entry] = &[
     op("LayerNormalization")
         .imports_several(normalization::import_layer_norm)
         .exports(OpKind::LayerNorm, normalization::export_layer_norm),
+    ours(OpKind::RmsNorm, fused::export_rms_norm),
+    ours(OpKind::Gelu, fused::export_gelu),
     // Quantisation
     op("QuantizeLinear")
         .composes(quantizing::import_quantize)

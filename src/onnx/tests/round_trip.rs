@@ -9,11 +9,13 @@ use crate::random::{Mix, program, seeds};
 const LIMITS: Limits = Limits { steps: 20_000, memory: 1 << 24 };
 const EXPRESSIBLE: Mix = Mix { effects: false, replicas: false, ..Mix::EVERYTHING };
 
-/// Export may round `bf16` twice, and may correct a mean by a division.
+/// Export may round `bf16` twice, correct a mean by a division, and spell out a fused op.
 fn keeps_every_bit(module: &Module) -> bool {
     let mut values = module.functions().flat_map(|function| module.values_of(function));
     values.all(|value| module.ty(value).elem() != ElemType::BF16)
-        && module.walk_all().all(|op| module.kind(op) != OpKind::AveragePool)
+        && module.walk_all().all(|op| {
+            !matches!(module.kind(op), OpKind::AveragePool | OpKind::Gelu | OpKind::RmsNorm)
+        })
 }
 
 /// ONNX has no flags such as `variable`, which a comparison expects.

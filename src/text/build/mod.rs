@@ -13,6 +13,7 @@ mod generic;
 mod generic_functions;
 mod locations;
 mod ops;
+mod rules;
 mod scopes;
 mod unresolved;
 mod values;
@@ -77,6 +78,8 @@ pub(super) struct Builder<'s> {
     value: values::Pending,
     aliases: aliases::Aliases<'s>,
     locations: locations::Pending,
+    rule: Box<rules::Draft>,
+    rule_names: FxHashMap<&'s str, Span>,
     /// Read when they are first needed. Inside is `None` if they are malformed.
     resources: Option<Option<Resources>>,
 
@@ -127,6 +130,8 @@ impl<'s> Builder<'s> {
             value: values::Pending::default(),
             aliases: aliases::Aliases::default(),
             locations: locations::Pending::default(),
+            rule: Box::default(),
+            rule_names: FxHashMap::default(),
             resources: None,
             operand_types: None,
             types_by_text: FxHashMap::default(),

@@ -126,7 +126,8 @@ impl ErrorContext<'_, '_> {
     pub fn unclosed_block(&self) -> Option<Explanation> {
         let mut opener = self.open.last().copied().filter(|&opener| self.opens_block(opener))?;
         let ends_here =
-            matches!(self.token(self.at), None | Some(Token::Func)) && self.expects("}");
+            matches!(self.token(self.at), None | Some(Token::Func | Token::Rule | Token::Implies))
+                && self.expects("}");
         let follows_terminator =
             self.terminator_before().is_some() && self.next_statement().is_some();
         let goes_on_unclosed = follows_terminator && self.brace_surplus() > 0;

@@ -189,9 +189,16 @@ impl<'s, 'a> ErrorContext<'s, 'a> {
         })
     }
 
+    /// Whether the last `func` or `rule` before the error is a `rule`.
+    pub fn is_in_rule(&self) -> bool {
+        let mut earlier = self.lexemes[..self.at].iter().map(|lexeme| lexeme.token);
+        earlier.rfind(|token| matches!(token, Token::Func | Token::Rule)) == Some(Token::Rule)
+            && !self.expects("rule")
+    }
+
     /// Whether the parser is between two statements.
     pub fn is_between_statements(&self) -> bool {
-        self.expects("loop") && self.expects("return") && self.expects("Value")
+        self.expects("constant") && self.expects("return") && self.expects("Value")
     }
 
     /// The first token of the statement that the error is in, given its region's `{`.
@@ -253,7 +260,7 @@ impl<'s, 'a> ErrorContext<'s, 'a> {
             let closes_own = token.is_closer()
                 && (token != Token::CloseBrace
                     || !braces.is_empty() && self.indent(index) >= indent);
-            if token == Token::Func && is_new_line
+            if matches!(token, Token::Func | Token::Rule) && is_new_line
                 || is_new_line && !in_region && !closes_own && self.indent(index) <= indent
             {
                 return index;

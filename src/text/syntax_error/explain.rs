@@ -6,6 +6,7 @@ use super::{Explanation, Repair};
 impl ErrorContext<'_, '_> {
     pub fn explain(&self) -> Explanation {
         self.foreign_comment()
+            .or_else(|| self.rule_mistake())
             .or_else(|| self.misplaced_definition())
             .or_else(|| self.broken_angle())
             .or_else(|| self.invalid_token())

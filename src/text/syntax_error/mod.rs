@@ -8,6 +8,7 @@ mod context;
 mod explain;
 mod foreign;
 mod placeholder;
+mod rules;
 mod statements;
 mod unexpected;
 

@@ -28,7 +28,9 @@ impl ErrorContext<'_, '_> {
     fn broken_statement(&self, start: usize) -> Replacement {
         let end = self.statement_end(start);
         let (mut tokens, rest) = self.whole_results(start..end).unwrap_or((Vec::new(), start));
-        if let Some((name, keyword, body)) = self.broken_header(rest..end) {
+        if let Some((name, keyword, body)) =
+            self.broken_header(rest..end).filter(|_| !self.is_in_rule())
+        {
             tokens.push(self.make(keyword, name));
             tokens.extend(self.salvage(self.span_of(name), rest..body, |_| true));
             return (start..body, tokens);
@@ -127,7 +129,7 @@ impl ErrorContext<'_, '_> {
         let name = among_first(Token::Symbol).or_else(|| among_first(Token::Word));
         let is_function =
             self.token(start) == Some(Token::Func) || among_first(Token::Symbol).is_some();
-        if !is_function || start == end {
+        if !is_function || start == end || self.text(start) == "rule" {
             return (start..end, Vec::new());
         }
         let body = self.body_of(start..end);
@@ -144,7 +146,7 @@ impl ErrorContext<'_, '_> {
 
     /// The tokens of the function that the error is in, or of the text between two functions.
     fn function_extent(&self) -> Range<usize> {
-        let is_func = |&index: &usize| self.token(index) == Some(Token::Func);
+        let is_func = |&index: &usize| matches!(self.token(index), Some(Token::Func | Token::Rule));
         let is_between_functions = self.expects("func") && !self.expects("Word");
         let start =
             (0..self.at).rfind(is_func).filter(|_| !is_between_functions).unwrap_or(self.at);

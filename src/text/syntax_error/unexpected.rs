@@ -21,10 +21,12 @@ impl ErrorContext<'_, '_> {
     fn expectation(&self) -> String {
         if self.is_between_statements() {
             return "an op".to_owned();
-        } else if self.expects("loop") && self.expects("Broken") {
+        } else if self.expects("constant") && self.expects("Broken") {
             return "the name of an op".to_owned();
         } else if self.expects("Word") && self.expects("after") {
             return "the name of an attribute".to_owned();
+        } else if self.expects("Variable") {
+            return "an expression, such as `$p` or `rank(%x)`".to_owned();
         } else if self.expects("Array") {
             return "a value for the attribute".to_owned();
         } else if self.expects("fused<") {
@@ -34,6 +36,8 @@ impl ErrorContext<'_, '_> {
             "Value" => Some("a value such as `%x`".to_owned()),
             "Symbol" => Some("a function's name such as `@main`".to_owned()),
             "Type" => Some("a type such as `tensor<2xf32>`".to_owned()),
+            "Additive" => Some("an operator".to_owned()),
+            "\"rule\"" => None,
             "Word" => Some("a name".to_owned()),
             "Number" => Some("a number".to_owned()),
             "String" => Some("a string".to_owned()),

@@ -4,7 +4,7 @@ mod control;
 mod fold;
 mod forward;
 
-pub(super) use self::fold::{FLOPS_A_BYTE, Folder};
+pub(super) use self::fold::{FLOPS_A_BYTE, Folder, known_contents};
 pub(super) use self::forward::{Composer, bypass};
 use super::driver::{Patterns, Rewritten, apply_patterns};
 use super::sweep::Sweep;

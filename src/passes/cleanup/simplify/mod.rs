@@ -1,18 +1,24 @@
-//! Algebra, which may round.
+//! Algebra, which may round: the rules in `rules.gir`, and patterns in Rust for what rules cannot say.
 
 mod affine;
 mod channels;
+mod concats;
 mod constants;
 mod layers;
 mod padding;
+mod transposes;
+mod unit_axes;
 mod weights;
+
+use std::sync::LazyLock;
 
 use self::constants::Constants;
 use super::canonicalize::{Composer, Folder, MAX_FOLD_BYTES, bypass};
 use super::driver::{Patterns, Rewritten, apply_patterns};
+use super::rewrite::RuleSet;
 use super::sweep::Sweep;
-use crate::base::Diagnostic;
-use crate::ir::{Attr, Attrs, OpId};
+use crate::base::{Diagnostic, Source};
+use crate::ir::{Attr, Attrs, Module, OpId};
 use crate::passes::{Context, Pass};
 use crate::rewrite::Rewriter;
 
@@ -29,19 +35,40 @@ Constants are folded, and views that change nothing go, as in `canonicalize`.
   of the `conv`, `conv_transpose` or `matmul` before it. A single number also passes through reshapes
   and transposes. Weights that something else reads stay as they are.
 - A `pad` with zeros becomes the padding of the `conv` after it.
-- An imported model is marked, so that export may [merge its nodes](onnx.md#merged-nodes).";
+- An imported model is marked, so that export may [merge its nodes](onnx.md#merged-nodes).
+
+Most of the rest are [rules](rules.md), in `src/passes/cleanup/simplify/rules.gir`:
+
+- Adding 0, and multiplying or dividing by 1, go.
+- Chains of casts, of scales, of slices and of concats become one op.
+- A transpose moves through elementwise ops, where that leaves fewer transposes. It also takes in
+  the reshapes around it that only add or drop axes of size 1.
+- Layer norm, RMS norm and GELU, as exporters spell them out, become `layer_norm`, `rms_norm` and
+  `gelu`.
+
+Floats may then round differently, and a zero may lose its sign. If an edit of that kind was made,
+`--verify-equivalence` compares [within a tolerance](rules.md#rounding).";
 
 const EXAMPLE: &str = "\
 func @main(%x: tensor<2x3xf32>) {
   %t = transpose(%x)
-  %y = transpose(%t)
+  %a = scale(%t) {factor = 2.0}
+  %b = scale(%a) {factor = 3.0}
+  %one = constant dense<1> : tensor<f32>
+  %c = mul(%one, %b)
+  %y = transpose(%c)
   return %y
 }";
+
+static RULES: LazyLock<Module> = LazyLock::new(|| {
+    let source = Source::new("<simplify>", include_str!("rules.gir"));
+    Module::parse(source).expect("the built-in rules parse")
+});
 
 /// One that changes how results round declares `Relation::Rounds` when it applies.
 type Pattern = fn(&mut Simplifier, &mut Sweep<'_, '_, '_>, OpId) -> Option<Rewritten>;
 
-/// Tried in order on each pure op.
+/// Tried in order on each pure op, before the rules.
 const PATTERNS: &[Pattern] = &[
     |_, sweep, op| bypass(sweep, op),
     |state, sweep, op| state.folder.fold(sweep, op),
@@ -49,6 +76,9 @@ const PATTERNS: &[Pattern] = &[
     |state, sweep, op| weights::fold(&mut state.constants, sweep, op),
     |state, sweep, op| affine::fold(&mut state.constants, sweep, op),
     |_, sweep, op| padding::fold(sweep, op),
+    |_, sweep, op| concats::flatten_concat(sweep, op),
+    |_, sweep, op| transposes::lift_transpose(sweep, op),
+    |_, sweep, op| unit_axes::join_chain(sweep, op),
 ];
 
 /// What the patterns keep from one op to the next.
@@ -56,17 +86,19 @@ struct Simplifier {
     folder: Folder,
     composer: Composer,
     constants: Constants,
+    rules: RuleSet<'static>,
 }
 
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
     let mut simplifier = Simplifier {
         folder: Folder::new(context.option(MAX_FOLD_BYTES.name)),
         composer: Composer::default(),
+        rules: RuleSet::new(RULES.rules(), module),
         constants: Constants::new(module, context.option(MAX_FOLD_BYTES.name)),
     };
     apply_patterns(&mut simplifier, module, context);
     release_node_names(module);
-    Ok(())
+    simplifier.rules.finish(context)
 }
 
 /// Tells export that an imported model need not keep each of its nodes.
@@ -85,6 +117,23 @@ fn release_node_names(module: &mut Rewriter<'_>) {
 impl Patterns for Simplifier {
     fn apply(&mut self, sweep: &mut Sweep<'_, '_, '_>, op: OpId) -> Option<Rewritten> {
         let is_pure = sweep.module.kind(op).def().is_foldable();
-        is_pure.then(|| PATTERNS.iter().find_map(|pattern| pattern(self, sweep, op)))?
+        let rewritten = is_pure.then(|| PATTERNS.iter().find_map(|it| it(self, sweep, op)))?;
+        rewritten.or_else(|| self.rules.apply(sweep, op))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::RULES;
+    use crate::passes::cleanup::rewrite::shadows;
+
+    #[test]
+    fn every_built_in_rule_passes_its_test_and_gets_its_turn() {
+        let errors = RULES.rules().iter().filter_map(|rule| rule.test().err());
+        let complaints: Vec<String> = errors
+            .chain(shadows::warnings(RULES.rules()))
+            .map(|it| format!("{it}\n{}", it.help.as_deref().unwrap_or_default()))
+            .collect();
+        assert!(complaints.is_empty(), "{}", complaints.join("\n"));
     }
 }
