@@ -76,6 +76,9 @@ budgets! {
     /// Ops up to which `auto-shard` checks a split by running `pipeline` on it. Then it goes by its
     /// estimates, unless they come near a `memory` that was given.
     pub(crate) REVIEW = 1 << 16, 0;
+    /// Ops in all of `auto-shard`'s attempts to make a program fit, and to find how many IPUs it needs.
+    /// Then it takes larger steps, and goes by its estimates.
+    pub(crate) ATTEMPTS = 1 << 18, 0;
     /// Steps of `schedule`'s search for the least peak of up to 64 ops. Then it keeps the best order
     /// that it has.
     pub(crate) ORDERS = 1 << 20, 0;

@@ -35,7 +35,8 @@ impl Overview<'_> {
     fn write(&self, out: &mut String) -> std::fmt::Result {
         let Self { module, load, number, .. } = *self;
         let (slowest, cycle) = load.bottleneck().unwrap_or_default();
-        let title = format!("{} · {} a cycle", load.title(module), microseconds(cycle));
+        let title =
+            format!("{} · {} a cycle{}", load.title(module), microseconds(cycle), load.proviso());
         writeln!(
             out,
             "  subgraph cluster{number} {{\n    graph [{}, {}]",

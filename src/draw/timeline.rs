@@ -173,7 +173,9 @@ impl<'a> Chart<'a> {
                 Phase::Steady => "steady",
                 Phase::Flush => "flush",
             };
-            text(out, [start.midpoint(x), HEADING - 6.0], "middle", GREY, name)?;
+            if x > start {
+                text(out, [start.midpoint(x), HEADING - 6.0], "middle", GREY, name)?;
+            }
             writeln!(
                 out,
                 r#"<path d="M{x:.2} {}V{}" stroke="{GREY}" stroke-dasharray="3 3"/>"#,
@@ -200,9 +202,10 @@ impl<'a> Chart<'a> {
         let batches = count(self.batches as usize, "micro-batch");
         let batches = if self.is_counted { batches } else { format!("{batches}, as an example") };
         let heading = format!(
-            "{} · {batches} · {} a cycle, set by {}",
+            "{} · {batches} · {} a cycle{}, set by {}",
             shortened(title),
             microseconds(cycle),
+            self.load.proviso(),
             ipu_name(slowest)
         );
         writeln!(

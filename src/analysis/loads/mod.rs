@@ -27,6 +27,8 @@ pub(crate) struct PipelineLoad {
     pub overlapped: (u16, u16),
     /// What runs before and after those loops, which is no part of a cycle.
     pub outside_loops: Work,
+    /// Whether a value changes IPU without a copy, so that the link's time is too low.
+    pub lacks_copies: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -51,6 +53,11 @@ impl PipelineLoad {
     pub fn title(&self, module: &Module) -> String {
         let names = self.entries.iter().map(|&entry| module.symbol(entry).to_string());
         names.collect::<Vec<_>>().join(", ")
+    }
+
+    /// What to say after the time of a cycle.
+    pub fn proviso(&self) -> &'static str {
+        if self.lacks_copies { " before copies are added" } else { "" }
     }
 
     /// The time of each IPU in a cycle. The stages that have no one IPU are under `None`.
@@ -108,6 +115,9 @@ pub(crate) fn pipeline_loads(
             own.for_each(|(&stage, &more)| load.stage(stage).contents.add(more));
             let ops = module.walk(module.body(function));
             load.pipelined_loops.extend(ops.filter(|&op| placements.is_pipelined(op)));
+            load.lacks_copies |= module.walk(module.body(function)).any(|op| {
+                placements.needs(module, op).iter().any(|it| placements.crosses_ipus(function, it))
+            });
         }
         let of_loops = load.pipelined_loops.iter().filter_map(|&op| placements.stages(op));
         let of_loops = of_loops

@@ -26,7 +26,7 @@ function are reported together.
 | stash bytes | The ring buffers for the values that wait from this stage to a later one |
 
 Where there is a pipelined loop, a cycle is one of its iterations, and the ops before and after it
-get a line of their own.";
+get a line of their own. Only copies take time on the link, so run `pipeline` first.";
 
 const EXAMPLE: &str = "\
 func @main(%x: tensor<2x8xf32>, %w: tensor<8x8xf32> {variable}) {
@@ -91,7 +91,7 @@ fn summary(load: &PipelineLoad) -> Option<[String; 3]> {
             "bottleneck: {}, with {computing} of compute and {copying} on the link",
             ipu_name(slowest)
         ),
-        format!("cycle time: {}", microseconds(cycle)),
+        format!("cycle time: {}{}", microseconds(cycle), load.proviso()),
         format!(
             "idle: {}",
             load.ipu_seconds().into_iter().map(idle).collect::<Vec<_>>().join(", ")

@@ -1,9 +1,10 @@
 //! Says what bounds a split, and why nothing fits.
 
 use super::partition::Problem;
+use super::review::{Misfit, warning};
 use super::room::Reaches;
 use super::split::{Goal, Split};
-use crate::base::{Diagnostic, Severity, count};
+use crate::base::{Diagnostic, Severity, Target, count};
 use crate::ir::Module;
 
 /// A remark that names the one thing that most holds the slowest IPU back.
@@ -55,27 +56,80 @@ pub(super) fn bound(module: &Module, split: &Split<'_>, goal: Goal) -> Diagnosti
     } else {
         about_entry(format!(
             "compute bounds the split: IPU {ipu}, the slowest, takes {:.2}x an even share of it",
-            seconds / share
+            times.computing(start, end) / share
         ))
     }
 }
 
-/// What would help, if by the estimate no split fits.
-pub(super) fn remedy(module: &Module, split: &Split<'_>, goal: Goal) -> Option<Diagnostic> {
-    let at_entry = |message: String| {
-        Diagnostic::error(message).at(module.function_span(split.line.trace.entry))
-    };
-    Some(match split.shortage? {
-        Ok(ipus) if ipus > goal.ipus => at_entry(format!("it would fit on {ipus} IPUs")),
-        Ok(_) => at_entry("it would fit without its written placement".to_owned()),
-        Err((block, bytes)) => {
-            let (op, ops) = split.line.slowest_in(block);
-            let with = if ops > 1 { ", with the ops that must stay with it," } else { "" };
-            let message = format!(
-                "no number of IPUs would do, as {}{with} needs {bytes} bytes",
-                module.describe(op)
-            );
-            split.line.with_bond_of(block, module.error(op, message))
+/// Ops that by the estimate fit on no IPU.
+#[derive(Clone)]
+pub(super) struct Oversized {
+    bytes: u128,
+    /// Its message names them.
+    ops: Diagnostic,
+}
+
+impl Oversized {
+    pub fn of(module: &Module, split: &Split<'_>, block: usize, bytes: u128) -> Self {
+        let (op, ops) = split.line.slowest_in(block);
+        let with = if ops > 1 { ", with the ops that must stay with it," } else { "" };
+        let named = module.error(op, format!("{}{with}", module.describe(op)));
+        Self { bytes, ops: split.line.with_bond_of(block, named) }
+    }
+}
+
+/// What came of trying more IPUs. `least` is the lowest peak of any attempt.
+pub(super) enum Remedy {
+    Ipus(usize),
+    /// There are no more places to cut.
+    None {
+        least: u128,
+    },
+    /// There was no time for more than `tried` IPUs.
+    Unknown {
+        least: u128,
+        tried: usize,
+    },
+}
+
+/// Says that an entry does not fit, and what would help.
+pub(super) fn misfit(
+    module: &Module,
+    target: Target,
+    misfit: &Misfit,
+    remedy: &Remedy,
+) -> Diagnostic {
+    let (Misfit { estimate, peak }, memory) = (misfit, target.memory());
+    let at_entry = |message| Diagnostic::error(message).at(module.function_span(estimate.entry));
+    let arguments = module.arguments(module.body(estimate.entry)).iter().copied();
+    let largest = arguments.map(|value| (module.ty(value).byte_count() as u128, value)).max();
+    let none = "no number of IPUs would do";
+    let help = match (remedy, largest, &estimate.shortage) {
+        (Remedy::Ipus(ipus), ..) => at_entry(format!("it would fit on {ipus} IPUs")),
+        (_, Some((bytes, value)), _) if bytes > memory => {
+            let message = format!("{none}, as `%{}` alone takes {bytes} bytes", module.name(value));
+            Diagnostic::error(message).at(module.value_span(value))
         }
-    })
+        (
+            Remedy::None { least } | Remedy::Unknown { least, .. },
+            _,
+            Some(Err(Oversized { bytes, ops })),
+        ) if (memory + 1..=*least).contains(bytes) => {
+            let message = format!("{none}, as {} needs {bytes} bytes", ops.message);
+            Diagnostic { message, ..ops.clone() }
+        }
+        (Remedy::None { least }, ..) => at_entry(format!(
+            "{none}: on as many as it can be cut for, it needs {least} bytes at best"
+        )),
+        (&Remedy::Unknown { tried, .. }, _, &Some(Ok(ipus))) if ipus > tried => {
+            at_entry(format!("by the estimates, it would fit on {ipus} IPUs"))
+        }
+        (Remedy::Unknown { least, tried }, ..) => {
+            at_entry(format!("on up to {}, it needs {least} bytes at best", count(*tried, "IPU")))
+        }
+    };
+    let (name, ipus) = (module.symbol(estimate.entry), count(estimate.bytes.len(), "IPU"));
+    let lack =
+        format!("`{name}` does not fit on {ipus} of {memory} bytes, as the fullest needs {peak}; ");
+    if target.is_memory_given() { help.prefixed(&lack) } else { warning(&lack, help) }
 }

@@ -21,7 +21,8 @@ mod room;
 mod split;
 mod trace;
 
-use self::review::{Estimate, Review};
+use self::explain::Remedy;
+use self::review::{Estimate, Misfit, Review, Verdict};
 use self::split::{Goal, Split};
 use self::trace::{Program, Trace};
 use crate::base::{Budget, Diagnostic};
@@ -61,22 +62,94 @@ struct Outcome {
     remark: Option<Diagnostic>,
 }
 
+/// The placement of every op, to go back to.
+struct Snapshot(Vec<(OpId, Placement)>);
+
+impl Snapshot {
+    fn of(module: &Module) -> Self {
+        Self(module.live_ops().map(|op| (op, module.placement(op))).collect())
+    }
+
+    fn restore(&self, module: &mut Rewriter<'_>) {
+        self.0.iter().for_each(|&(op, placement)| module.set_placement(op, placement));
+    }
+}
+
+/// Splits a program as it was written, over any number of IPUs.
+struct Search {
+    written: Snapshot,
+    /// Of ops, for all attempts together.
+    budget: Budget,
+}
+
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
-    let written: Vec<(OpId, Placement)> =
-        module.live_ops().map(|op| (op, module.placement(op))).collect();
-    let mut review = Review::new(module, context.target());
-    loop {
-        let outcomes = place(module, context, &review).map_err(|error| review.explain(error))?;
-        check_copies(module)?;
-        let estimates: Vec<&Estimate> = outcomes.iter().map(|outcome| &outcome.estimate).collect();
-        if review.accepts(module, context, &estimates)? {
-            for Outcome { placed, remark, .. } in outcomes {
-                context.count("ops placed", placed.len());
-                remark.into_iter().for_each(|remark| context.emit(remark));
-            }
-            return Ok(());
+    let mut search = Search { written: Snapshot::of(module), budget: Budget::ATTEMPTS };
+    let (outcomes, Verdict { warnings, misfits }) =
+        search.split(module, context, context.option("ipus"))?;
+    warnings.into_iter().for_each(|warning| context.emit(warning));
+    if !misfits.is_empty() {
+        let chosen = Snapshot::of(module);
+        for misfit in misfits {
+            let remedy = search.remedy(module, context, &misfit);
+            context.emit(explain::misfit(module, context.target(), &misfit, &remedy));
         }
-        written.iter().for_each(|&(op, placement)| module.set_placement(op, placement));
+        chosen.restore(module);
+    }
+    for Outcome { placed, remark, .. } in outcomes {
+        context.count("ops placed", placed.len());
+        remark.into_iter().for_each(|remark| context.emit(remark));
+    }
+    Ok(())
+}
+
+impl Search {
+    /// Makes attempts until the review accepts one, and leaves that in the module.
+    fn split(
+        &mut self,
+        module: &mut Rewriter<'_>,
+        context: &mut Context<'_>,
+        ipus: usize,
+    ) -> Result<(Vec<Outcome>, Verdict), Diagnostic> {
+        let mut review = None;
+        loop {
+            self.written.restore(module);
+            let review = review.get_or_insert_with(|| Review::new(module, context.target()));
+            review.is_thorough &= self.budget.spend(module.op_id_count().max(256)).is_ok();
+            let outcomes =
+                place(module, context, review, ipus).map_err(|error| review.explain(error))?;
+            check_copies(module)?;
+            let estimates = Vec::from_iter(outcomes.iter().map(|outcome| &outcome.estimate));
+            if let Some(verdict) = review.judge(module, context, &estimates)? {
+                return Ok((outcomes, verdict));
+            }
+        }
+    }
+
+    /// Tries more IPUs, so that the number which a message suggests is known to work.
+    fn remedy(
+        &mut self,
+        module: &mut Rewriter<'_>,
+        context: &mut Context<'_>,
+        misfit: &Misfit,
+    ) -> Remedy {
+        /// How many IPUs fewer than the estimate says may turn out to do.
+        const MARGIN: usize = 4;
+        let (estimate, mut least) = (&misfit.estimate, misfit.peak);
+        let hint = estimate.shortage.as_ref().and_then(|shortage| shortage.as_ref().ok());
+        let mut ipus = estimate.bytes.len().max(hint.map_or(0, |it| it.saturating_sub(MARGIN)));
+        while Budget::REVIEW.covers(module.op_id_count())
+            && self.budget.covers(module.op_id_count().max(256))
+        {
+            let Ok((_, Verdict { misfits, .. })) = self.split(module, context, ipus + 1) else {
+                return Remedy::None { least };
+            };
+            ipus += 1;
+            match misfits.iter().find(|other| other.estimate.entry == estimate.entry) {
+                Some(other) => least = least.min(other.peak),
+                None => return Remedy::Ipus(ipus),
+            }
+        }
+        Remedy::Unknown { least, tried: ipus }
     }
 }
 
@@ -85,9 +158,10 @@ fn place(
     module: &mut Rewriter<'_>,
     context: &mut Context<'_>,
     review: &Review,
+    ipus: usize,
 ) -> Result<Vec<Outcome>, Diagnostic> {
     let (mut program, mut outcomes) = (Program::new(module, context)?, Vec::new());
-    let (ipus, target, ops) = (context.option("ipus"), context.target(), module.op_id_count());
+    let (target, ops, mut too_small) = (context.target(), module.op_id_count(), None);
     for function in module.call_order().callees_first {
         program.summarize(module, function);
         if module.is_private(function) {
@@ -96,14 +170,14 @@ fn place(
         let trace = Trace::of(module, &mut program, function, review.depth)?;
         if trace.items.iter().any(|item| item.is_unplaced) {
             let pairs = Budget::CUTS.left() * trace.items.len() / ops;
-            let goal = Goal {
-                ipus,
-                target,
-                memory: review.memory(function),
-                may_return: review.may_return,
-                pairs,
-            };
-            let split = Split::best(module, &trace, goal)?;
+            let (memory, may_return) = (review.memory(function), review.may_return);
+            let mut goal = Goal { ipus, target, memory, may_return, pairs };
+            let split = Split::best(module, &trace, goal).or_else(|error| {
+                // An entry with an op or two, such as an initialiser, must not block the others.
+                goal.ipus = trace.items.len().min(ipus);
+                too_small.get_or_insert(error.clone());
+                Split::best(module, &trace, goal).map_err(|_| error)
+            })?;
             let remark = context.wants_remarks.then(|| explain::bound(module, &split, goal));
             let outcome = Outcome {
                 placed: split.placements(),
@@ -117,7 +191,10 @@ fn place(
             outcomes.push(outcome);
         }
     }
-    Ok(outcomes)
+    match too_small.filter(|_| outcomes.iter().all(|it| it.estimate.bytes.len() < ipus)) {
+        Some(error) => Err(error),
+        None => Ok(outcomes),
+    }
 }
 
 /// The rewriter would correct a `src` that no longer holds, but the user wrote it.

@@ -9,13 +9,16 @@ use super::trace::{Datum, Trace};
 use crate::base::Target;
 use crate::graph::Graph;
 
+/// In seconds. Times are summed and squared, which must not overflow.
+const LONGEST: f64 = 1e100;
+
 pub(super) fn times(line: &Line<'_>, target: Target) -> Times {
     let (trace, blocks) = (line.trace, line.blocks());
     let (mut work, mut returning) = (vec![0.0; blocks + 1], vec![0; blocks + 1]);
     // If nothing takes any time, the ops are shared out by number.
     let least = if trace.items.iter().all(|item| item.seconds == 0.0) { 1e-30 } else { 0.0 };
     for (index, item) in trace.items.iter().enumerate() {
-        work[line.block_of(index) + 1] += item.seconds.max(least);
+        work[line.block_of(index) + 1] += item.seconds.max(least).min(LONGEST);
         returning[line.block_of(index) + 1] += u32::from(line.is_back(index));
     }
     for block in 0..blocks {
@@ -34,8 +37,9 @@ pub(super) fn times(line: &Line<'_>, target: Target) -> Times {
         on_way_out.into_iter().chain(detour).for_each(|it| out.add(it.first + 1, it.last, bytes));
         on_way_back.into_iter().for_each(|it| back.add(it.first + 1, it.last, bytes));
     }
-    let [out, back] = [out, back]
-        .map(|bytes| bytes.totals().map(|bytes: f64| bytes.max(0.0) / target.link()).collect());
+    let [out, back] = [out, back].map(|bytes| {
+        bytes.totals().map(|bytes: f64| (bytes.max(0.0) / target.link()).min(LONGEST)).collect()
+    });
     Times { work, out, back, returning }
 }
 

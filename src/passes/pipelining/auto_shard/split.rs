@@ -96,7 +96,7 @@ impl<'a> Split<'a> {
             reaches: room.reaches(goal.ipus, limit),
         };
         let fitting = within(goal.memory).best_cuts(goal.pairs);
-        let shortage = fitting.is_none().then(|| room.fewest_parts(goal.memory));
+        let shortage = fitting.is_none().then(|| room.fewest_parts(goal.target.memory()));
         let starts = fitting.unwrap_or_else(|| {
             let least =
                 least_memory(&room, &allowed, goal.memory, |limit| within(limit).is_feasible());
