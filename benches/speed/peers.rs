@@ -45,7 +45,7 @@ pub fn against_mlir_opt(bench: &Bench) -> Outcome {
 pub fn against_onnxslim(bench: &Bench) -> Outcome {
     let model = std::env::var("MINILM")
         .map_err(|_| "set MINILM to the path of all-MiniLM-L6-v2's model.onnx")?;
-    let passes = "canonicalize,cse,transpose-to-identity,dce";
+    let passes = "canonicalize,simplify,cse,dce";
     let ours = [
         &model,
         "--dim",

@@ -35,17 +35,32 @@ fn home_apart(
     inner: ValueId,
 ) -> Option<Placement> {
     let (own, maker) = (placements.of(holder), module.producer(inner));
-    // What could live anywhere, as a scan of a constant can, goes to the loop's first stage.
-    let first_stage = || {
-        let first = placements.stages(holder).filter(|_| own.ipu.is_none())?.first;
+    let at = |stage| {
         let numbering = placements.numbering(module.function_of(module.region_of(holder)));
-        Some(Placement { ipu: numbering.ipu(first), stage: Some(first) })
+        Placement { ipu: numbering.ipu(stage), stage: Some(stage) }
     };
+    // What could live anywhere, as a scan of a constant can, goes to the loop's first stage.
+    let first_stage = || Some(at(placements.stages(holder).filter(|_| own.ipu.is_none())?.first));
     let home = placements.home(value).or(maker.map(|op| placements.of(op)));
-    let home = home.filter(|&home| home != Placement::NONE).or_else(first_stage)?;
+    let home = home.filter(|&home| home != Placement::NONE).or_else(first_stage);
+    // A loop within one stage reads nothing before that stage, nor does an empty loop inside it.
+    if let Some(stage) = only_stage(module, placements, holder).filter(|_| own.stage.is_none())
+        && home.and_then(|home| home.stage) < Some(stage)
+    {
+        return Some(at(stage));
+    }
+    let home = home?;
     // A placed loop keeps what it only hands on.
     let is_worked_on = module.defining_region(inner) == module.regions(holder)[0]
         && (maker.is_some() || placements.first_use(inner).is_some());
     let stays = own.ipu.is_some() && !is_worked_on || home.stage < own.stage;
     (home != own && !stays).then_some(home)
+}
+
+/// The stage of the innermost loop with stages that is or holds `op`, if it has just one.
+fn only_stage(module: &Module, placements: &Placements, op: OpId) -> Option<u16> {
+    let loops = std::iter::successors(Some(op), |&inner| module.parent(inner));
+    let mut loops = loops.filter(|&each| module.kind(each) == OpKind::Loop);
+    let stages = loops.find_map(|each| placements.stages(each))?;
+    (stages.first == stages.last).then_some(stages.first)
 }
