@@ -41,8 +41,8 @@ fn a_view_of_too_many_buffers_is_refused() {
 /// Each move lands in the gap that the last one halved, so keys have to be spread out again.
 #[test]
 fn many_readers_move_into_one_gap() {
-    let read = |i| format!("%s{i} = softmax(%x)");
-    let line = |i| if i == 0 { "%a = softmax(%v0)\n%e = exp(%x)".to_owned() } else { read(i) };
+    let read = |i| format!("%s{i} = rms_norm(%x)");
+    let line = |i| if i == 0 { "%a = rms_norm(%v0)\n%e = exp(%x)".to_owned() } else { read(i) };
     assert_eq!(shared_after_inplace(repeated(500, line, "return %e")), 1);
 }
 

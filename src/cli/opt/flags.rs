@@ -28,6 +28,7 @@ Example:  graph-opt model.gir -p 'unroll-loops{max-trips=4},cse,dce' -o out.gir
   --dim NAME=SIZE        Bind a size of an ONNX model; also --bind and --type
   --data-dir DIR         Let `file` constants be read from DIR too
   --print-debuginfo      Print where each op came from, as `loc(...)`
+  --rules FILE           Rules for the pass `rewrite`
   --list-passes          Show the passes and their options
 Testing:
   --split-input-file     Treat each part between `// -----` lines as a file

@@ -1,7 +1,7 @@
 //! Says what bounds a split, and why nothing fits.
 
 use super::partition::Problem;
-use super::review::{Misfit, warning};
+use super::review::{Misfit, Oversized, warning};
 use super::room::Reaches;
 use super::split::{Goal, Split};
 use crate::base::{Diagnostic, Severity, Target, count};
@@ -58,23 +58,6 @@ pub(super) fn bound(module: &Module, split: &Split<'_>, goal: Goal) -> Diagnosti
             "compute bounds the split: IPU {ipu}, the slowest, takes {:.2}x an even share of it",
             times.computing(start, end) / share
         ))
-    }
-}
-
-/// Ops that by the estimate fit on no IPU.
-#[derive(Clone)]
-pub(super) struct Oversized {
-    bytes: u128,
-    /// Its message names them.
-    ops: Diagnostic,
-}
-
-impl Oversized {
-    pub fn of(module: &Module, split: &Split<'_>, block: usize, bytes: u128) -> Self {
-        let (op, ops) = split.line.slowest_in(block);
-        let with = if ops > 1 { ", with the ops that must stay with it," } else { "" };
-        let named = module.error(op, format!("{}{with}", module.describe(op)));
-        Self { bytes, ops: split.line.with_bond_of(block, named) }
     }
 }
 

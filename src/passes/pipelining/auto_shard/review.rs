@@ -5,7 +5,6 @@
 //! less memory. The first attempt ignores memory, since an estimate may be too high as well as too low.
 //! A plain split with memory to spare needs no review.
 
-use super::explain::Oversized;
 use super::prices;
 use super::split::{Goal, Split};
 use crate::analysis::{Analyses, Buffers};
@@ -31,6 +30,23 @@ pub(super) struct Estimate {
     has_memory_to_spare: bool,
     /// If no split is expected to fit: how many IPUs would, or what is too large for one.
     pub shortage: Option<Result<usize, Oversized>>,
+}
+
+/// Ops that by the estimate fit on no IPU.
+#[derive(Clone)]
+pub(super) struct Oversized {
+    pub bytes: u128,
+    /// Its message names them.
+    pub ops: Diagnostic,
+}
+
+impl Oversized {
+    fn of(module: &Module, split: &Split<'_>, block: usize, bytes: u128) -> Self {
+        let (op, ops) = split.line.slowest_in(block);
+        let with = if ops > 1 { ", with the ops that must stay with it," } else { "" };
+        let named = module.error(op, format!("{}{with}", module.describe(op)));
+        Self { bytes, ops: split.line.with_bond_of(block, named) }
+    }
 }
 
 /// What is wrong with a split that cannot be bettered.
