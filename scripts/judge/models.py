@@ -105,8 +105,9 @@ def judge_model(tools: Tools, report: Report, model: Model) -> None:
         for what, passes in pipelines.items():
             exported = tools.convert(text, "exported.onnx", *passes)
             errors[what] = largest_error(run_onnxruntime(exported, feed), wanted)
-        if not model.bound:
-            expect_same_metadata(onnx.load(exported), source, nodes=False)
+            # A layer norm that `simplify` has recognised needs opset 17.
+            if not model.bound and what != "simplified":
+                expect_same_metadata(onnx.load(exported), source, nodes=False)
         summary = ", ".join(f"{error:.0e} {what}" for what, error in errors.items())
         print(f"     {len(source.graph.node):5} nodes; off by {summary}")
         expect(all(error <= model.tolerance for error in errors.values()), "the results differ")
