@@ -43,7 +43,7 @@ fn home_apart(
     let first_stage = || Some(at(placements.stages(holder).filter(|_| own.ipu.is_none())?.first));
     let home = placements.home(value).or(maker.map(|op| placements.of(op)));
     let home = home.filter(|&home| home != Placement::NONE).or_else(first_stage);
-    // A loop within one stage reads nothing before that stage, nor does an empty loop inside it.
+    // A loop within one stage reads nothing before that stage.
     if let Some(stage) = only_stage(module, placements, holder).filter(|_| own.stage.is_none())
         && home.and_then(|home| home.stage) < Some(stage)
     {
@@ -57,10 +57,20 @@ fn home_apart(
     (home != own && !stays).then_some(home)
 }
 
-/// The stage of the innermost loop with stages that is or holds `op`, if it has just one.
+/// The one stage that a loop runs in. An empty loop has that of a loop around it which has just one, or
+/// else that of the latest op that it waits for.
 fn only_stage(module: &Module, placements: &Placements, op: OpId) -> Option<u16> {
     let loops = std::iter::successors(Some(op), |&inner| module.parent(inner));
     let mut loops = loops.filter(|&each| module.kind(each) == OpKind::Loop);
     let stages = loops.find_map(|each| placements.stages(each))?;
-    (stages.first == stages.last).then_some(stages.first)
+    if stages.first == stages.last {
+        return Some(stages.first);
+    }
+    let awaited = module.operands(op).iter().chain(module.after(op).iter().map(|it| &it.value));
+    let makers = awaited.filter_map(|&value| module.producer(value));
+    let beside = makers.filter(|&maker| {
+        module.region_of(maker) == module.region_of(op) && module.kind(maker) != OpKind::Constant
+    });
+    let latest = beside.filter_map(|maker| placements.stages(maker)).map(|it| it.last).max();
+    latest.filter(|_| placements.stages(op).is_none())
 }

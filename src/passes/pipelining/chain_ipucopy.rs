@@ -141,7 +141,10 @@ impl Planner<'_> {
             if (twin.arrival, twin.dst) != (first.arrival, first.dst) {
                 return false;
             }
-            let outcome = self.replacer.allow(module, twin.result, first.result);
+            let until_twin = During::Between(first.copy, twin.copy);
+            let outcome = self.replacer.check(module, first.result, until_twin);
+            let outcome =
+                outcome.and_then(|()| self.replacer.allow(module, twin.result, first.result));
             match outcome {
                 Ok(()) => self.plan.twins.push((*twin, *first)),
                 Err(conflict) => {
