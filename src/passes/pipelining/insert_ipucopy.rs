@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::analysis::{During, Need, Passing, Placements, Writes};
+use crate::analysis::{During, Hazards, Need, Passing, Placements, Writes};
 use crate::base::{Diagnostic, Table};
 use crate::ir::{
     After, Attrs, FuncId, Hop, Module, OpId, OpKind, Placement, Point, RegionId, Storage, ValueId,
@@ -53,6 +53,7 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
     let last_readers = LastReaders::find(module, &writes);
     let planner = Planner { module, placements: &placements, writes: &writes, last_readers };
     let deliveries = planner.plan(context)?;
+    deliveries.iter().try_for_each(|it| it.check_inner_loop(module, &placements, context))?;
     let mut copies = FxHashMap::default();
     for delivery in &deliveries {
         let copy = *copies.entry(delivery.key(module)).or_insert_with(|| delivery.insert(module));
@@ -78,6 +79,30 @@ impl Delivery {
     /// Deliveries with one key can share a copy.
     fn key(&self, module: &Module) -> (ValueId, u16, RegionId, Option<OpId>) {
         (self.value, self.hop.dst, module.region_of(self.before), self.writers.first().copied())
+    }
+
+    /// A copy from another stage would make a loop within one stage the pipelined one, in place of
+    /// the loop around it. That changes what a `stale` variable gives.
+    fn check_inner_loop(
+        &self,
+        module: &Module,
+        placements: &Placements,
+        context: &mut Context<'_>,
+    ) -> Result<(), Diagnostic> {
+        let around = || std::iter::successors(module.parent(self.before), |&op| module.parent(op));
+        let inner = around().find(|&op| module.kind(op) == OpKind::Loop);
+        let stages = inner.and_then(|op| placements.stages(op)).filter(|it| it.first == it.last);
+        if stages.zip(self.hop.stage).is_none_or(|(stages, sent)| stages.first == sent)
+            || !around().any(|op| placements.is_pipelined(op))
+            || context.analysis::<Hazards>(module).stale.is_empty()
+        {
+            return Ok(());
+        }
+        let name = module.name(self.value);
+        let message = format!("cannot copy `%{name}` from another stage inside this inner loop");
+        Err(module
+            .error(self.op, message)
+            .with_help("give the op that makes it an `ipu` and a `stage`"))
     }
 
     fn insert(&self, module: &mut Rewriter<'_>) -> ValueId {
