@@ -77,7 +77,7 @@ def published_models(folder: Path) -> Iterator[Model]:
     yield Model(vad / "silero_vad_16k_op15.onnx", speech, bound=("sr",))
     sequence = {"input": floats(8, 576), "h": floats(1, 1, 128), "c": floats(1, 1, 128)}
     # Its LSTM is exported as a loop.
-    yield Model(vad / "silero_vad_16k_sequence.onnx", sequence, most_nodes=46)
+    yield Model(vad / "silero_vad_16k_sequence.onnx", sequence, most_nodes=44)
 
 
 def bars(height: int, width: int) -> Array:
