@@ -10,8 +10,7 @@ use crate::ir::{After, Module};
 
 /// In doubt it says yes, since a needless `after` does no harm.
 pub(super) fn are_writes_ordered(module: &Module, analyses: &mut Analyses) -> bool {
-    let unordered = analyses.get::<Unordered>(module);
-    unordered.pairs.is_empty() || !unordered.is_exact
+    analyses.get::<Unordered>(module).sure_pairs().next().is_none()
 }
 
 /// A rewrite can be right, and still leave a write and a read ordered by nothing but the text: it

@@ -185,22 +185,24 @@ impl Chooser<'_, '_> {
         starts
     }
 
-    /// The candidate's longest length, unless one at which its windows abut saves more.
-    fn best_length(&self, candidate: Candidate, starts: &[u32]) -> u32 {
-        let longest = candidate.longest;
-        let Some(crowded) = starts.windows(2).position(|pair| pair[1] - pair[0] < longest) else {
-            return longest;
-        };
-        let distances = starts[crowded + 1..].iter().map(|start| start - starts[crowded]);
-        let abutting = distances.take_while(|&distance| distance <= longest).last();
+    /// The length that saves most. It is the longest, or one at which two windows abut.
+    fn best_length(&mut self, candidate: Candidate, starts: &[u32]) -> u32 {
         let shortest = self.families.families[candidate.family as usize].shortest.max(2);
-        let merit = |&length: &u32| {
+        let merit = |length: u32| {
             let count = disjoint(starts, length).count() as u32;
-            (count > 1, saving(count, length), count)
+            (count > 1, saving(count, length), count, length)
         };
-        let shorter = abutting.map(|length| self.sequence.whole_length(starts[0], length));
-        let lengths = shorter.filter(|&length| length >= shortest).into_iter().chain([longest]);
-        lengths.max_by_key(merit).unwrap_or(longest)
+        let (mut best, mut length) = (merit(candidate.longest), candidate.longest);
+        while let Some(abutting) = next_abutting(starts, length) {
+            length = self.sequence.whole_length(starts[0], abutting);
+            let could_win = saving(starts.len() as u32, length) >= best.1 || !best.0;
+            if length < shortest || !could_win || !self.is_worth_enough(starts[0], length) {
+                break;
+            }
+            self.steps += starts.len();
+            best = best.max(merit(length));
+        }
+        best.3
     }
 
     fn offer(&mut self, candidate: Candidate) -> Option<Offer> {
@@ -329,4 +331,15 @@ pub(super) fn disjoint(starts: &[u32], length: u32) -> impl Iterator<Item = u32>
         free_from = if is_free { start + length } else { free_from };
         is_free
     })
+}
+
+/// The longest length below `length` at which [`disjoint`] gives other starts.
+fn next_abutting(starts: &[u32], length: u32) -> Option<u32> {
+    let mut taken = *starts.first()?;
+    let distances = starts[1..].iter().filter_map(|&start| {
+        let distance = start - taken;
+        taken = if distance < length { taken } else { start };
+        (distance < length).then_some(distance)
+    });
+    distances.max()
 }

@@ -21,26 +21,29 @@ pub(crate) struct Conflict {
     /// The ops of one region that are or hold those two.
     pub earlier: OpId,
     pub later: OpId,
+    /// It is false if a budget ran out, so that the worst was assumed.
+    pub is_sure: bool,
 }
 
-/// Reports conflicts in the order of their later access, and says whether all are real.
+/// Reports conflicts in the order of their later access.
 pub(crate) fn for_each_conflict(
     module: &Module,
     aliases: &AliasAnalysis,
     budget: Budget,
     mut report: impl FnMut(Conflict),
-) -> bool {
-    let mut scan = ConflictScan::new(module, aliases, budget);
+) {
+    let (mut scan, mut firsts) = (ConflictScan::new(module, aliases, budget), Vec::new());
     for op in module.walk_all() {
         aliases.for_each_access(module, op, |access, elements| {
-            scan.add(op, access, elements, |first, _| {
+            scan.add(op, access, elements, |first, _| firsts.push(first));
+            for first in firsts.drain(..) {
                 if let Some((earlier, later)) = aliases.positions.siblings(module, first.0, op) {
-                    report(Conflict { accesses: [first, (op, access)], earlier, later });
+                    let accesses = [first, (op, access)];
+                    report(Conflict { accesses, earlier, later, is_sure: scan.is_exact });
                 }
-            });
+            }
         });
     }
-    scan.is_exact
 }
 
 /// Takes accesses in the order of the text. `E` names one.

@@ -9,8 +9,6 @@ use crate::ir::{Edit, Module, OpId};
 /// Conflicts that would leave none unordered if each got an `after`.
 pub(crate) struct Unordered {
     pub pairs: Vec<Conflict>,
-    /// Whether each surely needs one. It is false only if the budget ran out.
-    pub is_exact: bool,
 }
 
 /// Conflicts are settled in batches, since there may be one for each pair of ops.
@@ -21,17 +19,21 @@ impl Analysis for Unordered {
 
     fn build(module: &Module, analyses: &mut Analyses) -> Self {
         if !module.has_writes() {
-            return Self { pairs: Vec::new(), is_exact: true };
+            return Self { pairs: Vec::new() };
         }
         let budget = Budget::ALL_SEARCHES.for_ops(module.op_id_count());
-        Self::within(module, &analyses.get(module), budget, Budget::UNLIMITED)
+        Self::within(module, &analyses.get(module), budget)
     }
 }
 
 impl Unordered {
-    /// It stops looking once it has found as many as `pairs` covers.
-    pub fn within(module: &Module, aliases: &AliasAnalysis, steps: Budget, pairs: Budget) -> Self {
-        let mut found = Self { pairs: Vec::new(), is_exact: true };
+    /// The pairs that surely need an `after`.
+    pub fn sure_pairs(&self) -> impl Iterator<Item = Conflict> {
+        self.pairs.iter().copied().filter(|pair| pair.is_sure)
+    }
+
+    pub fn within(module: &Module, aliases: &AliasAnalysis, steps: Budget) -> Self {
+        let mut found = Self { pairs: Vec::new() };
         let (mut order, mut budget, mut batch) = (None, steps, Vec::<Conflict>::new());
         let mut settle = |found: &mut Self, batch: &mut Vec<Conflict>| {
             if !batch.is_empty() {
@@ -39,7 +41,7 @@ impl Unordered {
                 found.settle(module, order.get_or_insert_with(new), batch, &mut budget);
             }
         };
-        let are_real = for_each_conflict(module, aliases, steps, |pair| {
+        for_each_conflict(module, aliases, steps, |pair| {
             if batch.len() >= BATCH && batch.last().is_some_and(|last| last.later != pair.later) {
                 settle(&mut found, &mut batch);
             }
@@ -48,13 +50,11 @@ impl Unordered {
                 let mut operands = module.operands(pair.later).iter().take(Budget::SEARCH.left());
                 operands.any(|&value| module.producer(value) == Some(pair.earlier))
             };
-            let is_wanted = pairs.covers(found.pairs.len() + 1);
-            if is_named(pair.earlier) && is_named(pair.later) && is_wanted && !is_direct() {
+            if is_named(pair.earlier) && is_named(pair.later) && !is_direct() {
                 batch.push(pair);
             }
         });
         settle(&mut found, &mut batch);
-        found.is_exact &= are_real;
         found
     }
 
@@ -75,8 +75,8 @@ impl Unordered {
             // An op's own edges are always looked at.
             budget.top_up(Budget::SEARCH.plus(order.dependences.stated(later).len()));
             for (index, is_sure) in order.constrain(module, &earlier, later, budget) {
-                self.pairs.push(pairs[index]);
-                self.is_exact &= is_sure;
+                let pair = pairs[index];
+                self.pairs.push(Conflict { is_sure: pair.is_sure && is_sure, ..pair });
             }
         }
         batch.clear();

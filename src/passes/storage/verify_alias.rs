@@ -1,5 +1,7 @@
 //! Checks that every write is legal, and ordered against all that it overlaps.
 
+use std::rc::Rc;
+
 use crate::analysis::{Access, AliasAnalysis, Conflict, Origin, Unordered};
 use crate::base::{Budget, Diagnostic, Table};
 use crate::ir::{FuncId, Module, OpId, Storage};
@@ -41,18 +43,32 @@ fn run(module: &Module, context: &mut Context<'_>) -> Result<(), Diagnostic> {
             errors.extend(error.or_else(|| overlapped_operand(module, &analysis, op)));
         }
     }
-    let quick = context.analysis::<Unordered>(module);
-    let mut conflicts = match quick.is_exact || quick.pairs.is_empty() {
-        true => quick.pairs.clone(),
-        // Rows that are written and columns that are read make a pair of each with each.
-        false => Unordered::within(module, &analysis, Budget::UNLIMITED, Budget::PAIRS).pairs,
-    };
-    conflicts.truncate(Budget::PAIRS.left());
+    let mut conflicts = sure_conflicts(module, &analysis, context);
     conflicts.dedup_by_key(|pair| pair.later);
     errors.extend(conflicts.into_iter().map(|pair| unordered(module, pair)));
     errors.sort_by_key(|error| error.span.map(|span| span.range().start));
     errors.into_iter().for_each(|error| context.emit(error));
     Ok(())
+}
+
+/// Searches with ever more steps, until the module is known to be right or to be wrong. To list
+/// every error could take a search of the whole module for each.
+fn sure_conflicts(
+    module: &Module,
+    analysis: &AliasAnalysis,
+    context: &mut Context<'_>,
+) -> Vec<Conflict> {
+    let mut found = context.analysis::<Unordered>(module);
+    let mut steps = Budget::ALL_SEARCHES.for_ops(module.op_id_count()).left();
+    while !found.pairs.is_empty() && found.sure_pairs().next().is_none() {
+        steps = steps.saturating_mul(8);
+        found = Rc::new(Unordered::within(module, analysis, Budget::of(steps)));
+    }
+    if let Some(unsure) = found.pairs.iter().find(|pair| !pair.is_sure) {
+        let message = "the search for more errors is over its budget";
+        context.remark(|| module.remark(unsure.later, message));
+    }
+    found.sure_pairs().take(Budget::PAIRS.left()).collect()
 }
 
 fn illegal_write(module: &Module, analysis: &AliasAnalysis, op: OpId) -> Option<Diagnostic> {
@@ -111,7 +127,7 @@ fn overlapped_operand(module: &Module, analysis: &AliasAnalysis, op: OpId) -> Op
 
 fn unordered(
     module: &Module,
-    Conflict { accesses: [first, second], earlier, later }: Conflict,
+    Conflict { accesses: [first, second], earlier, later, .. }: Conflict,
 ) -> Diagnostic {
     let verb = |access| if access == Access::Write { "overwrites" } else { "reads" };
     let (this, that) = (module.describe(second.0), module.describe(first.0));
