@@ -32,7 +32,7 @@ pub(crate) use locations::{Located, Location, Locations};
 pub use loops::{Capture, Carried, Condition, Loop, Scan, Trips};
 pub(crate) use loops::{LoopForm, TripsForm};
 pub use module::Module;
-pub(crate) use names::NameTable;
+pub(crate) use names::{Lookup, NameTable};
 pub use op::{After, ConstantValue, Def, Owner, Point, Storage};
 pub use placement::Placement;
 pub(crate) use placement::WrittenStages;

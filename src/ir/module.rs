@@ -223,11 +223,19 @@ impl Module {
         self.names.text(self.source.text(), name)
     }
 
-    /// Brings the names of some values into the cache together, which is quicker than one by one.
-    pub(crate) fn warm_names(&self, values: &[ValueId]) {
-        let names: SmallVec<[NameId; 256]> =
-            values.iter().filter_map(|&value| self.name_id(value)).collect();
-        self.names.warm_texts(self.source.text(), &names);
+    /// Brings the operands' names of a few ops into the cache, from `first` on, which is quicker
+    /// than one by one. Gives how many ops that was.
+    pub(crate) fn warm_operand_names(&self, first: OpId) -> usize {
+        const OPS_AHEAD: usize = 64;
+        let (mut next, mut ops, mut samples) = (Some(first), 0, 0);
+        while let Some(op) = next.filter(|_| ops < OPS_AHEAD) {
+            for name in self.operands(op).iter().filter_map(|&value| self.name_id(value)) {
+                samples ^= self.names.sample(self.source.text(), name);
+            }
+            (next, ops) = (self.next_op(op), ops + 1);
+        }
+        std::hint::black_box(samples);
+        ops
     }
 
     /// What defines it.

@@ -4,11 +4,11 @@
 //! text. That was a third of the whole run. So this is a table of our own, whose lookups can be
 //! split into steps, and a batch of them waits for memory once a step instead of once a name.
 
-use std::hash::BuildHasher;
+use std::hash::Hasher;
 use std::hint::black_box;
 use std::ops::Range;
 
-use rustc_hash::FxBuildHasher;
+use rustc_hash::FxHasher;
 
 use super::NameId;
 use crate::base::{Arena, Id};
@@ -40,12 +40,30 @@ impl Default for NameTable {
     }
 }
 
-impl NameTable {
-    #[inline]
-    pub fn hash(name: &[u8]) -> u32 {
-        FxBuildHasher.hash_one(name) as u32
-    }
+/// A name in the source, on its way into the table.
+pub(crate) struct Lookup {
+    range: (u32, u32),
+    hash: u32,
+    /// The caller's own number for it.
+    tag: usize,
+}
 
+impl Lookup {
+    #[inline(always)]
+    pub fn new(source: &str, range: Range<usize>, tag: usize) -> Self {
+        let hash = hash(&source.as_bytes()[range.clone()]);
+        Self { range: (range.start as u32, range.end as u32), hash, tag }
+    }
+}
+
+#[inline]
+fn hash(name: &[u8]) -> u32 {
+    let mut hasher = FxHasher::default();
+    hasher.write(name);
+    hasher.finish() as u32
+}
+
+impl NameTable {
     #[inline]
     pub fn text<'a>(&'a self, source: &'a str, name: NameId) -> &'a str {
         let (start, end) = self.ranges[name];
@@ -53,53 +71,69 @@ impl NameTable {
         &text[start as usize..end as usize]
     }
 
-    /// Brings into the cache what looking up these hashes will read.
-    pub fn warm_lookups(&self, source: &str, hashes: &[u32]) {
-        let home = |&hash: &u32| self.slots[self.home(hash)];
-        black_box(hashes.iter().map(home).fold(0, |sum, slot| sum ^ slot.hash));
-        let candidates =
-            hashes.iter().filter_map(|&hash| self.slots[self.probe(hash, |_| true)].name);
-        self.warm_texts(source, &candidates.collect::<smallvec::SmallVec<[NameId; 256]>>());
+    /// Interns names in the source, a step at a time for all of them, and hands over each with the
+    /// tag of its lookup.
+    #[inline]
+    pub fn intern_all(
+        &mut self,
+        source: &str,
+        lookups: &[Lookup],
+        mut take: impl FnMut(usize, NameId),
+    ) {
+        self.reserve(lookups.len());
+        black_box(lookups.iter().fold(0, |sum, it| sum ^ self.slots[self.home(it.hash)].hash));
+        // A slot with the same hash is nearly always the name's own, so its text is compared last.
+        let mut found = Vec::with_capacity(lookups.len());
+        for lookup in lookups {
+            let slot = self.probe(lookup.hash, |_| true);
+            match self.slots[slot].name {
+                Some(name) => found.push((lookup, name, self.ranges[name])),
+                None => take(lookup.tag, self.insert_parsed(slot, lookup)),
+            }
+        }
+        let bytes = |(start, end): (u32, u32)| &source.as_bytes()[start as usize..end as usize];
+        for (lookup, name, range) in found {
+            let is_it = bytes(range) == bytes(lookup.range);
+            take(lookup.tag, if is_it { name } else { self.intern_parsed(source, lookup) });
+        }
     }
 
-    /// Brings the text of these names into the cache.
-    pub fn warm_texts(&self, source: &str, names: &[NameId]) {
-        black_box(names.iter().fold(0, |sum, &name| sum ^ self.ranges[name].0));
-        let ends = |&name: &NameId| {
-            let (start, end) = self.ranges[name];
-            let text =
-                if name.index() < self.parsed_count { source } else { &self.made }.as_bytes();
-            text.get(start as usize).unwrap_or(&0) ^ text.get(end as usize).unwrap_or(&0)
-        };
-        black_box(names.iter().map(ends).fold(0, |sum, byte| sum ^ byte));
+    /// A byte of a name, or near it. To read it brings the name into the cache.
+    #[inline]
+    pub fn sample(&self, source: &str, name: NameId) -> u8 {
+        let (start, end) = self.ranges[name];
+        let byte = |offset: u32| source.as_bytes().get(offset as usize).copied().unwrap_or(0);
+        byte(start) ^ byte(end)
     }
 
     /// Interns a name in the source. All such come before any that is made.
+    #[cold]
+    pub fn intern_parsed(&mut self, source: &str, lookup: &Lookup) -> NameId {
+        self.reserve(1);
+        let name = &source[lookup.range.0 as usize..lookup.range.1 as usize];
+        let slot = self.probe(lookup.hash, |other| self.text(source, other) == name);
+        self.slots[slot].name.unwrap_or_else(|| self.insert_parsed(slot, lookup))
+    }
+
     #[inline]
-    pub fn intern_parsed(&mut self, source: &str, range: Range<usize>, hash: u32) -> NameId {
-        let name = &source.as_bytes()[range.clone()];
-        let slot = self.probe(hash, |other| {
-            let (start, end) = self.ranges[other];
-            source.as_bytes()[start as usize..end as usize] == *name
-        });
-        self.slots[slot].name.unwrap_or_else(|| {
-            self.parsed_count += 1;
-            self.insert(slot, range, hash)
-        })
+    fn insert_parsed(&mut self, slot: usize, lookup: &Lookup) -> NameId {
+        self.parsed_count += 1;
+        self.insert(slot, lookup.range, lookup.hash)
     }
 
     pub fn intern(&mut self, source: &str, name: &str) -> NameId {
-        let hash = Self::hash(name.as_bytes());
+        self.reserve(1);
+        let hash = hash(name.as_bytes());
         let slot = self.probe(hash, |other| self.text(source, other) == name);
         self.slots[slot].name.unwrap_or_else(|| {
             self.made.push_str(name);
-            self.insert(slot, self.made.len() - name.len()..self.made.len(), hash)
+            let end = u32::try_from(self.made.len()).expect("names take less than 4 GiB");
+            self.insert(slot, (end - name.len() as u32, end), hash)
         })
     }
 
     pub fn contains(&self, source: &str, name: &str) -> bool {
-        let slot =
-            self.probe(Self::hash(name.as_bytes()), |other| self.text(source, other) == name);
+        let slot = self.probe(hash(name.as_bytes()), |other| self.text(source, other) == name);
         self.slots[slot].name.is_some()
     }
 
@@ -124,14 +158,16 @@ impl NameTable {
     }
 
     #[inline]
-    fn insert(&mut self, slot: usize, range: Range<usize>, hash: u32) -> NameId {
-        let end = u32::try_from(range.end).expect("names take less than 4 GiB");
-        let name = self.ranges.push((range.start as u32, end));
+    fn insert(&mut self, slot: usize, range: (u32, u32), hash: u32) -> NameId {
+        let name = self.ranges.push(range);
         self.slots[slot] = Slot { hash, name: Some(name) };
-        if 4 * self.ranges.len() > 3 * self.slots.len() {
+        name
+    }
+
+    fn reserve(&mut self, more: usize) {
+        while 4 * (self.ranges.len() + more) > 3 * self.slots.len() {
             self.grow();
         }
-        name
     }
 
     #[cold]

@@ -160,7 +160,7 @@ impl Module {
     }
 
     /// An op that is in no region yet.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn raw_op(
         &mut self,
         header: OpHeader,
@@ -172,11 +172,12 @@ impl Module {
         op
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn raw_set_values(&mut self, op: OpId, operands: &[ValueId], results: &[ValueId]) {
         self.ops[op].set_slots(self.lists.len(), operands.len(), results.len());
-        self.lists.extend(operands.iter().chain(results));
+        operands.iter().for_each(|&operand| self.lists.push(operand));
         for (index, &result) in results.iter().enumerate() {
+            self.lists.push(result);
             self.values[result].set_def(Def::Result(op, index));
         }
     }

@@ -6,8 +6,8 @@ use std::sync::{Arc, mpsc};
 use lalrpop_util::ParseError;
 
 use super::build::{Builder, Built};
+use super::feed::Feed;
 use super::gir::FileParser;
-use super::lexer::Lexer;
 use super::syntax_error::{Recovery, SyntaxError};
 use super::token::Lexeme;
 use crate::base::{Diagnostic, Source};
@@ -51,13 +51,13 @@ impl<'s> Driver<'s> {
     fn build(&self) -> Result<Built, SyntaxError> {
         const WORTH_A_THREAD: usize = 1 << 18;
         let mut builder = self.builder();
-        let mut lexer = Lexer::new(self.source.text(), self.range.clone(), true);
+        let mut feed = Feed::new(self.source.text(), self.range.clone(), true);
         let threaded = (self.range.len() >= WORTH_A_THREAD)
-            .then(|| parse_beside_lexer(&mut builder, &mut lexer));
+            .then(|| parse_beside_lexer(&mut builder, &mut feed));
         threaded
             .flatten()
-            .unwrap_or_else(|| Batches::new(&mut || lexer.batch()).parse(&mut builder))?;
-        Ok(builder.finish(lexer.names))
+            .unwrap_or_else(|| Batches::new(&mut || feed.batch()).parse(&mut builder))?;
+        Ok(builder.finish(feed.names))
     }
 
     /// Reports each syntax error, repairs the tokens, and parses again, until they parse.
@@ -66,13 +66,14 @@ impl<'s> Driver<'s> {
     /// error, so a budget on the tokens read keeps it quick on huge files.
     fn build_with_repairs(&self, first: SyntaxError) -> Attempt {
         const TOKEN_BUDGET: usize = 60_000_000;
-        let mut lexer = Lexer::new(self.source.text(), self.range.clone(), false);
-        let lexemes = std::iter::from_fn(|| lexer.batch()).flatten().collect();
-        let mut recovery = Recovery::new(self.source, lexemes, lexer.names, self.range.end);
+        let mut feed = Feed::new(self.source.text(), self.range.clone(), false);
+        let lexemes = std::iter::from_fn(|| feed.batch()).flatten().collect();
+        let mut recovery = Recovery::new(self.source, lexemes, feed.names, self.range.end);
         let (mut syntax_errors, mut tokens_read) = (Vec::new(), 0);
         // The first error is already known, which saves an editor one parse of three.
         if let ParseError::UnrecognizedToken { token: (_, found, _), .. } = &first
             && let Ok(index) = recovery.lexemes().binary_search_by_key(&found.span, |it| it.span)
+            && recovery.lexemes()[index].token == found.token
         {
             recovery.repair(first, index + 1, &mut syntax_errors);
         }
@@ -93,6 +94,7 @@ impl<'s> Driver<'s> {
                 break (builder, Some(Stop::OutOfBudget));
             }
         };
+        debug_assert!(!syntax_errors.is_empty(), "joining tokens caused the error");
         builder.abandon(self.range.end);
         Attempt { built: builder.finish(recovery.into_names()), syntax_errors, stop }
     }
@@ -130,12 +132,12 @@ impl Iterator for Batches<'_> {
 /// Gives `None` if no thread can be started.
 fn parse_beside_lexer(
     builder: &mut Builder<'_>,
-    lexer: &mut Lexer<'_>,
+    feed: &mut Feed<'_>,
 ) -> Option<Result<(), SyntaxError>> {
     const BATCHES_AHEAD: usize = 32;
     let (sender, receiver) = mpsc::sync_channel::<Vec<Lexeme>>(BATCHES_AHEAD);
     std::thread::scope(move |scope| {
-        let lex = move || while lexer.batch().is_some_and(|batch| sender.send(batch).is_ok()) {};
+        let lex = move || while feed.batch().is_some_and(|batch| sender.send(batch).is_ok()) {};
         std::thread::Builder::new().spawn_scoped(scope, lex).ok()?;
         Some(Batches::new(&mut move || receiver.recv().ok()).parse(builder))
     })

@@ -6,6 +6,7 @@ mod characters;
 mod comments;
 mod detect;
 mod driver;
+mod feed;
 mod keep_comments;
 mod lexer;
 mod literal;

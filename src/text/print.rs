@@ -89,6 +89,7 @@ impl Printer<'_, '_> {
         self.out.end_line()
     }
 
+    #[inline(never)]
     fn signature(&mut self, function: FuncId, depth: usize) {
         let (module, body) = (self.module, self.module.body(function));
         self.out.indent(depth);
@@ -129,7 +130,7 @@ impl Printer<'_, '_> {
     #[inline]
     fn op(&mut self, op: OpId, depth: usize) -> io::Result<()> {
         let (module, kind, results) = (self.module, self.module.kind(op), self.module.results(op));
-        self.out.begin_op(module, depth);
+        self.out.begin_op(module, op, depth);
         if !results.is_empty() {
             self.out.values(module, results);
             self.out.push(" = ");
@@ -175,6 +176,7 @@ impl Printer<'_, '_> {
         }
     }
 
+    #[inline(never)]
     fn constant(&mut self, op: OpId) {
         match self.module.constant(op) {
             Some(ConstantValue::Dense(dense)) => self.out.display(format_args!(" {dense}")),
@@ -185,6 +187,7 @@ impl Printer<'_, '_> {
         }
     }
 
+    #[inline(never)]
     fn loop_op(&mut self, op: OpId, depth: usize) -> io::Result<()> {
         let module = self.module;
         let Some(parts) = module.as_loop(op) else { return Ok(()) };
@@ -208,6 +211,7 @@ impl Printer<'_, '_> {
         self.region(parts.body, depth)
     }
 
+    #[inline(never)]
     fn branch(&mut self, op: OpId, depth: usize) -> io::Result<()> {
         let module = self.module;
         self.out.push(" ");
@@ -227,6 +231,7 @@ impl Printer<'_, '_> {
         Ok(())
     }
 
+    #[inline(never)]
     fn terminator(&mut self, op: OpId) {
         let (module, operands) = (self.module, self.module.operands(op));
         let in_loop = module.parent(op).is_some_and(|parent| module.kind(parent) == OpKind::Loop);

@@ -84,7 +84,7 @@ impl Printer<'_, '_> {
                 .copied()
                 .chain(module.after(op).iter().map(|entry| entry.value))
         };
-        self.out.begin_op(module, depth);
+        self.out.begin_op(module, op, depth);
         self.out.list(results, |out, &result| write_value(out, module, result));
         self.out.push(if results.is_empty() { "\"" } else { " = \"" });
         self.out.push(if kind == OpKind::Return { "func." } else { "graph." });

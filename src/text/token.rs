@@ -10,6 +10,7 @@ use crate::ir::NameId;
 
 #[derive(Logos, Clone, Copy, PartialEq, Eq, Debug)]
 #[logos(utf8 = false)]
+#[repr(u32)]
 pub(crate) enum Token {
     #[regex(r"%[A-Za-z0-9_.$-]+")]
     Value,
@@ -139,10 +140,23 @@ pub(crate) enum Token {
 
     /// A whole `{...}` whose text has been seen before.
     RepeatedAttrs,
-    /// Text that is no token. No rule takes it.
-    Invalid,
+
+    // These take in the punctuation beside them, though their spans leave it out.
+    /// `%y = `, at the start of an op.
+    JoinedResult,
+    /// `add(`, after that.
+    JoinedName,
+    /// `%a, `, after that or another.
+    JoinedOperand,
+    /// `%b)`, likewise.
+    JoinedLastOperand,
+    /// ` : tensor<f32>`, after that.
+    JoinedType,
+
     /// Stands for text that error recovery gave up on.
     Broken,
+    /// Text that is no token. No rule takes it.
+    Invalid,
 }
 
 impl Token {
@@ -248,6 +262,12 @@ impl Lexeme {
     #[inline]
     pub fn name(self) -> NameId {
         NameId::from_index(self.key as usize)
+    }
+
+    /// As [`Self::text`], without the check that it starts and ends between characters.
+    #[inline]
+    pub fn bytes(self, source: &str) -> &[u8] {
+        &source.as_bytes()[self.range()]
     }
 
     #[inline]

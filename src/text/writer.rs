@@ -27,12 +27,27 @@ type PrintPiece = fn(&Module, &mut Writer<'_>, Piece) -> io::Result<()>;
 /// Every piece of the module in order, in runs of a few thousand.
 fn runs(module: &Module) -> impl Iterator<Item = Vec<Piece>> {
     const RUN: usize = 2048;
-    let mut pieces = module.functions().flat_map(|function| {
-        let ops = module.ops(module.body(function)).map(Piece::Op);
-        std::iter::once(Piece::Opening(function)).chain(ops).chain([Piece::Closing(function)])
-    });
+    let (mut functions, mut open) = (module.functions(), None);
     std::iter::from_fn(move || {
-        Some(pieces.by_ref().take(RUN).collect::<Vec<_>>()).filter(|run| !run.is_empty())
+        let mut run = Vec::new();
+        while run.len() < RUN {
+            match open.take() {
+                None => {
+                    let Some(function) = functions.next() else { break };
+                    run.push(Piece::Opening(function));
+                    open = Some((function, module.first_op(module.body(function))));
+                }
+                Some((function, None)) => run.push(Piece::Closing(function)),
+                Some((function, mut next)) => {
+                    while let Some(op) = next.filter(|_| run.len() < RUN) {
+                        run.push(Piece::Op(op));
+                        next = module.next_op(op);
+                    }
+                    open = Some((function, next));
+                }
+            }
+        }
+        Some(run).filter(|run| !run.is_empty())
     })
 }
 
@@ -102,31 +117,17 @@ pub(super) struct Writer<'a> {
     locations: Option<&'a LocationPrinter<'a>>,
     type_texts: Table<TypeId, String>,
     attr_texts: FxHashMap<(OpKind, AttrsId, Storage, Placement), String>,
-    /// Runs ahead of the printer, by `ops_warmed` ops.
-    coming_ops: std::vec::IntoIter<OpId>,
+    /// How many more ops have the names of their operands in the cache.
     ops_warmed: usize,
-    coming_operands: Vec<ValueId>,
 }
 
 impl<'a> Writer<'a> {
     fn new(sink: Option<&'a mut dyn Write>, locations: Option<&'a LocationPrinter<'a>>) -> Self {
-        let (text, type_texts, attr_texts, coming_ops, coming_operands) = Default::default();
-        Self {
-            text,
-            sink,
-            locations,
-            type_texts,
-            attr_texts,
-            coming_ops,
-            ops_warmed: 0,
-            coming_operands,
-        }
+        let (text, type_texts, attr_texts) = Default::default();
+        Self { text, sink, locations, type_texts, attr_texts, ops_warmed: 0 }
     }
 
     fn run(&mut self, module: &Module, run: Vec<Piece>, print: PrintPiece) -> io::Result<()> {
-        let ops =
-            run.iter().filter_map(|piece| if let Piece::Op(op) = *piece { Some(op) } else { None });
-        self.coming_ops = ops.flat_map(|op| module.walk_from(op)).collect::<Vec<_>>().into_iter();
         self.ops_warmed = 0;
         run.into_iter().try_for_each(|piece| print(module, self, piece))
     }
@@ -134,12 +135,18 @@ impl<'a> Writer<'a> {
     /// Writes what `text_of` makes of an op's attributes, storage and placement, which ops repeat.
     #[inline]
     pub fn attrs_of(&mut self, module: &Module, op: OpId, text_of: fn(&Module, OpId) -> String) {
+        let is_plain = module.attrs_id(op) == AttrsId::none()
+            && module.storage(op) == Storage::Fresh
+            && module.placement(op) == Placement::NONE;
+        if !is_plain {
+            self.some_attrs_of(module, op, text_of);
+        }
+    }
+
+    fn some_attrs_of(&mut self, module: &Module, op: OpId, text_of: fn(&Module, OpId) -> String) {
         const MOST_KEPT: usize = 1 << 16;
         let header = module.header(op);
         let key = (header.kind, header.attrs, header.storage, header.placement);
-        if key == (header.kind, AttrsId::none(), Storage::Fresh, Placement::NONE) {
-            return;
-        }
         if let Some(text) = self.attr_texts.get(&key) {
             return self.text.push_str(text);
         }
@@ -153,15 +160,9 @@ impl<'a> Writer<'a> {
     /// Starts the line of the next op. Operands defined far away each cost three cache misses, so
     /// those of the next few ops are fetched together.
     #[inline]
-    pub fn begin_op(&mut self, module: &Module, depth: usize) {
-        const OPS_AHEAD: usize = 64;
+    pub fn begin_op(&mut self, module: &Module, op: OpId, depth: usize) {
         if self.ops_warmed == 0 {
-            self.coming_operands.clear();
-            self.coming_operands.extend(
-                self.coming_ops.by_ref().take(OPS_AHEAD).flat_map(|op| module.operands(op)),
-            );
-            module.warm_names(&self.coming_operands);
-            self.ops_warmed = OPS_AHEAD;
+            self.ops_warmed = module.warm_operand_names(op);
         }
         self.ops_warmed -= 1;
         self.indent(depth);
@@ -207,7 +208,7 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn list<T>(
         &mut self,
         items: impl IntoIterator<Item = T>,
@@ -221,24 +222,33 @@ impl<'a> Writer<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn type_of(&mut self, module: &Module, value: ValueId) {
-        let ty = module.type_id(value);
-        let text = &mut self.type_texts[ty];
-        if text.is_empty() {
-            *text = module.type_by_id(ty).to_string();
+        match self.type_texts[module.type_id(value)].as_str() {
+            "" => self.unfamiliar_type(module, module.type_id(value)),
+            text => self.text.push_str(text),
         }
-        self.text.push_str(text);
     }
 
-    #[inline]
+    #[cold]
+    fn unfamiliar_type(&mut self, module: &Module, ty: TypeId) {
+        self.type_texts[ty] = module.type_by_id(ty).to_string();
+        self.text.push_str(&self.type_texts[ty]);
+    }
+
+    #[inline(always)]
     pub fn value(&mut self, module: &Module, value: ValueId) {
         self.text.push('%');
         self.push(module.name(value));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn values(&mut self, module: &Module, values: &[ValueId]) {
-        self.list(values, |out, &value| out.value(module, value));
+        for (index, &value) in values.iter().enumerate() {
+            if index > 0 {
+                self.push(", ");
+            }
+            self.value(module, value);
+        }
     }
 }

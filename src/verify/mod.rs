@@ -120,8 +120,9 @@ pub(crate) fn infer_and_verify(
     verifier.outcome
 }
 
-/// All that decides whether an op with an inferred result is valid, and its type.
-type Shape = (OpKind, Storage, AttrsId, [Option<TypeId>; 3]);
+/// All that decides whether an op with an inferred result is valid, and its type. The last
+/// part packs the types of up to four operands, which makes it quick to hash.
+type Shape = (OpKind, Storage, AttrsId, u128);
 
 struct Verifier<'a> {
     module: &'a mut Module,

@@ -4,7 +4,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::attributes::check_placement_range;
 use super::{Shape, Site, Verifier, check_op_attrs};
-use crate::base::{closest, count};
+use crate::base::{Id, closest, count};
 use crate::dialect::placed::{DST, SRC};
 use crate::dialect::{OpDef, OpError, Part, Results, Signature, copy_source};
 use crate::ir::{Attr, ConstantValue, OpId, OpKind, Storage, Type, TypeId};
@@ -39,9 +39,12 @@ impl Verifier<'_> {
 
     #[inline]
     fn shape(&self, op: OpId) -> Option<Shape> {
-        let mut types = [None; 3];
-        for (index, &operand) in self.module.operands(op).iter().enumerate() {
-            *types.get_mut(index)? = Some(self.module.known_type(operand)?);
+        let (operands, mut types) = (self.module.operands(op), 0);
+        if operands.len() > 4 {
+            return None;
+        }
+        for &operand in operands {
+            types = types << 32 | (self.module.known_type(operand)?.index() as u128 + 1);
         }
         Some((self.module.kind(op), self.module.storage(op), self.module.attrs_id(op), types))
     }
@@ -231,7 +234,7 @@ impl Verifier<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn expect_results(&mut self, op: OpId, expected: &[Option<TypeId>]) {
         match (self.module.results(op), expected) {
             (&[result], &[Some(ty)])

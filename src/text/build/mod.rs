@@ -47,6 +47,10 @@ pub(super) struct Tail {
 impl Tail {
     /// For an op that could not be parsed.
     const BROKEN: Self = Self { attrs: None, after: 0, types: 0 };
+
+    pub fn of_types(types: u32) -> Self {
+        Self { attrs: Some(AttrsId::none()), after: 0, types }
+    }
 }
 
 pub(super) struct Builder<'s> {
@@ -83,8 +87,8 @@ pub(super) struct Builder<'s> {
     /// Read when they are first needed. Inside is `None` if they are malformed.
     resources: Option<Option<Resources>>,
 
-    types_by_text: FxHashMap<&'s str, TypeId>,
-    ops_by_name: FxHashMap<&'s str, OpKind>,
+    types_by_text: FxHashMap<&'s [u8], TypeId>,
+    ops_by_name: FxHashMap<&'s [u8], OpKind>,
     constants_by_text: FxHashMap<(&'s str, TypeId, Option<AttrsId>), AttrsId>,
 }
 
@@ -183,14 +187,17 @@ impl<'s> Builder<'s> {
         outcome.map_err(|error| self.report(error)).ok()
     }
 
-    #[inline]
+    #[inline(always)]
+    fn familiar_type(&self, lexeme: Lexeme) -> Option<TypeId> {
+        self.types_by_text.get(lexeme.bytes(self.text)).copied()
+    }
+
     fn ty(&mut self, lexeme: Lexeme) -> Option<TypeId> {
-        let text = lexeme.text(self.text);
-        if let Some(&known) = self.types_by_text.get(text) {
+        if let Some(known) = self.familiar_type(lexeme) {
             return Some(known);
         }
         let ty = self.unfamiliar_type(lexeme)?;
-        self.types_by_text.insert(text, ty);
+        self.types_by_text.insert(lexeme.bytes(self.text), ty);
         Some(ty)
     }
 

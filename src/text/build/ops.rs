@@ -26,15 +26,42 @@ impl<'s> Builder<'s> {
         };
     }
 
+    /// An op with one result, its type, and nothing else. Most of a large file is such ops, so
+    /// they skip the stacks.
+    pub fn plain_op(&mut self, result: Lexeme, name: Lexeme, operands: u32, ty: Lexeme) {
+        let kind = self.ops_by_name.get(name.bytes(self.text)).copied();
+        let (Some(kind), Some(ty), None) = (kind, self.familiar_type(ty), &self.marks) else {
+            self.push_type(ty);
+            return self.single_op(result, name, operands, Tail::of_types(1));
+        };
+        let value = self.module.raw_value(Some(result.name()), Some(ty));
+        self.bind(result, value);
+        let (attrs, storage, placement) = self.op_attrs(kind, AttrsId::none());
+        let header = OpHeader { kind, attrs, storage, placement, offset: Some(name.span.start) };
+        let first_operand = top(&self.operands, operands);
+        let op = self.module.raw_op(header, &self.operands[first_operand..], &[value]);
+        self.operands.truncate(first_operand);
+        self.module.raw_link(op, self.regions.current(), None);
+    }
+
+    /// An op with one result.
+    pub fn single_op(&mut self, result: Lexeme, name: Lexeme, operands: u32, tail: Tail) {
+        let results = self.result_name(result, None);
+        self.op(results, name, operands, tail);
+    }
+
     #[inline]
     pub(super) fn op_kind(&mut self, text: &'s str, name: Lexeme) -> Option<OpKind> {
-        self.ops_by_name.get(text).copied().or_else(|| self.unfamiliar_op_kind(text, name))
+        self.ops_by_name
+            .get(text.as_bytes())
+            .copied()
+            .or_else(|| self.unfamiliar_op_kind(text, name))
     }
 
     #[cold]
     fn unfamiliar_op_kind(&mut self, text: &'s str, name: Lexeme) -> Option<OpKind> {
         let kind = op_named(text);
-        self.ops_by_name.extend(kind.map(|kind| (text, kind)));
+        self.ops_by_name.extend(kind.map(|kind| (text.as_bytes(), kind)));
         if kind.is_none() && !self.is_over_error_limit() {
             self.error(name.span, unknown_op(text));
         }

@@ -85,11 +85,16 @@ impl Builder<'_> {
             self.scopes.needs_names = true;
         }
         self.mark(|marks| marks.definition(name, Some(first), size));
-        match self.scopes.bindings[name.name()].replace(first) {
+        self.bind(name, first);
+        first
+    }
+
+    #[inline(always)]
+    pub(super) fn bind(&mut self, name: Lexeme, value: ValueId) {
+        match self.scopes.bindings[name.name()].replace(value) {
             None => self.scopes.bound.push(name.name()),
             Some(earlier) => self.redefinition(name, earlier),
         }
-        first
     }
 
     #[cold]
@@ -119,7 +124,7 @@ impl Builder<'_> {
         self.constraints.push(After { value, tied });
     }
 
-    #[inline]
+    #[inline(always)]
     fn resolve(&mut self, name: Lexeme, index: Option<Lexeme>) -> ValueId {
         match (self.scopes.bindings[name.name()], index) {
             (Some(value), None) => value,
@@ -131,6 +136,7 @@ impl Builder<'_> {
         }
     }
 
+    #[cold]
     fn group_member(&mut self, name: Lexeme, first: ValueId, index: Lexeme) -> ValueId {
         let size = self.scopes.group_sizes.get(&first).map_or(1, |&size| size as usize);
         let digits = &index.text(self.text)[1..];

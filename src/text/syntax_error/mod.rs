@@ -19,7 +19,7 @@ use lalrpop_util::ParseError;
 use super::build::Fatal;
 use super::token::{Lexeme, Token};
 use crate::base::{Diagnostic, Id, Source, Span};
-use crate::ir::NameTable;
+use crate::ir::{Lookup, NameTable};
 
 pub(super) type SyntaxError = ParseError<(), Lexeme, Fatal>;
 
@@ -66,7 +66,7 @@ impl<'s> Recovery<'s> {
         read: usize,
         errors: &mut Vec<Diagnostic>,
     ) -> bool {
-        let (at, expected) = match error {
+        let (at, mut expected) = match error {
             ParseError::User { error } => {
                 errors.push(*error);
                 return false;
@@ -77,6 +77,7 @@ impl<'s> Recovery<'s> {
                 (read - 1, Vec::new())
             }
         };
+        expected.retain(|terminal| !terminal.starts_with("Joined"));
         let context =
             context::ErrorContext::new(self.source, &self.lexemes, at, self.end, expected);
         let (diagnostic, mut repair) = context.explain();
@@ -119,8 +120,8 @@ impl<'s> Recovery<'s> {
     fn name_bare_value(&mut self, lexeme: &mut Lexeme) {
         let (source, text) = (self.source.text(), lexeme.text(self.source.text()));
         if lexeme.token == Token::Value && !text.starts_with('%') {
-            let hash = NameTable::hash(text.as_bytes());
-            lexeme.key = self.names.intern_parsed(source, lexeme.range(), hash).index() as u32;
+            let lookup = Lookup::new(source, lexeme.range(), 0);
+            lexeme.key = self.names.intern_parsed(source, &lookup).index() as u32;
         }
     }
 }
