@@ -54,11 +54,13 @@ fn the_op_reference_is_current() {
 #[test]
 fn the_pass_reference_is_current() {
     let mut page = format!(
-        "# Passes\n\n{NOTICE}\n\nEvery pass but `extract` keeps the program's results, works in \
-         every function and region, and gives the same output on every run.\nNew ops inherit placement and \
-         source location, and a replacement takes the name of what it replaces. A pass that \
-         cannot\ndo its job gives a located error. When it declines a candidate, `--remarks` says \
-         why. Reports are printed as comments\nahead of the IR, which they leave unchanged.\n\n| \
+        "# Passes\n\n{NOTICE}\n\nA pass works in every function and region, and gives the same \
+         output on every run. It keeps the program's results, except that\n`extract` keeps only a \
+         piece, `micro-batch` adds an axis, `overlap-stages` makes `stale` reads take effect, and \
+         `simplify` and\n`rewrite` may round.\n\nNew ops inherit placement and source location, \
+         and a replacement takes the name of what it replaces. A pass that cannot\ndo its job \
+         gives a located error. When it declines a candidate, `--remarks` says why. The `print-` \
+         passes change nothing,\nand print their reports as comments ahead of the program.\n\n| \
          Pass | What it does |\n|---|---|\n"
     );
     ALL.iter().for_each(|pass| {
@@ -71,10 +73,12 @@ fn the_pass_reference_is_current() {
 #[test]
 fn the_table_of_budgets_is_current() {
     let mut page = format!(
-        "# Budgets\n\n{NOTICE}\n\nEvery search has a budget, so that no input makes a pass slow. Running out \
-         never changes a result. An analysis then gives a\nvaguer answer, or a pass leaves something \
-         as it is or refuses.\n\n| Fixed | For each op | What it counts, and what \
-         happens when it runs out |\n|--:|--:|---|\n"
+        "# Budgets\n\n{NOTICE}\n\nEvery search has a budget, so that no input makes a pass slow. \
+         Running out never changes what a program computes: an analysis\ngives a more cautious \
+         answer, or a pass leaves something as it is or gives an error.\n\nA budget is its fixed \
+         part, plus the second column for each op of the program. So `inline` may add 1,008,000 \
+         ops to a program\nof 1,000.\n\n| Fixed | For each op | What it counts, and what happens \
+         when it runs out |\n|--:|--:|---|\n"
     );
     for (description, fixed, per_op) in Budget::TABLE {
         writeln!(page, "| {fixed} | {per_op} |{description} |").unwrap();

@@ -28,74 +28,81 @@ macro_rules! budgets {
 }
 
 budgets! {
-    /// Steps that the searches of one analysis share, for paths between ops or for accesses that
-    /// overlap. Then each search gets only its own.
+    /// Steps that one analysis may take in all, to find paths between ops or accesses that overlap.
+    /// After that, each search is limited by the next row.
     pub(crate) ALL_SEARCHES = 1 << 23, 8;
-    /// Steps that one search always has. Then it assumes the worst: no path, or that all accesses
-    /// to a buffer overlap.
+    /// Steps that one such search may always take. After that, it assumes the worst: that there is
+    /// no path, or that all accesses to a buffer overlap.
     pub SEARCH = 128, 0;
-    /// Steps to decide whether two strided sets overlap. Then they may.
+    /// Steps that alias analysis takes to decide whether two strided views overlap. After that, it
+    /// assumes that they do.
     pub(crate) OVERLAP = 10_000, 0;
-    /// Pieces of one view. Then its elements are kept, but not their order.
+    /// Strided pieces that alias analysis keeps for one view. Past that, it knows which elements
+    /// the view has, but not their order.
     pub(crate) PIECES = 256, 0;
-    /// Pieces that any value may have, and views that the result of an `if` may be one of. Then the
-    /// value draws on the next budget, or the result is any of their elements.
+    /// Pieces that a view may have before it draws on the next row. Also the alternatives that are
+    /// kept for the result of an `if`. Past that, the result may alias any element of any of them.
     pub(crate) FEW_PIECES = 8, 0;
-    /// Pieces that all larger views share. Then the buffers of such a view count as one.
+    /// Pieces that all larger views may have together. Past that, the buffers behind such a view
+    /// count as one buffer.
     pub(crate) ALL_PIECES = 1 << 21, 4;
-    /// Pairs of a function's arguments to compare, and pairs that `verify-alias` reports. Then all
-    /// the arguments may alias, or the report ends.
+    /// Pairs of a function's arguments that alias analysis compares. Past that, all the arguments
+    /// may alias. Also the most conflicts that `verify-alias` reports.
     pub(crate) PAIRS = 1 << 16, 0;
-    /// Constraints that erasing ops may leave. Then long `after` lists go through a dummy constant,
-    /// and lose `tied`.
+    /// `after` constraints that may be added to keep the order when ops are erased. Past that, long
+    /// lists of them go through an unused constant named `%order`, and lose `tied`.
     pub(crate) CONSTRAINTS = 1 << 18, 0;
-    /// Ops that `inline` and `unroll-loops` may add. Then they decline. For the calls that
-    /// `overlap-stages` inlines and the views that it repeats, more is an error.
+    /// Ops that `inline` and `unroll-loops` may add. Past that, they decline. `overlap-stages` has
+    /// the same budget for inlining calls and repeating views, and gives an error past it.
     pub GROWTH = 1_000_000, 8;
     /// Values that `contiguate-ipucopy` may add. More is an error.
     pub HOPS = 1 << 23, 0;
-    /// Calls, operands and results that `overlap-stages` may write out for fills and flushes. Then
-    /// they are loops.
+    /// Calls, operands and results that `overlap-stages` may write out for fills and flushes. Past
+    /// that, it writes the fill and the flush as loops.
     pub(crate) FILL_AND_FLUSH = 1 << 23, 0;
-    /// Bytes that `canonicalize` may read and make, besides 16 times `max-fold-bytes`. Then it
-    /// folds no more.
+    /// Bytes that `canonicalize` may read and make while folding, plus 16 times `max-fold-bytes`.
+    /// After that, it folds no more.
     pub(crate) FOLDING = 256 << 20, 0;
-    /// Sweeps of `canonicalize`, `simplify` or `rewrite`. Then it stops.
+    /// Sweeps that `canonicalize`, `simplify` or `rewrite` makes over the program. After that, the
+    /// pass stops.
     pub(crate) SWEEPS = 8, 0;
-    /// Times that rules may apply in a row. Each op adds its part, up to the fixed part. More is an
-    /// error that names the rules.
+    /// Applications of rules. Each op of the input that is rewritten refills the budget by its
+    /// part, but never above the fixed part. Running out is an error that names the rules.
     pub(crate) REWRITES = 1 << 12, 32;
-    /// Work for testing one rule, in elements computed. It is given up to three times, until 200
-    /// instances are found.
+    /// Elements that are computed to test one rule. If that finds fewer than 200 instances of the
+    /// rule, the test gets as much again, at most twice.
     pub(crate) RULE_TEST = 300_000, 0;
-    /// Work for one run of a rule under test. A rule whose types need more is an error.
+    /// Work for one run of a rule under test. It is an error if the types in a rule need more.
     pub(crate) RULE_RUN = 1 << 24, 0;
-    /// Pairs of cuts that `auto-shard` compares at a time. Then it compares a sample of the cheapest
-    /// cuts, and looks closer around the best.
+    /// Pairs of cuts that `auto-shard` compares at a time. Past that, it compares a sample of the
+    /// cheapest cuts, and then looks closer around the best.
     pub(crate) CUTS = 1 << 21, 0;
-    /// Ops up to which `auto-shard` checks a split by running `pipeline` on it. Then it goes by its
-    /// estimates, unless they come near a `memory` that was given.
+    /// Ops in the largest program on which `auto-shard` checks a split by running `pipeline`. On a
+    /// larger one it trusts its estimates, unless they come near a `memory` that `--target` gives.
     pub(crate) REVIEW = 1 << 16, 0;
-    /// Ops in all of `auto-shard`'s attempts to make a program fit, and to find how many IPUs it needs.
-    /// Then it takes larger steps, and goes by its estimates.
+    /// Ops that `auto-shard` may process over all its attempts to make a program fit, and to find
+    /// how many IPUs it needs. After that, it takes larger steps and trusts its estimates.
     pub(crate) ATTEMPTS = 1 << 18, 0;
-    /// Steps of `schedule`'s search for the least peak of up to 64 ops. Then it keeps the best order
-    /// that it has.
+    /// Steps of `schedule`'s exact search, on stages of up to 64 ops. After that, it keeps the best
+    /// order that it has found.
     pub(crate) ORDERS = 1 << 20, 0;
-    /// Steps of `outline`'s search for repeats. After the fixed part it settles for a good repeat
-    /// in place of the best, and after twice the whole it stops.
+    /// Steps of `outline`'s search for repeats. After the fixed part, it settles for a good repeat
+    /// in place of the best. After twice the whole budget, it stops.
     pub(crate) REPEATS = 1 << 21, 16;
-    /// Ops up to which `outline` also searches the order of the text.
+    /// Ops in the largest program that `outline` searches twice: in an order of its own, and in the
+    /// order of the text. A larger one gets only the first search.
     pub(crate) SECOND_ORDER = 1 << 16, 0;
-    /// Work of `--verify-equivalence`'s search for an entry's inputs: the bytes that its runs
-    /// allocate, and 128 for each op. An entry is large if one run takes an eighth of this.
+    /// Work that `--verify-equivalence` spends to find inputs for one entry: the bytes that its
+    /// runs allocate, plus 128 for each op that runs. An entry counts as large if one run takes an
+    /// eighth of this.
     pub(crate) INPUT_SEARCH = 1 << 28, 0;
-    /// Runs that the search may still make after that, or on a large entry. Then it reports what
-    /// is unchecked.
+    /// Further runs that the search for inputs may make when the row above is spent, or on a large
+    /// entry. After that, it reports what is unchecked.
     pub(crate) SPARE_RUNS = 64, 0;
-    /// The part of that work for second trips and for both sides of ops such as `relu`.
+    /// Work that the search for inputs spends on reaching a second trip of each loop, and both
+    /// sides of ops such as `relu`. After that, it stops looking for those.
     pub(crate) OPTIONAL_INPUTS = 1 << 24, 0;
-    /// Ops that an overlapped run may add to a region by unfolding its calls. More is an error.
+    /// Ops that an overlapped run may add to a region by expanding its calls. More is an error.
     pub(crate) UNFOLDING = 2_000_000, 0;
 }
 

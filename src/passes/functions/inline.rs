@@ -15,8 +15,8 @@ const DESCRIPTION: &str = "\
 The body's ops take the call's placement where they have none, and all take its constraints.
 Private functions that are left unused are erased.
 
-The pass declines a call that would nest regions past the limit. It adds at most a million ops,
-plus eight times the module's own, and declines calls past that.";
+The pass declines a call that would nest regions past [the limit](language.md#limits), or add more
+ops than its [budget](budgets.md) allows.";
 
 const EXAMPLE: &str = "\
 func private @twice(%v: tensor<4xf32>) {

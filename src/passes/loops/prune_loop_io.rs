@@ -15,13 +15,13 @@ pub(crate) const PASS: Pass =
         .documented(DESCRIPTION, EXAMPLE);
 
 const DESCRIPTION: &str = "\
-A carried value is unused when its result is, and all that it feeds is itself or others like it.
-The ops that such values keep alive go with them, as does other dead code in a loop, and a
-loop with nothing left to do. Ops outside loops are left to `dce`.
+A carried value is unused if the loop's result for it is unused, and it feeds only itself or other
+unused carried values. The pass erases these values, the ops that only they need, other dead code in
+loops, and loops with nothing left to do. Ops outside loops are left to `dce`.
 
 A carried value that never changes becomes a use of its initial value, unless the loop overwrites
-either. If only a later write could tell its result from the initial value, the result becomes a
-copy.";
+either. Its result becomes the initial value too, or a copy of that where sharing storage would let
+a later write change a result.";
 
 const EXAMPLE: &str = "\
 func @main(%x: tensor<4xf32>, %k: tensor<4xf32>) {

@@ -19,12 +19,12 @@ pub(crate) const PASS: Pass =
 
 const DESCRIPTION: &str = "\
 A loop qualifies when it has no `while`, and its count is a literal or a `constant`. Its ops take
-its placement where they have none, and scans become a `concat` of rows, placed
-where the rows are made. A carried value gets a
-copying `identity` only where a write could tell the difference.
+its placement where they have none, and scans become a `concat` of rows, placed where the rows are
+made. A carried value is copied by an `identity` only where sharing its storage would let a write
+change a result.
 
-The pass adds at most a million ops, plus eight times the module's own, and declines a loop past
-that. It also declines a pipelined loop that has a hazard or reads a `stale` variable.";
+The pass declines a loop that would add more ops than its [budget](budgets.md) allows, and a
+pipelined loop that has a hazard or reads a `stale` variable.";
 
 const EXAMPLE: &str = "\
 func @main(%x: tensor<2xf32>) {

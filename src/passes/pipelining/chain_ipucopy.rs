@@ -21,10 +21,10 @@ pub(crate) const PASS: Pass = Pass::new(
 .documented(DESCRIPTION, EXAMPLE);
 
 const DESCRIPTION: &str = "\
-A value's copies in one region are sorted by the stage of their first user. Each then reads the
-one before: its `src` becomes that one's `dst`, and its `stage` that of that one's first user.
-Copies with the same first stage and `dst` become one. A copy moves up if it must, unless `after`
-holds it.
+A value's copies in one region are sorted by the stage of their first user. Each copy then reads
+the previous copy, and is sent from the IPU and the stage where the previous copy is first used.
+Copies with the same `dst` and first stage of use become one. A copy moves earlier in the text if
+the next copy needs it there, unless an `after` prevents that.
 
 It never chains across a write, whether to the value or to a copy of it. Copies that do not go to
 a later stage are left alone.";

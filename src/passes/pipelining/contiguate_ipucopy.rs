@@ -19,12 +19,16 @@ pub(crate) const PASS: Pass = Pass::new(
 .documented(DESCRIPTION, EXAMPLE);
 
 const DESCRIPTION: &str = "\
-A pipeline moves data one stage a cycle. Let `first` be a copy's stage, and `last` the lowest
-stage that uses a result. Later copies are users. A loop or a call counts with its own stage; if
-it has none, or that is not a later stage on the copy's `dst`, the lowest stage that uses the
-value inside it counts. A copy that is only yielded or returned is followed to the op that uses
-it, unless the next stage is on its `dst`. A copy's results are grouped by `last`, and the first row that fits a
-group decides.
+A pipeline moves data one stage a cycle, so a copy from stage 0 to stage 2 must become two hops.
+Let `first` be a copy's stage, and `last` the lowest stage that uses one of its results.
+
+- Another copy counts as a user.
+- A loop or a call uses the result in its own stage, if that is a later stage on the copy's `dst`.
+  Otherwise the lowest stage that uses the result inside the loop or the callee counts.
+- If the result is only yielded or returned, the op that uses it outside counts, unless the next
+  stage is on the copy's `dst`.
+
+A copy's results are grouped by `last`. The first row that fits a group decides what happens to it.
 
 | Copy | Outcome |
 |---|---|

@@ -24,8 +24,9 @@ Stages are neighbours when no stage with an op lies between them. A copy that no
 in one stage is erased; it becomes an `identity` if it or its operand is overwritten later. A
 stage on two IPUs is an error.
 
-The stages from a read of a `stale` variable to its update stay as far apart as they are, since that
-decides how stale it is. Later errors go on using the numbers that you wrote.";
+The stage that reads a `stale` variable and the stage that updates it stay as far apart as they are,
+since their distance decides how old the value is. Errors from later passes still use the stage
+numbers that you wrote.";
 
 const EXAMPLE: &str = "\
 func @main(%x: tensor<4xf32>) {

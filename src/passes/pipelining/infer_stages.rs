@@ -17,11 +17,12 @@ pub(crate) const PASS: Pass =
 const DESCRIPTION: &str = "\
 If no op of an entry, or of what it calls, has a stage, each op with an `ipu` gets that number as
 its `stage`, and each copy gets its `src`. Where the graph comes back to an IPU, as a training step
-does, each return gets a further stage. An op then stays with its neighbours in the text, unless that
-makes a hazard which an earlier or a later stage on its IPU avoids.
+does, each return gets a further stage: ops on IPUs 0, 1, 2, 1 and 0 get stages 0 to 4. An op that
+could go in several stages of its IPU joins its neighbours in the text, unless that makes a hazard
+which another of those stages avoids.
 
-Stages that are written are kept, and then none is added. It is an error if a value is used in an
-earlier stage than it is made.";
+If any op already has a stage, the pass adds none. It is an error if a value is used in an earlier
+stage than it is made.";
 
 const EXAMPLE: &str = "\
 func @main(%x: tensor<4xf32>) {

@@ -22,13 +22,17 @@ const COUNT: PassOption =
 
 const DESCRIPTION: &str = "\
 Inputs and results gain a first axis of size `count`. Variables, `optimizer` arguments, constants
-and an ONNX model's inputs that have defaults are shared, and streams run on. The entry then
-computes what `count` runs of the original do, and `--verify-equivalence` compares it with those.
+and an ONNX model's inputs that have defaults are shared by all micro-batches. Each micro-batch
+takes the next items of a stream. The entry then computes what `count` runs of the original do, and
+`--verify-equivalence` compares it with those runs.
 
 It may run before or after `auto-shard` and `pipeline`. Each input's row is taken where that input
-is first used. A stage that takes a row on another IPU than the first such stage counts the
-micro-batches for itself, so the index needs no copies. A finished pipeline stays finished: it is
-an error if its stages would now meet on a variable that is not `stale`, or on a stream.
+is first used. The loop's index lives in the first stage that takes a row. A stage that takes a row
+on another IPU gets a counter of its own, so the index needs no copies.
+
+On a finished pipeline, it is an error if the new loop would have a [hazard](pipelining.md#hazards):
+two stages use one stream, or one stage updates a variable that another uses and that is not
+`stale`.
 
 An entry that is also called keeps its meaning for its callers, as the private function
 `@NAME.once`.";

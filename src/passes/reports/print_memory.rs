@@ -15,7 +15,7 @@ ends in `does not fit` if the peak is more than the [target's](sharding.md#the-t
 
 | Part | What it counts |
 |---|---|
-| weights | Variables, and constants of 1 KiB or more that do more than start a carried value. They \
+| weights | Variables, and constants of 1 KiB or more, unless they only initialise a `carry`. They \
   are live throughout. |
 | stashes | Throughout a pipelined loop, the ring buffers that `overlap-stages` would give its values |
 | other | Any other buffer: once, whole, from its definition to the last use of any view of it, or to \

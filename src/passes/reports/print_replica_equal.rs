@@ -28,10 +28,11 @@ hold the same contents, and otherwise `differs`. With one replica, all are equal
 | a carried value | when its initial and its yielded value are |
 | any other result | when all its operands are |
 
-Writing data that differs makes every alias differ from then on. Writing equal data makes equal
-only what it covers whole. A trip count or a condition that differs makes the results of its loop
-or branch differ, and all that is written under it. PopART has no back edge for loops and ignores
-conditions.";
+A write of data that differs makes every alias of its target differ from then on. A write of equal
+data makes a value equal only if it covers all of that value. If a trip count or a condition
+differs, so do the results of its loop or branch, and everything that is written inside.
+
+PopART does not follow a carried value into the next iteration, and ignores conditions.";
 
 const EXAMPLE: &str = "\
 module attributes {replicas = 2} {

@@ -17,10 +17,11 @@ pub(crate) const PASS: Pass =
         .documented(DESCRIPTION, EXAMPLE);
 
 const DESCRIPTION: &str = "\
-One greedy sweep of each function, callers first. Ops with a higher `inplace_priority` go first:
-it is 100 for `transpose` and 10 otherwise, and 0 or less means never. Later ops win ties, and the
-left operand is tried before the right. An operand can be overwritten if it has the result's type;
-one that only lacks leading 1s is first given a reshaping view.
+The pass makes one greedy sweep of each function, callers first. Ops with a higher
+`inplace_priority` go first. Its default is 100 for `transpose` and 10 for other ops, and an op with
+0 or less is left alone. Later ops win ties, and the left operand is tried before the right. An
+operand can be overwritten if it has the result's type. If its shape only lacks leading 1s, as `4`
+does against `1x4`, it is first reshaped by a view.
 
 Other readers of the overwritten elements must run first. The pass moves them up if it has to, and
 records with `after` whatever order the data does not imply. It refuses a candidate when:

@@ -39,8 +39,9 @@ pub(crate) const PASS: Pass =
 
 const DESCRIPTION: &str = "\
 An IPU has little room for code, so each run of ops that repeats becomes a private function.
-Repeats are found across functions, inside loops and branches, inside other bodies, and where the
-text interleaves them. `inline` undoes it.
+Each occurrence of the run is an **instance**, and the new function is their **body**. Instances are
+found across functions, inside loops and branches, inside other bodies, and where the text
+interleaves them. `inline` undoes the pass.
 
 - Two ops are **equivalent** when they agree in name, attributes (floats by bits), types, `ipu`,
   `outline_tag`, and in which operands and results are equal on all replicas. Regions compare by
@@ -49,14 +50,15 @@ text interleaves them. `inline` undoes it.
   that any instance needs outside. Constants are arguments, unless all calls pass the same one and
   nothing else uses it.
 - An instance lies in one region and one stage, and holds no `ipu_copy`. Its ops keep `ipu` and
-  lose `stage`. The call takes both, and the constraints on ops outside.
+  lose `stage`. The call gets the `ipu`, the `stage`, and any `after` constraints between the
+  instance and other ops.
 - `matmul`, convolutions, normalisations, collectives, host transfers, and dynamic slices and
   updates are **worth** 1000. So is an `opaque` that a word of its name shows to be a product, a
   convolution, a normalisation, attention or a recurrent layer. A call is worth nothing, and any
   other op 0.1. A body has at least two ops, and its worth without the bodies nested in it exceeds
   `threshold`.
-- Among rivals the largest saving wins (ops removed less calls added), and then the most
-  instances.
+- Where repeats overlap, the one with the largest saving wins (ops removed less calls added), and
+  then the one with the most instances.
 
 A function is named after the values of its first instance. Your own dotted attributes stay on the
 body where all instances agree, and otherwise go to each call: `my.note` on the third op becomes

@@ -42,8 +42,9 @@ Each entry is cut into `ipus` consecutive parts, none empty. Among the splits th
 memory, it takes one whose slowest IPU is quickest by [the cost model](sharding.md#the-cost-model),
 and then evens out the rest. No op is moved, and constants stay unplaced.
 
-An entry that comes back to a weight may go out over the IPUs and back, and then gets its stages
-too. If nothing fits, the pass says how many IPUs would. `--remarks` says what bounds the split.
+An entry that uses a weight again later, as a training step does, may be split over IPUs 0, 1, 2 and
+then back over 1 and 0. The pass then writes `stage` too. If no split fits, the pass says how many
+IPUs the entry needs. `--remarks` says what keeps the split from being faster.
 [Sharding](sharding.md#how-a-graph-is-cut) has the rules.";
 
 const EXAMPLE: &str = "\

@@ -53,7 +53,7 @@ flush calls stage `s` for its last `s` iterations. `%a.2` is the `%a` of iterati
 
 | A value that a later stage uses | Gets there |
 |---|---|
-| The result of a copy | In flight for one cycle, carried by the steady loop |
+| The result of a copy | As a carried value of the steady loop, one cycle later |
 | Made or received in stage `s`, and last read in stage `r` | Through a stash: a ring buffer of \
   `r - s + 1` slots, updated in place |
 | A variable, a constant, any other outer value, or the index | Directly. A view of one is made \
@@ -62,8 +62,8 @@ flush calls stage `s` for its last `s` iterations. `%a.2` is the `%a` of iterati
 Calls that hold stages are inlined, and an `if` that spans stages becomes one for each. The ops
 around the loop are sorted by stage. Scans become carried buffers.
 
-With a `while`, with a count that is only known at run time, or past the budget for calls, the fill
-and the flush are loops too, in which each call is under an `if`.
+If the loop has a `while` or a count that is only known at run time, or if the calls would exceed a
+[budget](budgets.md), the fill and the flush are loops too, in which each call is under an `if`.
 
 A hazard is an error, as in `verify-pipeline`, so the results change only where `stale` asks for it.
 PopART handles none of the index, scans, a `while`, a count from run time, or fewer trips than

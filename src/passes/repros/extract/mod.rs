@@ -30,17 +30,17 @@ Without `to`, the results are the values that the rest of the program used, and 
 did.
 
 Constants and weights stay what they are, and so do the ops that compute only from them. Any other
-value that the piece needs becomes an argument, on the IPU that made it. A write that the piece
-sees is kept, with the views that it goes through. If it would still overwrite one of two arguments
-that share storage, that is an error.
+value that the piece needs becomes an argument, on the IPU that made it. An in-place op whose write
+the piece reads is kept, with the views that it writes through. It is an error if the piece would
+overwrite one of two arguments that shared storage in the original.
 
 The values may be in the body of a loop, a branch or a private function, but all in the same one.
 The piece is then one pass through that body, and its function becomes the entry. Functions that
-it does not call are removed. Of a stage that has ops in several bodies, the one with the most is
+it does not call are removed. If a stage has ops in several bodies, the body with most of them is
 kept, and a warning points at the others.
 
-`--verify-equivalence` runs the original, gives the piece the values that its ops got there, and
-compares what it returns and stores with what they gave.";
+`--verify-equivalence` runs the original, and records the values that enter and leave the piece. It
+then runs the piece on the recorded inputs, and compares its results and stores with the record.";
 
 const EXAMPLE: &str = "\
 func @main(%x: tensor<4xf32>, %w: tensor<4xf32> {variable}) {
