@@ -71,6 +71,15 @@ impl Bench {
         })
     }
 
+    /// The instructions that a command executes on all its threads, by callgrind.
+    pub fn instructions(&self, command: &[&str]) -> Outcome<u64> {
+        let valgrind = ["valgrind", "--quiet", "--tool=callgrind", "--callgrind-out-file=counts"];
+        self.run(&[&valgrind, command].concat())?;
+        let counts = std::fs::read_to_string(self.path("counts"))?;
+        let total = counts.lines().find_map(|line| line.strip_prefix("summary: "));
+        Ok(total.ok_or("callgrind wrote no summary")?.parse()?)
+    }
+
     /// Runs the commands in turn, several times over, and gives each one's median.
     pub fn compare<const N: usize>(
         &self,

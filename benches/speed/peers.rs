@@ -18,28 +18,62 @@ pub fn against_mlir_opt(bench: &Bench) -> Outcome {
     let mlir_opt = |arguments: &[&'static str]| {
         [&[program.as_str(), "--mlir-disable-threading"], arguments].concat()
     };
-    for (extension, dialect) in [("gir", Dialect::Graph), ("mlir", Dialect::Mlir)] {
-        bench.write(&format!("mixed.{extension}"), |out| programs::mixed(out, dialect, MILLION))?;
-        bench.write(&format!("small.{extension}"), |out| programs::mixed(out, dialect, 7))?;
-        bench.write(&format!("transposes.{extension}"), |out| {
-            programs::transposes(out, dialect, MILLION)
-        })?;
-    }
-    bench.run(&[GRAPH_OPT, "mixed.gir", "--emit=generic", "-o", "generic.mlir"])?;
+    let write_inputs = |ops: usize| -> Outcome {
+        for (extension, dialect) in [("gir", Dialect::Graph), ("mlir", Dialect::Mlir)] {
+            bench.write(&format!("mixed.{extension}"), |out| programs::mixed(out, dialect, ops))?;
+            bench.write(&format!("small.{extension}"), |out| programs::mixed(out, dialect, 7))?;
+            bench.write(&format!("transposes.{extension}"), |out| {
+                programs::transposes(out, dialect, ops)
+            })?;
+        }
+        bench.run(&[GRAPH_OPT, "mixed.gir", "--emit=generic", "-o", "generic.mlir"]).map(drop)
+    };
+    let works: [(&str, &[&str], &[&'static str]); 3] = [
+        ("Parse, verify and print", &["mixed.gir"], &["mixed.mlir"]),
+        (
+            "The same generic-form file",
+            &["generic.mlir", "--emit=generic"],
+            &["--allow-unregistered-dialect", "generic.mlir"],
+        ),
+        (
+            "Cancel transposes",
+            &["transposes.gir", "-p", "canonicalize"],
+            &["--canonicalize", "transposes.mlir"],
+        ),
+    ];
 
+    write_inputs(MILLION)?;
     print_header(&["Work", "graph-opt", "mlir-opt", "Speed", "Memory"]);
-    row(bench, "Parse, verify and print", 5, &["mixed.gir"], &mlir_opt(&["mixed.mlir"]))?;
-    let unregistered = mlir_opt(&["--allow-unregistered-dialect", "generic.mlir"]);
-    row(
-        bench,
-        "The same generic-form file",
-        5,
-        &["generic.mlir", "--emit=generic"],
-        &unregistered,
-    )?;
-    let canonicalize = mlir_opt(&["--canonicalize", "transposes.mlir"]);
-    row(bench, "Cancel transposes", 5, &["transposes.gir", "-p", "canonicalize"], &canonicalize)?;
-    row(bench, "A ten-line file", 101, &["small.gir"], &mlir_opt(&["small.mlir"]))
+    for (work, ours, theirs) in works {
+        row(bench, work, 5, ours, &mlir_opt(theirs))?;
+    }
+    row(bench, "A ten-line file", 101, &["small.gir"], &mlir_opt(&["small.mlir"]))?;
+    cores_and_wc(bench)?;
+
+    const COUNTED_OPS: usize = MILLION / 10;
+    write_inputs(COUNTED_OPS)?;
+    print_header(&["Instructions for each op", "graph-opt", "mlir-opt", "Fewer"]);
+    for (work, ours, theirs) in works {
+        let for_each_op = |command: &[&str]| -> Outcome<f64> {
+            Ok(bench.instructions(command)? as f64 / COUNTED_OPS as f64)
+        };
+        let ours = for_each_op(&[&[GRAPH_OPT], ours].concat())?;
+        let theirs = for_each_op(&mlir_opt(theirs))?;
+        println!("| {work} | {ours:.0} | {theirs:.0} | {:.1}x |", theirs / ours);
+    }
+    Ok(())
+}
+
+/// What the second core buys, and how near that comes to a tool that only splits the text.
+fn cores_and_wc(bench: &Bench) -> Outcome {
+    let both = [GRAPH_OPT, "mixed.gir"];
+    let one = [&["taskset", "--cpu-list", "0"], &both[..]].concat();
+    let wc = ["env", "LC_ALL=C", "wc", "-w", "mixed.gir"];
+    let [both, one, wc] = bench.compare(11, [&both, &one, &wc])?;
+    print_header(&["Every core", "One core", "Time saved", "`wc -w`", "Time of `wc -w`"]);
+    let (saved, ratio) = (100.0 * (1.0 - both.seconds / one.seconds), both.seconds / wc.seconds);
+    println!("| {both} | {one} | {saved:.0}% | {:.2} s | {ratio:.2}x |", wc.seconds);
+    Ok(())
 }
 
 pub fn against_onnxslim(bench: &Bench) -> Outcome {

@@ -122,6 +122,17 @@ pub fn slices(out: &mut dyn Write, ops: usize) -> Result<()> {
     })
 }
 
+/// Each write is an error, since nothing orders it after a read. Only a search of the whole chain
+/// before it shows that.
+pub fn unordered_writes(out: &mut dyn Write, ops: usize) -> Result<()> {
+    chain_of(out, SQUARE, ops / 4, |out, n| {
+        for buffer in (0..ops / 4).take_while(|_| n == 0) {
+            writeln!(out, "  %b{buffer} = neg(%x)\n  %r{buffer} = exp(%b{buffer})")?;
+        }
+        writeln!(out, "  %v{} = tanh(%v{n})\n  %w{n} = add(%b{n}, %v{n}) {{inplace = 0}}", n + 1)
+    })
+}
+
 pub fn layers(out: &mut dyn Write, ops: usize) -> Result<()> {
     chain_of(out, SQUARE, ops / 5, |out, n| {
         writeln!(out, "  %m{n} = matmul(%v{n}, %x) : {SQUARE}\n  %r{n} = relu(%m{n}) : {SQUARE}")?;

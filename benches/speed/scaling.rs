@@ -97,12 +97,24 @@ pub fn every_pass(bench: &Bench) -> Outcome {
         }
         println!("| `{name}` | {} |", cells.join(" | "));
     }
+    if is_wanted(&"verify-alias") {
+        for (size, ops) in sizes {
+            bench.write(size, |out| programs::unordered_writes(out, ops))?;
+        }
+        let fails = r#""$0" "$1" -p verify-alias 2> /dev/null; [ $? = 1 ]"#;
+        let commands = sizes.map(|(size, _)| ["sh", "-c", fails, GRAPH_OPT, size]);
+        let cell = growth_of(bench, [&commands[0], &commands[1]])?;
+        println!("\n`verify-alias` with an error for every four ops: {cell}");
+    }
     Ok(())
 }
 
 fn growth(bench: &Bench, pass: &str, [small, large]: [&str; 2]) -> Outcome<String> {
-    let [small, large] =
-        bench.compare(3, [&[GRAPH_OPT, small, "-p", pass], &[GRAPH_OPT, large, "-p", pass]])?;
+    growth_of(bench, [&[GRAPH_OPT, small, "-p", pass], &[GRAPH_OPT, large, "-p", pass]])
+}
+
+fn growth_of(bench: &Bench, commands: [&[&str]; 2]) -> Outcome<String> {
+    let [small, large] = bench.compare(3, commands)?;
     let (time, memory) = (large.seconds / small.seconds, large.mebibytes / small.mebibytes);
     Ok(format!("{:.2} s, {time:.1}x, {memory:.1}x", large.seconds))
 }

@@ -177,7 +177,8 @@ fn instances_match_and_nest_and_each_body_is_worth_enough() {
 
 #[test]
 fn no_single_repeat_saves_more_than_what_is_chosen() {
-    for seed in seeds(200) {
+    // In the last, the best length is one at which two later windows abut.
+    for seed in seeds(200).chain([3010]) {
         let (sequence, least_worth) = (random_sequence(seed), [1, 4, 11][seed as usize % 3]);
         let (count, chosen) = (sequence.tokens.len() as u32, choice(&sequence, least_worth));
         for length in 2..=count / 2 {

@@ -14,12 +14,12 @@ impl Placements {
 
     pub(super) fn place_stand_ins(&mut self, module: &Module) {
         for op in module.live_ops().filter(|&op| module.kind(op) == OpKind::Loop) {
-            let body = module.regions(op)[0];
+            let (body, only_stage) = (module.regions(op)[0], only_stage(module, self, op));
             let arguments = module.arguments(body).iter().map(|argument| (argument, argument));
             for (&value, &inner) in
                 arguments.chain(module.results(op).iter().zip(module.yielded(body)))
             {
-                let home = home_apart(module, self, op, value, inner);
+                let home = home_apart(module, self, (op, only_stage), value, inner);
                 self.stand_ins.extend(home.map(|home| (value, home)));
             }
         }
@@ -30,7 +30,7 @@ impl Placements {
 fn home_apart(
     module: &Module,
     placements: &Placements,
-    holder: OpId,
+    (holder, only_stage): (OpId, Option<u16>),
     value: ValueId,
     inner: ValueId,
 ) -> Option<Placement> {
@@ -44,7 +44,7 @@ fn home_apart(
     let home = placements.home(value).or(maker.map(|op| placements.of(op)));
     let home = home.filter(|&home| home != Placement::NONE).or_else(first_stage);
     // A loop within one stage reads nothing before that stage.
-    if let Some(stage) = only_stage(module, placements, holder).filter(|_| own.stage.is_none())
+    if let Some(stage) = only_stage.filter(|_| own.stage.is_none())
         && home.and_then(|home| home.stage) < Some(stage)
     {
         return Some(at(stage));

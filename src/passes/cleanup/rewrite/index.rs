@@ -12,7 +12,8 @@ use super::matcher::maker;
 use crate::ir::{AttrsId, Module, OpId, OpKind, TypeId};
 use crate::rules::{Bindings, Rule, RuleOp, Term};
 
-/// An op's kind, its attributes, and the type of its first operand, which gives those their meaning.
+/// An op's kind and its attributes. If the kind has any, the type of the first operand gives them
+/// their meaning.
 type Sketch = (OpKind, AttrsId, Option<TypeId>);
 type Outline = (Sketch, [Option<Sketch>; 2]);
 
@@ -47,8 +48,9 @@ impl<'r> RuleIndex<'r> {
         }
         let makers = [0, 1].map(|index| maker(module, *module.operands(op).get(index)?));
         let sketch = |op| {
-            let first = module.operands(op).first().map(|&first| module.type_id(first));
-            (module.kind(op), module.attrs_id(op), first)
+            let kind = module.kind(op);
+            let first = module.operands(op).first().filter(|_| !kind.def().attrs.is_empty());
+            (kind, module.attrs_id(op), first.map(|&first| module.type_id(first)))
         };
         let outline = (sketch(op), makers.map(|maker| maker.map(sketch)));
         let may_match = |&position: &usize| may_match(&self.rules[position], module, op, makers);

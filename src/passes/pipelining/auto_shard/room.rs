@@ -50,7 +50,8 @@ impl Room {
     }
 
     pub fn reaches(&self, parts: usize, limit: u128) -> Reaches {
-        if Window::new(self).measure(0..self.live.len(), slots(parts - 1)) <= limit {
+        let held = self.holdings.iter().map(|it| it.bytes + it.stashed * slots(parts - 1));
+        if held.sum::<u128>() + self.live.iter().max().unwrap_or(&0) <= limit {
             return Reaches::default();
         }
         let has_stashes = self.holdings.iter().any(|holding| holding.stashed > 0);
