@@ -182,3 +182,17 @@ impl NameTable {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_with_one_hash_stay_apart() {
+        let (source, mut table, mut names) = ("abcba", NameTable::default(), [None; 5]);
+        let lookups = (0..5).map(|at| Lookup { hash: 7, ..Lookup::new(source, at..at + 1, at) });
+        table.intern_all(source, &lookups.collect::<Vec<_>>(), |at, name| names[at] = Some(name));
+        assert_eq!(names.map(|name| table.text(source, name.unwrap())).concat(), source);
+        assert_eq!((names[0], names[1]), (names[4], names[3]));
+    }
+}

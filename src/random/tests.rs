@@ -30,6 +30,26 @@ fn printing_round_trips_in_both_forms() {
     }
 }
 
+/// A tab before each `=` keeps the lexer from joining tokens, and moves nothing.
+#[test]
+fn joined_tokens_give_the_same_program_and_the_same_errors() {
+    let outcome = |text: String| match Module::parse(crate::Source::new("random", text)) {
+        Ok(module) => Ok(module.to_string()),
+        Err(errors) => Err(Vec::from_iter(errors.into_iter().map(|it| (it.message, it.span)))),
+    };
+    for seed in seeds(100) {
+        let (whole, mut random) =
+            (program(seed, &Mix::EVERYTHING).to_string(), fastrand::Rng::with_seed(seed));
+        let marks = Vec::from_iter(whole.match_indices(['(', ',', ')', ':', '\n']).map(|it| it.0));
+        for _ in 0..10 {
+            let (mut text, at) = (whole.clone(), marks[random.usize(..marks.len())]);
+            let slip = ["", " ", " ", ",", ", ", "(", ")", " : ", " = ", "%", "#1", "\n", "{", "t"];
+            text.replace_range(at..at + random.usize(..2), slip[random.usize(..slip.len())]);
+            assert_eq!(outcome(text.replace(" = ", "\t= ")), outcome(text.clone()), "{text}");
+        }
+    }
+}
+
 /// Each op gets a location of its own.
 pub(super) fn with_locations(mut module: Module) -> Module {
     let ops: Vec<OpId> = module.walk_all().collect();
