@@ -142,11 +142,13 @@ impl Case<'_> {
         }
         for (&old, &new) in rule.pattern.returned.iter().zip(&rule.replacement.returned) {
             let (old, new) = (values[old].as_ref()?, values[new].as_ref()?);
-            // No rounding makes a number of `log(-1)`.
+            // No rounding makes a number of `log(-1)`, or of the largest of no elements.
+            let is_empty = self.instance.types().any(|ty| ty.element_count() == 0);
+            let is_lost = |(old, new): (f64, f64)| {
+                old.is_nan() && !new.is_nan() || is_empty && old.is_infinite() && new.is_finite()
+            };
             let mut pairs = old.numbers::<f64>().zip(new.numbers::<f64>());
-            if tolerance.first_difference(old, new).is_some()
-                || pairs.any(|(old, new)| old.is_nan() && !new.is_nan())
-            {
+            if tolerance.first_difference(old, new).is_some() || pairs.any(is_lost) {
                 return Some(Err(format!("it turns `{old:#}` into `{new:#}`")));
             }
         }

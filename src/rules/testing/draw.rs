@@ -3,9 +3,15 @@
 use fastrand::Rng;
 
 use super::elements::Elements;
-use crate::dialect::{Attr, AttrKind, AttrSpec};
+use crate::dialect::rearranging::SHAPE;
+use crate::dialect::{Attr, AttrKind, AttrSpec, OpKind};
 use crate::rules::Rule;
 use crate::tensor::{ElemType, Shape, Type};
+
+/// More than a byte can count, or a `bf16`.
+const LONG: usize = 300;
+/// The largest size that is tried because the rule mentions it.
+const LONGEST: usize = 1 << 14;
 
 pub(super) struct Draw {
     pub random: Rng,
@@ -14,6 +20,11 @@ pub(super) struct Draw {
     elem: ElemType,
     /// The few sizes of this instance, so that axes are often equal and often not.
     sizes: [usize; 3],
+    /// The size of one long axis, if this instance may have one.
+    long: Option<usize>,
+    has_long_axis: bool,
+    /// The shapes that the pattern reshapes or expands to, which chance would seldom fit.
+    mentioned_shapes: Vec<Vec<i64>>,
     /// The types of its values so far.
     pub earlier: Vec<Type>,
     /// Once a case has failed, its element type. Instances are then small, and often of that type.
@@ -23,11 +34,16 @@ pub(super) struct Draw {
 impl Draw {
     pub fn new(rule: &Rule) -> Self {
         let (random, elements) = (Rng::with_seed(1), Elements::new(rule));
+        let shapes = rule.pattern.ops.iter().filter_map(|op| op.attr(SHAPE.name())?.as_literal());
+        let shapes = shapes.filter_map(|it| it.as_list()?.iter().map(Attr::as_int).collect());
         Self {
             random,
             elements,
             elem: ElemType::F32,
             sizes: [1; 3],
+            long: None,
+            has_long_axis: false,
+            mentioned_shapes: shapes.collect(),
             earlier: Vec::new(),
             suspect: None,
         }
@@ -53,9 +69,21 @@ impl Draw {
             [1, 2, other],
             [1, 2, 7],
         ]);
+        self.long = match self.mentioned_up_to(LONGEST).filter(|&size| size > 7) {
+            Some(mentioned) if self.one_in(8) => Some(mentioned),
+            _ => self.one_in(32).then_some(LONG),
+        };
         if let Some(suspect) = self.suspect {
             (self.elem, self.sizes) = (self.pick(&[suspect, suspect, F32]), [1, 2, 2]);
+            self.long = None;
         }
+    }
+
+    /// Forgets all but the first `known` values, to draw the next ones again.
+    pub fn rewind(&mut self, known: usize) {
+        self.earlier.truncate(known);
+        let has = |long| self.earlier.iter().any(|ty| ty.shape().contains(&long));
+        self.has_long_axis = self.long.is_some_and(has);
     }
 
     fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
@@ -73,7 +101,13 @@ impl Draw {
     }
 
     pub fn size(&mut self) -> usize {
-        self.sizes[self.random.usize(..3)]
+        match self.long {
+            Some(long) if !self.has_long_axis && self.random.bool() => {
+                self.has_long_axis = true;
+                long
+            }
+            _ => self.sizes[self.random.usize(..3)],
+        }
     }
 
     /// After some `failures`, this strays further from what the other values have.
@@ -110,25 +144,65 @@ impl Draw {
     }
 
     fn any_shape(&mut self) -> Shape {
-        let mentioned = self.mentioned_up_to(6).filter(|_| self.one_in(8));
-        let rank = mentioned.unwrap_or_else(|| self.pick(&[0, 1, 1, 2, 2, 2, 3, 3, 3, 4]));
+        if let Some(shape) = self.mentioned_shape() {
+            return shape;
+        }
+        let mentioned = self.mentioned_up_to(8).filter(|_| self.one_in(8));
+        let rank = mentioned
+            .or_else(|| self.one_in(48).then_some(5))
+            .unwrap_or_else(|| self.pick(&[0, 1, 1, 2, 2, 2, 3, 3, 3, 4]));
         let rank = if self.suspect.is_some() { self.random.usize(..=rank) } else { rank };
         (0..rank).map(|_| self.size()).collect()
     }
 
+    /// At times, one that could be reshaped or expanded to a shape in the pattern.
+    fn mentioned_shape(&mut self) -> Option<Shape> {
+        let sizes =
+            self.random.choice(&self.mentioned_shapes).cloned().filter(|_| self.one_in(4))?;
+        let mut shape: Shape =
+            sizes.into_iter().map(|it| it.try_into().unwrap_or_else(|_| self.size())).collect();
+        if let Some(axis) = self.random.choice(1..shape.len()) {
+            match self.random.u8(..4) {
+                0 => shape[axis] = 1,
+                1 => shape.swap(axis - 1, axis),
+                2 => shape[axis - 1] = shape.remove(axis).saturating_mul(shape[axis - 1]),
+                _ => {}
+            }
+        }
+        Some(shape)
+    }
+
+    /// A shape that `shape` broadcasts to.
+    fn expanded(&mut self, shape: &[usize]) -> Shape {
+        let first = self.one_in(3).then_some(1);
+        let sizes = first.into_iter().chain(shape.iter().copied());
+        sizes.map(|size| if size == 1 { self.size() } else { size }).collect()
+    }
+
     /// A value for an attribute of an op whose first operand has the type `first`.
-    pub fn attr(&mut self, spec: &AttrSpec, first: &Type) -> Attr {
+    pub fn attr(&mut self, kind: OpKind, spec: &AttrSpec, first: &Type) -> Attr {
         let earlier = self.random.choice(&self.earlier).cloned().filter(|_| self.random.bool());
         let mentioned = self.mentioned_up_to(64).filter(|_| self.one_in(4));
         match (spec.kind, earlier) {
             (AttrKind::Flag, _) => Attr::Bool(self.random.bool()),
             (AttrKind::Float, _) => self.elements.number(spec.held_as.unwrap_or(first.elem())),
             (AttrKind::Elem, Some(earlier)) => Attr::Elem(earlier.elem()),
+            (AttrKind::Shape, _) if kind == OpKind::Expand && !self.one_in(4) => {
+                Attr::sizes(&self.expanded(first.shape()))
+            }
+            (AttrKind::Shape, _) if kind == OpKind::Reshape && self.one_in(4) => {
+                let mut shape = Shape::from_slice(first.shape());
+                shape.insert(self.random.usize(..=first.rank()), 1);
+                Attr::sizes(&shape)
+            }
             (AttrKind::Shape, Some(earlier)) => Attr::sizes(earlier.shape()),
             (AttrKind::Shape, _) if self.random.bool() => Attr::sizes(&self.shape(Some(first))),
             (AttrKind::Int, _) => Attr::Int(mentioned.unwrap_or_else(|| self.size()) as i64),
             _ if !spec.is_required() && self.one_in(4) => {
                 spec.default_value(first.rank()).unwrap_or(Attr::Bool(false))
+            }
+            (AttrKind::PerSpatialAxis, Some(_)) => {
+                Attr::ints((2..first.rank()).map(|_| self.random.i64(1..=2)))
             }
             (AttrKind::PerAxis, Some(_)) => {
                 Attr::ints((0..first.rank()).map(|_| self.random.i64(1..=2)))

@@ -8,8 +8,8 @@ use crate::rules::{Bindings, Rule, Term};
 use crate::tensor::{ElemType, Number, Tensor};
 
 /// Where algebra on the reals fails for floats: no sign, no number, overflow, underflow, ties in
-/// rounding, and the first whole numbers that each type lacks.
-const HARD_FLOATS: [f64; 20] = [
+/// rounding, the first whole numbers that each type lacks, and what a first rounding makes a tie.
+const HARD_FLOATS: [f64; 22] = [
     0.0,
     0.0,
     f64::INFINITY,
@@ -30,6 +30,8 @@ const HARD_FLOATS: [f64; 20] = [
     1e-20,
     1e-45,
     5e-324,
+    257.000_000_1,
+    2_049.000_001,
 ];
 
 #[derive(Clone, Copy)]
@@ -95,8 +97,14 @@ impl Elements {
             && random.u8(..4) == 0
             && let Some(mentioned) = random.choice(&self.mentioned)
         {
-            let near = mentioned + [0.0, 0.0, 0.0, 1.0, -1.0, 0.5, -0.5][random.usize(..7)];
-            let is_tame = !self.rounds || near.abs() < 1e4 && near.to_bits() != (-0f64).to_bits();
+            let other = random.choice(&self.mentioned).filter(|&&it| it != 0.0).unwrap_or(&1.0);
+            let near = match random.u8(..8) {
+                0 => mentioned / other,
+                1 => mentioned - other,
+                2 => mentioned * 2.0,
+                _ => mentioned + [0.0, 0.0, 0.0, 1.0, -1.0, 0.5, -0.5][random.usize(..7)],
+            };
+            let is_tame = !self.rounds || near.abs() < 1e6 && near.to_bits() != (-0f64).to_bits();
             return if is_tame { near } else { 1.0 }.encode(elem);
         }
         if elem.is_float() {
@@ -129,7 +137,10 @@ impl Elements {
             Style::AnyBits => random.i128(least..=most),
             Style::Hard => {
                 let power = 1 << random.usize(..8 * elem.size());
-                [0, 1, -1, 2, least, least, least + 1, most, power, power + 1][random.usize(..10)]
+                // Just past a tie of `f32`, and a tie once it is an `f64`.
+                let tie = (most + 1) / 2 + ((most + 1) >> 25) + 1;
+                [0, 1, -1, 2, least, least, least + 1, most, power, power + 1, tie]
+                    [random.usize(..11)]
             }
         }
     }

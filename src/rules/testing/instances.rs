@@ -26,6 +26,8 @@ pub(crate) struct Instances<'r> {
     /// How many times the budget may start over, while few instances have been found.
     extensions: usize,
     found: usize,
+    /// Of the smallest instance so far.
+    least_work: usize,
     /// What stopped the draw that got through the most ops.
     furthest: Option<(usize, Obstacle)>,
 }
@@ -54,7 +56,7 @@ impl<'r> Iterator for Instances<'r> {
 impl<'r> Instances<'r> {
     pub fn new(rule: &'r Rule) -> Self {
         let (draw, budget) = (Draw::new(rule), Budget::RULE_TEST);
-        Self { rule, draw, budget, extensions: 2, found: 0, furthest: None }
+        Self { rule, draw, budget, extensions: 2, found: 0, least_work: usize::MAX, furthest: None }
     }
 
     /// Says whether any budget is left.
@@ -85,6 +87,7 @@ impl<'r> Instances<'r> {
             part,
             format!("no instance of the rule `{}` could be tested: {why}", rule.name()),
         )
+        .with_help("if the rule is as you meant it, give its arguments types that fit")
     }
 
     fn instance(&mut self, pattern: &mut Vec<ConcreteOp>) -> Result<Instance<'r>, Obstacle> {
@@ -109,7 +112,10 @@ impl<'r> Instances<'r> {
             return Err((rule.replacement.end, how));
         }
         let instance = Instance { bindings, pattern: pattern.clone(), replacement };
-        match Budget::RULE_RUN.covers(instance.work()) {
+        // Once there are small instances, a large one must not take the budget of many.
+        let is_greedy = instance.work() / 4 > self.least_work.max(Budget::RULE_TEST.left() / 256);
+        self.least_work = self.least_work.min(instance.work());
+        match Budget::RULE_RUN.covers(instance.work()) && !is_greedy {
             true => Ok(instance),
             false => Err((
                 rule.name,
@@ -127,14 +133,14 @@ impl<'r> Instances<'r> {
         let (known, mut unmet) = (self.draw.earlier.len(), None);
         for failures in 0..TRIES {
             self.spend(DRAW);
-            self.draw.earlier.truncate(known);
+            self.draw.rewind(known);
             let mut attempt = bindings.clone();
             match (step(self, &mut attempt, failures), attempt.check_conditions()) {
                 (Ok(made), Ok(())) => {
                     *bindings = attempt;
                     return Ok(made);
                 }
-                (Ok(_), Err(mismatch)) => unmet = Some(obstacle(mismatch)),
+                (Ok(_), Err(mismatch)) => unmet = Some(unmet_condition(&attempt, mismatch)),
                 (Err(why), _) => _ = unmet.get_or_insert(why),
             }
         }
@@ -160,7 +166,7 @@ impl<'r> Instances<'r> {
         let mut attrs = Attrs::new();
         for spec in op.kind.def().attrs {
             if let (Some(wanted), Some(first)) = (op.attr(spec.name), &first) {
-                let value = self.attr(bindings, wanted, spec, first);
+                let value = self.attr(bindings, wanted, op.kind, spec, first);
                 // A later attribute may be computed from this one.
                 let meaning = canonical::attribute(op.kind, spec, Some(&value), first);
                 meaning.inspect(|meaning| bindings.bind_free(wanted, meaning));
@@ -180,12 +186,13 @@ impl<'r> Instances<'r> {
         &mut self,
         bindings: &Bindings<'r>,
         wanted: &Expression,
+        kind: OpKind,
         spec: &AttrSpec,
         first: &Type,
     ) -> Attr {
         self.implied(bindings, wanted).unwrap_or_else(|| match &wanted.term {
             Term::List(entries) => {
-                let drawn = self.draw.attr(spec, first);
+                let drawn = self.draw.attr(kind, spec, first);
                 let entry = |(index, entry)| {
                     let drawn = || drawn.as_list()?.get(index).cloned();
                     let size = Attr::Int(self.draw.size() as i64);
@@ -193,7 +200,7 @@ impl<'r> Instances<'r> {
                 };
                 Attr::List(entries.iter().enumerate().map(entry).collect())
             }
-            _ => self.draw.attr(spec, first),
+            _ => self.draw.attr(kind, spec, first),
         })
     }
 
@@ -287,6 +294,14 @@ fn equated(bindings: &Bindings<'_>, is_unknown: impl Fn(&Expression) -> bool) ->
         }
         _ => None,
     })
+}
+
+fn unmet_condition(bindings: &Bindings<'_>, mismatch: Mismatch) -> Obstacle {
+    let condition = bindings.rule.conditions.iter().find(|it| it.span == mismatch.span());
+    match condition.and_then(|condition| bindings.evaluate(condition)) {
+        None | Some(Attr::Bool(_)) => obstacle(mismatch),
+        Some(value) => (mismatch.span(), format!("this is no truth, but a value such as {value}")),
+    }
 }
 
 fn obstacle(mismatch: Mismatch) -> Obstacle {

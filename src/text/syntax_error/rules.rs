@@ -29,6 +29,11 @@ impl ErrorContext<'_, '_> {
             Some(Token::Word) if self.text(at) == "where" && self.region().is_none() => {
                 ("`where` comes just after the arguments", Repair::Skip)
             }
+            _ if self.region().is_none()
+                && let Some(message) = self.foreign_condition() =>
+            {
+                (message, Repair::Skip)
+            }
             Some(Token::Loop | Token::If | Token::Call) => {
                 let error = self.error(at, format!("a rule cannot hold `{}`", self.text(at)));
                 let help = "a rule on plain ops applies inside every loop, branch and function";
@@ -45,5 +50,23 @@ impl ErrorContext<'_, '_> {
             _ => return None,
         };
         Some((self.error(at, message), repair))
+    }
+
+    /// What other languages write in a condition.
+    fn foreign_condition(&self) -> Option<&'static str> {
+        let (text, follows_operand) = (self.text(self.at), self.expects("Additive"));
+        Some(match text {
+            "and" | "&" | "&&" if follows_operand => "a comma stands between conditions",
+            "or" | "|" | "||" if follows_operand => "for either of two conditions, write two rules",
+            "[" if follows_operand => "`at(list, i)` gives an entry of a list",
+            "<" | "<=" | ">" | ">=" if follows_operand => {
+                "comparisons do not chain: write two, with a comma between them"
+            }
+            "->" if self.expects("where") => "a rule has no result types: write one after its op",
+            _ if text.starts_with('!') && self.expects("Variable") => {
+                "`not(...)` negates a condition"
+            }
+            _ => return None,
+        })
     }
 }

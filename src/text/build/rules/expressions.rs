@@ -132,7 +132,11 @@ impl Builder<'_> {
             (_, &[only]) if matches!(only.token, Token::Number | Token::Word) => self.literal(only),
             _ => {
                 let error = Diagnostic::error("expected one number or one `$` name").at(dense.span);
-                self.or_report(Err(error.with_help("a list needs a type with no `$` in it")))
+                let help = match dense.text(self.text).contains('[') {
+                    true => "a list needs a type with no `$` in it",
+                    false => "compute it with ops on constants, which `canonicalize` then folds",
+                };
+                self.or_report(Err(error.with_help(help)))
             }
         };
         Some(Expression { span: dense.span, term: Term::Literal(value?) })
