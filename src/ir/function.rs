@@ -7,6 +7,8 @@ use crate::base::Span;
 impl Module {
     /// The flag of a function that [holds defaults](Self::holds_defaults).
     pub(crate) const DEFAULTS: &str = "onnx.model.defaults";
+    /// On a function that holds the ops of one ONNX node, the type of that.
+    pub(crate) const ONNX_OP: &str = "onnx.node.op";
 
     /// Its functions, in the order of the text.
     pub fn functions(&self) -> impl DoubleEndedIterator<Item = FuncId> {

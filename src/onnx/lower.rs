@@ -9,7 +9,7 @@ use super::opaque;
 use super::ops::{Builder, Node, Site, entry_named};
 use super::proto;
 use crate::base::Diagnostic;
-use crate::ir::{FuncId, Module, OpId, OpKind, Point, ValueId};
+use crate::ir::{Attrs, FuncId, Module, OpId, OpKind, Point, Type, ValueId};
 use crate::rewrite::{NewOp, ValueMap};
 
 /// Gives the arguments of `entry` that are not given their defaults, and translates the opaque ops
@@ -53,7 +53,12 @@ fn lower(build: &mut Builder<'_, '_>, op: OpId) {
     let stem = build.ir.results(op).first().map_or("", |&result| build.ir.name(result)).to_owned();
     build.site = Site { end: op, placement: build.ir.placement(op), stem };
     let mark = build.mark();
-    match translate(build, op) {
+    let (attrs, operands) = (build.ir.attrs(op).clone(), build.ir.operands(op).to_vec());
+    let types: Vec<Type> = build.ir.results(op).iter().map(|&result| build.ty(result)).collect();
+    let values = types
+        .first()
+        .and_then(|first| translate(build, &attrs, &operands, types.len(), Some(first.clone())));
+    match values.filter(|values| values.iter().map(|&value| build.ir.ty(value)).eq(&types)) {
         Some(values) => {
             let new_ops: Vec<OpId> = build.ops_since(mark).collect();
             build.ir.replace(op, &new_ops, &values);
@@ -62,13 +67,17 @@ fn lower(build: &mut Builder<'_, '_>, op: OpId) {
     }
 }
 
-/// Gives a value for each result, if the op has a rule and that agrees with its types.
-fn translate(build: &mut Builder<'_, '_>, op: OpId) -> Option<Vec<ValueId>> {
-    let (operands, results) = (build.ir.operands(op), build.ir.results(op).to_vec());
+/// Appends the ops of the node that an `opaque` with these attributes stands for, if it has a rule,
+/// and gives their results.
+pub(super) fn translate(
+    build: &mut Builder<'_, '_>,
+    attrs: &Attrs,
+    operands: &[ValueId],
+    results: usize,
+    lowered_type: Option<Type>,
+) -> Option<Vec<ValueId>> {
     let placeholders = |count| vec!["_".to_owned(); count];
-    let attrs = build.ir.attrs(op);
-    let proto =
-        opaque::node_of(attrs, placeholders(operands.len()), placeholders(results.len())).ok()?;
+    let proto = opaque::node_of(attrs, placeholders(operands.len()), placeholders(results)).ok()?;
     let mut operands = operands.iter().copied();
     let node = Node {
         proto: &proto,
@@ -79,7 +88,7 @@ fn translate(build: &mut Builder<'_, '_>, op: OpId) -> Option<Vec<ValueId>> {
             .map(|name| (!name.is_empty()).then(|| operands.next())?)
             .collect(),
         read_tensor: &proto::Tensor::elements,
-        lowered_type: Some(build.ty(*results.first()?)),
+        lowered_type,
     };
     let entry = entry_named(&proto.op_type)
         .filter(|entry| proto.domain.is_empty() && node.opset >= entry.schema.since)?;
@@ -88,7 +97,5 @@ fn translate(build: &mut Builder<'_, '_>, op: OpId) -> Option<Vec<ValueId>> {
         .iter()
         .zip(entry.import(build, &node).ok()?)
         .filter(|(name, _)| !name.is_empty());
-    let values: Vec<ValueId> = named.map(|(_, value)| value).collect();
-    let ty = |&value: &ValueId| build.ir.ty(value);
-    values.iter().map(ty).eq(results.iter().map(ty)).then_some(values)
+    Some(named.map(|(_, value)| value).collect())
 }

@@ -9,6 +9,7 @@ mod import;
 mod lower;
 mod metadata;
 mod names;
+mod node_function;
 mod opaque;
 mod ops;
 mod proto;

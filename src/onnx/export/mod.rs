@@ -8,6 +8,7 @@ mod checks;
 mod control;
 mod fusion;
 mod interface;
+mod node_calls;
 mod stream;
 mod sweep;
 mod versions;
@@ -15,6 +16,7 @@ mod versions;
 use rustc_hash::FxHashMap;
 
 use self::fusion::Fusions;
+use self::node_calls::NodeCalls;
 use self::stream::Exported;
 use self::versions::Opsets;
 use super::metadata::{NodeNames, Reader};
@@ -57,6 +59,7 @@ struct Exporter<'m> {
     metadata: Reader<'m>,
     node_names: NodeNames,
     fusions: &'m Fusions,
+    node_calls: NodeCalls,
     out: Emitter,
     /// Inside a callee, as of the call being expanded.
     wires: FxHashMap<ValueId, Wire>,
@@ -86,6 +89,7 @@ impl<'m> Exporter<'m> {
             metadata,
             node_names,
             fusions,
+            node_calls: NodeCalls::default(),
             out,
             wires,
             output_names,

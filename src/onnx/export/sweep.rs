@@ -3,7 +3,7 @@
 use super::Exporter;
 use super::fusion::{Fused, Input};
 use crate::base::Diagnostic;
-use crate::ir::{ConstantValue, OpId, OpKind, Placement, RegionId, Type, ValueId};
+use crate::ir::{Attrs, ConstantValue, OpId, OpKind, Placement, RegionId, Type, ValueId};
 use crate::onnx::metadata::{self, nth};
 use crate::onnx::names::Names;
 use crate::onnx::ops::{Emitter, Initializer, Payload, Wire, export_op};
@@ -31,7 +31,9 @@ impl Exporter<'_> {
                 continue;
             }
             let operands = self.wires_of(module.operands(op));
-            if let Some(callee) = module.callee(op) {
+            if let Some(attrs) = self.node_calls.node_for(module, op, self.out.opset) {
+                self.whole_node(op, &attrs, &operands)?;
+            } else if let Some(callee) = module.callee(op) {
                 let body = module.body(callee);
                 self.wires.extend(module.arguments(body).iter().copied().zip(operands));
                 for (result, &returned) in module.results(op).iter().zip(module.yielded(body)) {
@@ -66,9 +68,7 @@ impl Exporter<'_> {
             OpKind::If => self.branch(op, &operands[0])?,
             OpKind::Loop => self.loop_(&module.as_loop(op).expect("it is a loop"))?,
             OpKind::IpuCopy => self.wires.extend(module.results(op).iter().copied().zip(operands)),
-            OpKind::Opaque => {
-                self.opaque(op, &operands).map_err(|why| self.inexpressible(op, &why))?
-            }
+            OpKind::Opaque => self.whole_node(op, module.attrs(op), &operands)?,
             _ => self.table_op(op, &operands)?,
         }
         match &self.out.shortfall {
@@ -192,15 +192,17 @@ impl Exporter<'_> {
         Ok(Wire::new(name, ty.elem()))
     }
 
-    fn opaque(&mut self, op: OpId, operands: &[Wire]) -> Result<(), String> {
+    /// Writes an `opaque` or a call as the node that `attrs` describe.
+    fn whole_node(&mut self, op: OpId, attrs: &Attrs, operands: &[Wire]) -> Result<(), Diagnostic> {
         let results = self.module.results(op).iter().enumerate();
         let results: Vec<String> =
             results.map(|(index, &result)| self.declare(op, index, result)).collect();
         if operands.is_empty() && results.is_empty() {
-            return Err("a node needs an input or an output".to_owned());
+            return Err(self.inexpressible(op, "a node needs an input or an output"));
         }
         let operands = operands.iter().map(|wire| wire.name.to_string()).collect();
-        self.out.push(opaque::node_of(self.module.attrs(op), operands, results)?);
+        let node = opaque::node_of(attrs, operands, results);
+        self.out.push(node.map_err(|why| self.inexpressible(op, &why))?);
         self.describe_node(op);
         Ok(())
     }

@@ -194,6 +194,7 @@ impl<'a> Importer<'a, '_, '_> {
     fn plain_node(&mut self, node: &Node<'a>) -> Outcome<()> {
         let mark = self.build.mark();
         self.build.lacked.take();
+        self.build.stays_in_line = false;
         let translation =
             self.translate(node).and_then(|results| named_results(node.proto, results));
         let (mut is_assumed, keeps_node) =
@@ -201,7 +202,10 @@ impl<'a> Importer<'a, '_, '_> {
         let has_assumed_input =
             node.inputs.iter().flatten().any(|&x| self.build.has_assumed_type(x));
         let results = match translation {
-            Ok(results) if !is_assumed && !keeps_node => results,
+            Ok(mut results) if !is_assumed && !keeps_node => {
+                self.call_instead(node, mark, &mut results)?;
+                results
+            }
             Ok(translated) => {
                 let types = translated.iter().map(|&(_, value)| self.build.ty(value)).collect();
                 self.build.undo(mark);

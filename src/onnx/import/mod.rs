@@ -8,6 +8,7 @@ mod control;
 mod functions;
 mod graph;
 mod interface;
+mod node_calls;
 mod order;
 mod report;
 mod sizes;
@@ -23,6 +24,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub(crate) use self::weights::is_large;
 
 use self::graph::Scope;
+use self::node_calls::NodeCalls;
 use self::report::Blockers;
 use self::sizes::Sizes;
 use self::sources::Sources;
@@ -113,6 +115,7 @@ fn translate(
             resizing_loops: FxHashSet::default(),
             blockers: Blockers::default(),
             opaque_nodes: Vec::new(),
+            node_calls: NodeCalls::default(),
         };
         let outcome = importer.entry(main, graph, model.ir_version, bindings);
         outcome.map(|()| (main, importer.sources, importer.opaque_nodes))
@@ -171,4 +174,5 @@ struct Importer<'a, 'r, 'm> {
     blockers: Blockers<'a>,
     /// Each with the reason.
     opaque_nodes: Vec<(OpId, &'a proto::Node, String)>,
+    node_calls: NodeCalls,
 }

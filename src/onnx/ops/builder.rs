@@ -73,6 +73,8 @@ pub(crate) struct Builder<'r, 'm> {
     has_assumed: Cell<bool>,
     /// Whether that rule has asked for its node to be kept as it is.
     pub keeps_node: bool,
+    /// Whether it has asked for its ops to be exported, and not its node.
+    pub stays_in_line: bool,
     /// The last value that a rule required in vain.
     pub lacked: Cell<Option<ValueId>>,
     generated_bytes: usize,
@@ -91,6 +93,7 @@ impl<'r, 'm> Builder<'r, 'm> {
             has_assumed_type,
             has_assumed,
             keeps_node,
+            stays_in_line: false,
             lacked: Cell::default(),
             generated_bytes,
         }
@@ -116,6 +119,11 @@ impl<'r, 'm> Builder<'r, 'm> {
     pub fn known(&self, value: ValueId) -> Option<&Tensor> {
         let known = self.known.get(&value).filter(|known| known.origin != Origin::Assumption)?;
         Some(&known.contents)
+    }
+
+    /// Whether the contents of a value are certain or assumed.
+    pub fn has_contents(&self, value: ValueId) -> bool {
+        self.known.contains_key(&value)
     }
 
     /// The one element of a value, if it is certain.
@@ -163,6 +171,10 @@ impl<'r, 'm> Builder<'r, 'm> {
 
     pub fn assume_type(&mut self, value: ValueId) {
         self.has_assumed_type[value] = true;
+    }
+
+    pub fn know(&mut self, value: ValueId, contents: Tensor) {
+        self.known.insert(value, Known { contents, origin: Origin::Constant });
     }
 
     /// Assumes that `value` holds what `model` is known to.

@@ -45,6 +45,7 @@ pub(crate) struct Entry {
     pub(super) export: Option<(OpKind, Export)>,
     result_types: Option<TypeRule>,
     takes_any_size: bool,
+    pub is_called: bool,
 }
 
 /// An op of ONNX. With no rule added, it stays opaque and has the types that the file records.
@@ -56,6 +57,7 @@ pub(super) const fn op(op_type: &'static str) -> Entry {
         export: None,
         result_types: None,
         takes_any_size: false,
+        is_called: false,
     }
 }
 
@@ -87,6 +89,11 @@ impl Entry {
 
     pub(super) const fn composes_several(self, rule: Formulas) -> Self {
         Self { import: Import::Formulas(rule), ..self }.any_size()
+    }
+
+    /// Its ops go into a function, whose calls export writes as this node.
+    pub(super) const fn called(self) -> Self {
+        Self { is_called: true, ..self }
     }
 
     pub(super) fn is_composed(&self) -> bool {

@@ -32,7 +32,7 @@ mod table;
 mod translation;
 mod windows;
 
-pub(super) use builder::{Builder, MAX_KNOWN_ELEMENTS, Site};
+pub(super) use builder::{Builder, MAX_KNOWN_ELEMENTS, Mark, Site};
 pub(super) use emitter::{Emitter, Initializer, Payload, Wire};
 pub(super) use entry::Entry;
 pub(super) use node::{Node, TensorReader, resolve_axis};

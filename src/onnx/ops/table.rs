@@ -89,9 +89,13 @@ static TABLE: &[Entry] = &[
     op("BitShift").composes(elementwise::import_shift).since(11),
     ours(OpKind::ShiftLeft, elementwise::export_shift),
     ours(OpKind::ShiftRight, elementwise::export_shift),
-    op("Xor").imports(elementwise::import_xor).any_size().since(7),
-    op("LessOrEqual").imports(|b, node| elementwise::or_equal(b, node, OpKind::Less)).any_size(),
+    op("Xor").called().imports(elementwise::import_xor).any_size().since(7),
+    op("LessOrEqual")
+        .called()
+        .imports(|b, node| elementwise::or_equal(b, node, OpKind::Less))
+        .any_size(),
     op("GreaterOrEqual")
+        .called()
         .imports(|b, node| elementwise::or_equal(b, node, OpKind::Greater))
         .any_size(),
     op("Where").same(OpKind::Select).since(9).widens(Wrapping).fixed_input(0),

@@ -6,7 +6,7 @@
 
 use super::sweep::Sweep;
 use crate::base::Budget;
-use crate::ir::{OpId, RegionId};
+use crate::ir::{Module, OpId, RegionId};
 use crate::passes::Context;
 use crate::rewrite::Rewriter;
 
@@ -14,6 +14,12 @@ use crate::rewrite::Rewriter;
 pub(super) struct Rewritten(pub Vec<OpId>);
 
 pub(super) trait Patterns {
+    /// Whether they apply in a function that stands for an ONNX node, which export can write back
+    /// only as long as its ops are unchanged.
+    const ENTER_NODES: bool = false;
+
+    fn start_sweep(&mut self, _: &Sweep<'_, '_, '_>) {}
+
     /// Applies the first pattern that matches at `op`. It may erase `op` and ops before it.
     fn apply(&mut self, sweep: &mut Sweep<'_, '_, '_>, op: OpId) -> Option<Rewritten>;
 
@@ -23,15 +29,23 @@ pub(super) trait Patterns {
     fn end_sweep(&mut self, _: &mut Sweep<'_, '_, '_>) {}
 }
 
-pub(super) fn apply_patterns(
-    patterns: &mut impl Patterns,
+pub(super) fn apply_patterns<P: Patterns>(
+    patterns: &mut P,
     module: &mut Rewriter<'_>,
     context: &mut Context<'_>,
 ) {
     for round in 0..Budget::SWEEPS.left() {
         let sweep = &mut Sweep::new(module, context, round == 0);
+        patterns.start_sweep(sweep);
         for function in sweep.module.functions().collect::<Vec<_>>() {
-            sweep_region(patterns, sweep, sweep.module.body(function));
+            let body = sweep.module.body(function);
+            if P::ENTER_NODES || !sweep.module.function_attrs(function).has(Module::ONNX_OP) {
+                sweep_region(patterns, sweep, body);
+            } else {
+                let why =
+                    "this function stays as it is, to be exported as one node, until `inline`";
+                sweep.remark(|module| module.remark(module.terminator(body), why));
+            }
         }
         patterns.end_sweep(sweep);
         if !sweep.wants_another {

@@ -1,14 +1,11 @@
 //! The activations that import spells out, in the forms that it gives them.
 
-use std::f64::consts::{FRAC_2_PI, SQRT_2};
-
 use super::matcher::{Fused, Input, Matcher};
 use crate::ir::{OpKind, ValueId};
 use crate::onnx::proto::Attribute;
 
 const CLIP_BOUNDS_ARE_INPUTS_SINCE: i64 = 11;
 const HARD_SWISH_SINCE: i64 = 14;
-const GELU_SINCE: i64 = 20;
 
 pub(super) fn clip(found: &mut Matcher<'_>) -> Option<Fused> {
     let (x, bounds) = clipped(found, found.result())?;
@@ -71,48 +68,4 @@ fn ramp(found: &mut Matcher<'_>, value: ValueId) -> Option<(ValueId, [f32; 2])> 
     let (scaled, beta) = found.with_number(line, OpKind::Add)?;
     let (x, alpha) = found.with_number(scaled, OpKind::Mul)?;
     Some((x, [alpha as f32, beta as f32]))
-}
-
-pub(super) fn gelu(found: &mut Matcher<'_>) -> Option<Fused> {
-    let x = half_gated(found, |found, x, curve| {
-        let scaled = found.unary(curve, OpKind::Erf)?;
-        (found.with(scaled, OpKind::Div, SQRT_2)? == x).then_some(())
-    })?;
-    found.node("Gelu", [Input::Value(x)], [])
-}
-
-pub(super) fn gelu_tanh(found: &mut Matcher<'_>) -> Option<Fused> {
-    let x = half_gated(found, |found, x, curve| {
-        let scaled = found.unary(curve, OpKind::Tanh)?;
-        let sum = found.with(scaled, OpKind::Mul, FRAC_2_PI.sqrt())?;
-        found.binary(sum, OpKind::Add, |found, linear, cubic| {
-            let cube = found.with(cubic, OpKind::Mul, 0.044715)?;
-            (linear == x && cubed(found, cube)? == x).then_some(())
-        })
-    })?;
-    found.node("Gelu", [Input::Value(x)], [Attribute::string("approximate", "tanh")])
-}
-
-/// The `x` of `x * (curve + 1) * 0.5` or `x * 0.5 * (curve + 1)`, if `is_curve` accepts the two.
-fn half_gated(
-    found: &mut Matcher<'_>,
-    is_curve: impl Fn(&mut Matcher<'_>, ValueId, ValueId) -> Option<()>,
-) -> Option<ValueId> {
-    if found.opset() < GELU_SINCE {
-        return None;
-    }
-    let doubled = found.with(found.result(), OpKind::Mul, 0.5);
-    found.binary(doubled.unwrap_or(found.result()), OpKind::Mul, |found, factor, gate| {
-        let x = if doubled.is_some() { factor } else { found.with(factor, OpKind::Mul, 0.5)? };
-        let curve = found.with(gate, OpKind::Add, 1.0)?;
-        is_curve(found, x, curve).map(|()| x)
-    })
-}
-
-fn cubed(found: &mut Matcher<'_>, value: ValueId) -> Option<ValueId> {
-    found.with(value, OpKind::Pow, 3.0).or_else(|| {
-        found.binary(value, OpKind::Mul, |found, square, x| {
-            found.binary(square, OpKind::Mul, |_, a, b| (a == x && b == x).then_some(x))
-        })
-    })
 }

@@ -132,15 +132,6 @@ impl<'g> Matcher<'g> {
         })
     }
 
-    /// As [`Self::with_number`], for one number, as the element type rounds it.
-    pub fn with(&mut self, value: ValueId, kind: OpKind, wanted: f64) -> Option<ValueId> {
-        let elem = self.ty(value).elem();
-        self.attempt(|this| {
-            let (x, number) = this.with_number(value, kind)?;
-            (number.encode(elem) == wanted.encode(elem)).then_some(x)
-        })
-    }
-
     /// What every element of a constant is, unless that is NaN.
     pub fn number(&self, value: ValueId) -> Option<f64> {
         let module = self.module();

@@ -17,8 +17,6 @@ use crate::ir::{ElemType, FuncId, Module, OpId, OpKind};
 /// Tried in order on the last op of a group.
 const RULES: &[fn(&mut Matcher<'_>) -> Option<Fused>] = &[
     gemm::gemm,
-    activations::gelu,
-    activations::gelu_tanh,
     activations::hard_swish,
     activations::hard_sigmoid,
     activations::clip,

@@ -76,7 +76,7 @@ macro_rules! methods {
 }
 
 methods! {
-    unary: abs Abs, exp Exp, log Log, sqrt Sqrt, tanh Tanh, erf Erf, sigmoid Sigmoid, relu Relu;
+    unary: abs Abs, exp Exp, log Log, sqrt Sqrt, tanh Tanh, sigmoid Sigmoid, relu Relu;
     binary: max Max, min Min, pow Pow, equal Equal, less Less, greater Greater, matmul Matmul
 }
 
@@ -129,6 +129,10 @@ impl<'c> Term<'c> {
 
     pub fn binary(self, kind: OpKind, other: impl Operand<'c>) -> Self {
         self.node.op(kind, &[self, other.beside(self)], [])
+    }
+
+    pub fn gelu(self, is_approximate: bool) -> Self {
+        self.node.op(OpKind::Gelu, &[self], is_approximate.then_some(("approximate", Attr::Flag)))
     }
 
     /// `a` where it is true, and `b` elsewhere.

@@ -1,7 +1,5 @@
 //! Activations, and other formulas of one element.
 
-use std::f64::consts::{FRAC_2_PI, SQRT_2};
-
 use super::{Composer, Outcome, Term, invalid};
 
 /// A function that is a node of its own, or that a recurrent node names.
@@ -43,11 +41,8 @@ const ACTIVATIONS: &[Activation] = &[
     define("Softplus", &[], |x, _| softplus(x)),
     define("Mish", &[], |x, _| x * softplus(x).tanh()),
     define("Swish", &[ALPHA], |x, [alpha, _]| x * x.scaled(alpha).sigmoid()),
-    // In this order ONNX Runtime knows the ops again, and fuses them.
-    define("Gelu", &[], |x, _| x * ((x / SQRT_2).erf() + 1.0) * 0.5),
-    define("GeluTanh", &[], |x, _| {
-        x * (((x + x * x * x * 0.044715) * FRAC_2_PI.sqrt()).tanh() + 1.0) * 0.5
-    }),
+    define("Gelu", &[], |x, _| x.gelu(false)),
+    define("GeluTanh", &[], |x, _| x.gelu(true)),
     define("Shrink", &[("bias", 0.0), ("lambd", 0.5)], |x, [bias, limit]| {
         x.less(-limit).select(x + bias, x.greater(limit).select(x - bias, 0.0))
     }),
@@ -103,6 +98,11 @@ fn softplus(x: Term<'_>) -> Term<'_> {
 pub(super) fn activation(node: Composer<'_>) -> Outcome<Term<'_>> {
     let activation = Activation::of(node, &node.proto.op_type)?;
     Ok(node.operand(0).in_floats(|x| activation.apply(x)))
+}
+
+/// It is one op, which rounds once in any type.
+pub(super) fn gelu(node: Composer<'_>) -> Outcome<Term<'_>> {
+    Ok(Activation::of(node, "Gelu")?.apply(node.operand(0)))
 }
 
 pub(super) fn gated<'c>(node: Composer<'c>, name: &str) -> Outcome<Term<'c>> {

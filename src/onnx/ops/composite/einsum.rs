@@ -60,6 +60,14 @@ pub(super) fn einsum(node: Composer<'_>) -> Outcome<Term<'_>> {
         }
         factors.push(Factor { term, labels });
     }
+    let broadcasts = |factor: &Factor<'_>| {
+        let mut axes = factor.labels.iter().zip(factor.term.shape());
+        axes.any(|(label, size)| matches!(label, Label::Letter(_)) && size != sizes[label])
+    };
+    if factors.iter().any(broadcasts) {
+        // ONNX's own shape inference would contradict the result.
+        node.with(|build| build.stays_in_line = true);
+    }
     // How often each label is still to be met, in the factors and then in the output.
     let mut uses = BTreeMap::<Label, usize>::new();
     factors.iter().flat_map(|it| &it.labels).for_each(|&it| *uses.entry(it).or_default() += 1);

@@ -120,6 +120,8 @@ impl<'r> RuleSet<'r> {
 }
 
 impl Patterns for RuleSet<'_> {
+    const ENTER_NODES: bool = true;
+
     fn apply(&mut self, sweep: &mut Sweep<'_, '_, '_>, op: OpId) -> Option<Rewritten> {
         let candidates = match self.misses.is_empty() {
             _ if self.error.is_some() => return None,
