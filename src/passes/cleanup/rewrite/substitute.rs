@@ -40,14 +40,6 @@ impl From<Overwritten> for Refusal {
 }
 
 impl Substitution<'_> {
-    /// For a pattern in Rust, which `--statistics` counts as `what`.
-    pub fn apply_as(self, sweep: &mut Sweep<'_, '_, '_>, what: &'static str) -> Option<Rewritten> {
-        let root = *self.old.last()?;
-        let rewritten = self.apply(sweep, |_| "part");
-        let rewritten = rewritten.map_err(|why| why.report(sweep, root, "not simplified", |it| it));
-        rewritten.ok().inspect(|_| sweep.context.count(what, 1))
-    }
-
     /// `suffix` names the new value with an index, after the root.
     pub fn apply<'n>(
         mut self,

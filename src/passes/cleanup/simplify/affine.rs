@@ -9,7 +9,7 @@ use super::layers::Layer;
 use crate::analysis::During;
 use crate::dialect::normalizing::EPSILON;
 use crate::dialect::unary::FACTOR;
-use crate::ir::{Attrs, Dense, Module, OpId, OpKind, Point, Storage, Tensor, Type, ValueId};
+use crate::ir::{Attrs, Dense, Module, OpId, OpKind, Point, Storage, Tensor, ValueId};
 use crate::passes::Relation;
 use crate::passes::cleanup::driver::Rewritten;
 use crate::passes::cleanup::sweep::Sweep;
@@ -141,37 +141,16 @@ fn folded_parameters(
             return Err("its weights have another use, so the model would grow".to_owned());
         }
         let old = constants.read(module, layer.weights)?;
-        let channel_of = layer.channel_of_weight(module);
-        let scaled = |index| old.get::<f64>(index) * factor.at(channel_of(index));
-        weights = Some(rounded(old.ty(), scaled)?);
+        let (run, channels) = layer.runs_of_weights(module);
+        weights = Some(factor.scale(old, run, channels)?);
         bias = bias.map(|bias| bias.zip(&factor, |a, b| a * b));
     }
     let bias = match (bias, shift) {
         (Some(bias), Some(shift)) => Some(bias.zip(&shift, |a, b| a + b)),
         (bias, shift) => bias.or(shift),
     };
-    let bias = bias.map(|bias| rounded(&layer.bias_type(module), |channel| bias.at(channel)));
+    let bias = bias.map(|bias| bias.to_tensor(layer.bias_type(module)));
     Ok((weights, bias.transpose()?))
-}
-
-/// Fails if the element type loses more of the numbers than their last bits.
-fn rounded(ty: &Type, exact: impl Fn(usize) -> f64) -> Result<Tensor, String> {
-    /// Twice the rounding error of `bf16`, the coarsest float.
-    const MOST_ERROR: f64 = 1.0 / 128.0;
-    let (mut tensor, mut largest, mut error) = (Tensor::zeros(ty.clone()), 0.0f64, 0.0f64);
-    for index in 0..tensor.len() {
-        let number = exact(index);
-        tensor.set(index, number);
-        let stored: f64 = tensor.get(index);
-        if !stored.is_finite() {
-            return Err("a weight would not be finite".to_owned());
-        }
-        (largest, error) = (largest.max(number.abs()), error.max((stored - number).abs()));
-    }
-    match error <= largest * MOST_ERROR {
-        true => Ok(tensor),
-        false => Err(format!("the weights would be too small for {}", ty.elem())),
-    }
 }
 
 /// Gives the bias back if the layer has no place for one.

@@ -51,21 +51,28 @@ impl Constants {
         self.reading.spend(bytes).map_err(|_| "the budget for folding is spent".to_owned())
     }
 
+    /// Spends only if the budget covers all of it.
+    pub fn reserve(&mut self, bytes: usize) -> bool {
+        self.reading.covers(bytes) && self.spend(bytes).is_ok()
+    }
+
     pub fn read(&mut self, module: &Module, constant: OpId) -> Result<Tensor, String> {
         let size = module.ty(module.result(constant)).byte_count();
-        match module.constant(constant) {
-            Some(ConstantValue::Dense(dense)) if dense.is_splat() && size > self.largest_splat => {
-                return Err("a uniform tensor is larger than `max-fold-bytes`".to_owned());
-            }
-            Some(ConstantValue::Dense(_)) => {}
-            // A file that is too short must not make us allocate what its type claims.
-            _ => module
-                .read_file_constant(constant, size as u64, &mut [])
-                .map_err(|error| error.message)?,
+        if size > self.largest_splat && size > stored_bytes(module, constant) {
+            return Err("a uniform tensor is larger than `max-fold-bytes`".to_owned());
         }
         self.spend(size)?;
-        module.constant_tensor(constant).map_err(|error| error.message)
+        read_unpaid(module, constant)
     }
+}
+
+pub(super) fn read_unpaid(module: &Module, constant: OpId) -> Result<Tensor, String> {
+    if let Some(ConstantValue::File { .. }) = module.constant(constant) {
+        // A file that is too short must not make us allocate what its type claims.
+        let size = module.ty(module.result(constant)).byte_count() as u64;
+        module.read_file_constant(constant, size, &mut []).map_err(|error| error.message)?;
+    }
+    module.constant_tensor(constant).map_err(|error| error.message)
 }
 
 fn stored_bytes(module: &Module, op: OpId) -> usize {

@@ -91,16 +91,18 @@ impl Layer {
         }
     }
 
-    /// The channel that each weight adds to, by its row-major index.
-    pub fn channel_of_weight(&self, module: &Module) -> impl Fn(usize) -> usize {
+    /// The weights lie in runs that each add to one channel. Gives their length, and the channel of
+    /// each.
+    pub fn runs_of_weights(&self, module: &Module) -> (usize, impl Iterator<Item = usize>) {
         let ty = module.ty(module.result(self.weights));
         let (axis, groups) = match module.kind(self.product) {
             OpKind::Conv => (0, 1),
             OpKind::ConvTranspose => (1, module.attr(self.product, GROUPS) as usize),
             _ => (ty.rank() - 1, 1),
         };
-        let ((_, size, inner), group_length) = (ty.around_axis(axis), ty.element_count() / groups);
-        move |index| index / group_length * size + index / inner % size
+        let (outer, size, inner) = ty.around_axis(axis);
+        let firsts = (0..outer).map(move |row| row / (outer / groups) * size);
+        (inner, firsts.flat_map(move |first| first..first + size))
     }
 
     fn result_type<'m>(&self, module: &'m Module) -> &'m Type {

@@ -4,6 +4,8 @@ mod affine;
 mod channels;
 mod concats;
 mod constants;
+mod draft;
+mod groups;
 mod layers;
 mod padding;
 mod transposes;
@@ -11,6 +13,8 @@ mod unit_axes;
 mod weights;
 
 use std::sync::LazyLock;
+
+use rustc_hash::FxHashSet;
 
 use self::constants::Constants;
 use super::canonicalize::{Composer, Folder, MAX_FOLD_BYTES, bypass};
@@ -30,19 +34,22 @@ const DESCRIPTION: &str = "\
 Constants are folded, and views that change nothing go, as in `canonicalize`.
 
 - An op on weights, such as a transpose, is folded whatever their size, also if they are in a file,
-  unless the model would grow. A `variable` is no constant, and is never folded.
+  unless the model would grow. Ops that read only constants and each other are judged together, and
+  four or more may use what other folds save. A `variable` is no constant, and is never folded.
 - A `batch_norm`, or a constant factor or term for each channel, goes into the weights and the bias
   of the `conv`, `conv_transpose` or `matmul` before it. A single number also passes through reshapes
   and transposes. Weights that something else reads stay as they are.
 - A `pad` with zeros becomes the padding of the `conv` after it.
+- Transposes move through elementwise ops, where that leaves fewer of them. A chain of transposes and
+  reshapes gets shorter where axes of size 1 allow it.
+- A concat takes in the concats among its parts, and drops empty ones. A slice within one part reads
+  that part, and a concat of adjacent slices becomes one slice.
 - An imported model is marked, so that export may [merge its nodes](onnx.md#merged-nodes).
 
-Most of the rest are [rules](rules.md), in `src/passes/cleanup/simplify/rules.gir`:
+The rest are [rules](rules.md), in `src/passes/cleanup/simplify/rules.gir`:
 
-- Adding 0, and multiplying or dividing by 1, go.
-- Chains of casts, of scales, of slices and of concats become one op.
-- A transpose moves through elementwise ops, where that leaves fewer transposes. It also takes in
-  the reshapes around it that only add or drop axes of size 1.
+- Neutral elements go, as in adding 0 or dividing by 1, and so does a `select` on a uniform constant.
+- Chains of casts, of slices, and of scales and constant factors or divisors become one op.
 - Layer norm, RMS norm and GELU, as exporters spell them out, become `layer_norm`, `rms_norm` and
   `gelu`.
 
@@ -73,11 +80,14 @@ const PATTERNS: &[Pattern] = &[
     |_, sweep, op| bypass(sweep, op),
     |state, sweep, op| state.folder.fold(sweep, op),
     |state, sweep, op| state.composer.compose(sweep, op),
-    |state, sweep, op| weights::fold(&mut state.constants, sweep, op),
+    |state, sweep, op| weights::fold(&mut state.constants, sweep, op, state.planned.remove(&op)),
     |state, sweep, op| affine::fold(&mut state.constants, sweep, op),
     |_, sweep, op| padding::fold(sweep, op),
     |_, sweep, op| concats::flatten_concat(sweep, op),
+    |_, sweep, op| concats::slice_part(sweep, op),
+    |_, sweep, op| concats::join_slices(sweep, op),
     |_, sweep, op| transposes::lift_transpose(sweep, op),
+    |_, sweep, op| transposes::sink_transposes(sweep, op),
     |_, sweep, op| unit_axes::join_chain(sweep, op),
 ];
 
@@ -86,6 +96,8 @@ struct Simplifier {
     folder: Folder,
     composer: Composer,
     constants: Constants,
+    /// The ops that are folded whatever their own step does to the size of the model.
+    planned: FxHashSet<OpId>,
     rules: RuleSet<'static>,
 }
 
@@ -95,6 +107,7 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
         composer: Composer::default(),
         rules: RuleSet::new(RULES.rules(), module),
         constants: Constants::new(module, context.option(MAX_FOLD_BYTES.name)),
+        planned: FxHashSet::default(),
     };
     apply_patterns(&mut simplifier, module, context);
     release_node_names(module);
@@ -106,6 +119,7 @@ fn release_node_names(module: &mut Rewriter<'_>) {
     for function in module.functions().collect::<Vec<_>>() {
         let attrs = module.function_attrs(function);
         if attrs.iter().any(|(name, _)| Attrs::is_onnx_metadata(name))
+            && !module.is_private(function)
             && !attrs.has(Attrs::ONNX_SIMPLIFIED)
         {
             let attrs = attrs.clone().with(Attrs::ONNX_SIMPLIFIED, Attr::Flag);
@@ -115,6 +129,10 @@ fn release_node_names(module: &mut Rewriter<'_>) {
 }
 
 impl Patterns for Simplifier {
+    fn start_sweep(&mut self, sweep: &Sweep<'_, '_, '_>) {
+        self.planned = groups::worth_folding(&mut self.constants, sweep);
+    }
+
     fn apply(&mut self, sweep: &mut Sweep<'_, '_, '_>, op: OpId) -> Option<Rewritten> {
         let is_pure = sweep.module.kind(op).def().is_foldable();
         let rewritten = is_pure.then(|| PATTERNS.iter().find_map(|it| it(self, sweep, op)))?;

@@ -1,19 +1,22 @@
 //! Folds ops on weights, which may be of any size as long as the model does not grow.
 
-use super::constants::{Constants, constant_behind, redefine_as};
+use super::constants::{Constants, constant_behind, read_unpaid, redefine_as};
+use super::groups::can_fold;
 use crate::analysis::During;
 use crate::base::Budget;
-use crate::dialect::{Agreement, Inputs};
-use crate::ir::{OpId, Storage, Tensor, ValueId};
+use crate::dialect::Inputs;
+use crate::ir::{OpId, Tensor, ValueId};
 use crate::passes::cleanup::canonicalize::FLOPS_A_BYTE;
 use crate::passes::cleanup::driver::Rewritten;
 use crate::passes::cleanup::sweep::Sweep;
 use crate::rewrite::Rewriter;
 
+/// An op that `is_planned` has been judged with [its group](super::groups).
 pub(super) fn fold(
     constants: &mut Constants,
     sweep: &mut Sweep<'_, '_, '_>,
     op: OpId,
+    is_planned: bool,
 ) -> Option<Rewritten> {
     if !reads_only_constants(sweep.module, op) {
         return None;
@@ -24,7 +27,7 @@ pub(super) fn fold(
         return None;
     }
     let decline = |why| format!("not folded into the weights: {why}");
-    let contents = evaluate(constants, sweep.module, op)
+    let contents = evaluate(constants, sweep.module, op, is_planned)
         .map_err(|why| sweep.remark(|module| module.remark(op, decline(why))))
         .ok()?;
     let is_count = contents.len() == 1 && contents.elem().is_integer();
@@ -38,26 +41,33 @@ pub(super) fn fold(
 }
 
 fn reads_only_constants(module: &Rewriter<'_>, op: OpId) -> bool {
-    module.kind(op).def().is_foldable()
-        && module.operands(op).iter().all(|&value| constant_behind(module, value).is_some())
-        && module.results(op).len() == 1
-        && !matches!(module.storage(op), Storage::InPlace(_))
-        && !matches!(module.agreement(op), Agreement::Never)
+    module.operands(op).iter().all(|&value| constant_behind(module, value).is_some())
+        && can_fold(module, op)
 }
 
-fn evaluate(constants: &mut Constants, module: &Rewriter<'_>, op: OpId) -> Result<Tensor, String> {
+fn evaluate(
+    constants: &mut Constants,
+    module: &Rewriter<'_>,
+    op: OpId,
+    is_planned: bool,
+) -> Result<Tensor, String> {
     let (operands, result) = (module.operands(op), module.ty(module.result(op)));
-    let mut distinct = operands.to_vec();
-    distinct.sort_unstable();
-    distinct.dedup();
-    let shares = distinct.iter().map(|&operand| share(constants, module, op, operand));
-    if shares.fold(0, usize::saturating_add) < result.byte_count() {
-        return Err("the model would grow".to_owned());
+    if !is_planned {
+        let mut distinct = operands.to_vec();
+        distinct.sort_unstable();
+        distinct.dedup();
+        let shares = distinct.iter().map(|&operand| share(constants, module, op, operand));
+        if shares.fold(0, usize::saturating_add) < result.byte_count() {
+            return Err("the model would grow".to_owned());
+        }
+        constants.spend(module.cost(op).flops / FLOPS_A_BYTE)?;
     }
-    constants.spend(module.cost(op).flops / FLOPS_A_BYTE)?;
+    let read = |constant| match is_planned {
+        true => read_unpaid(module, constant),
+        false => constants.read(module, constant),
+    };
     let tensors = operands.iter().filter_map(|&value| constant_behind(module, value));
-    let tensors: Vec<Tensor> =
-        tensors.map(|constant| constants.read(module, constant)).collect::<Result<_, _>>()?;
+    let tensors: Vec<Tensor> = tensors.map(read).collect::<Result<_, _>>()?;
     let inputs = Inputs { operands: &tensors.iter().collect::<Vec<_>>(), attrs: module.attrs(op) };
     let results = module.kind(op).def().run_all(&inputs, &[result]);
     Ok(results.map_err(|error| error.message)?.remove(0))
