@@ -29,8 +29,6 @@ class Model:
     bound: tuple[str, ...] = ()
     # Of the largest error, as a share of the largest element of its result.
     tolerance: float = 1e-4
-    # The most nodes that `simplify` may leave, where that is known to be more than onnxslim does.
-    most_nodes: int | None = None
 
 
 def judge_published(tools: Tools, report: Report) -> None:
@@ -76,8 +74,7 @@ def published_models(folder: Path) -> Iterator[Model]:
     yield Model(vad / "silero_vad.onnx", speech, bound=("sr",))
     yield Model(vad / "silero_vad_16k_op15.onnx", speech, bound=("sr",))
     sequence = {"input": floats(8, 576), "h": floats(1, 1, 128), "c": floats(1, 1, 128)}
-    # Its LSTM is exported as a loop.
-    yield Model(vad / "silero_vad_16k_sequence.onnx", sequence, most_nodes=44)
+    yield Model(vad / "silero_vad_16k_sequence.onnx", sequence)
 
 
 def bars(height: int, width: int) -> Array:
@@ -119,7 +116,7 @@ def expect_few_nodes(simplified: onnx.ModelProto, model: Model) -> None:
     slim = onnxslim.slim(str(model.path), input_shapes=shapes)
     ours, theirs = count_nodes(simplified.graph), count_nodes(slim.graph)
     print(f"     {ours:5} nodes after simplify, and {theirs} after onnxslim")
-    expect(ours <= (model.most_nodes or theirs), "simplify leaves too many nodes")
+    expect(ours <= theirs, "simplify leaves too many nodes")
 
 
 def count_nodes(graph: onnx.GraphProto) -> int:
