@@ -7,6 +7,7 @@ use super::{
     Attr, AttrKind, Attrs, Effect, Infer, Inputs, Kernel, MayFail, OpDef, OpError, Part,
     SIDE_EFFECT, STREAM, Signature, TypedOp, View,
 };
+use crate::tensor::allocation::catch_out_of_memory;
 use crate::tensor::{ElemType, Number, Tensor, Type};
 
 impl Infer {
@@ -85,8 +86,23 @@ impl OpDef {
             || self.view_of(op).is_some_and(|view| view.keeps_order(op.result().shape()))
     }
 
-    /// Runs a verified op. The caller has checked that its results fit in memory.
+    /// Folds a verified op. The results have the same bits on every machine, since a NaN that is not
+    /// just rearranged becomes the plain one.
     pub(crate) fn run_all(
+        &self,
+        inputs: &Inputs<'_>,
+        results: &[&Type],
+    ) -> Result<SmallVec<[Tensor; 1]>, OpError> {
+        let outcome = catch_out_of_memory(|| self.run_kernel(inputs, results));
+        let mut outs = outcome.map_err(|failure| failure.to_string())??;
+        if !matches!(self.kernel, Kernel::View(_)) {
+            outs.iter_mut().for_each(Tensor::normalize_nans);
+        }
+        Ok(outs)
+    }
+
+    /// Runs a verified op. The caller has checked that its results are within its limit on memory.
+    pub(crate) fn run_kernel(
         &self,
         inputs: &Inputs<'_>,
         results: &[&Type],

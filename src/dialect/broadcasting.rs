@@ -1,8 +1,8 @@
 //! Ops that combine tensors element by element, after broadcasting them to one shape.
 
 use super::{AttrDef, Elems, Inputs, MayFail, OpDef, OpError, Part, Signature};
-use crate::tensor::kernels::{self, broadcast_offsets};
-use crate::tensor::{ElemType, Shape, Tensor, Type, broadcast_shapes};
+use crate::tensor::blocks::{Reader, combine};
+use crate::tensor::{ElemType, Shape, Tensor, Type, broadcast_shapes, kernels};
 
 pub(crate) const FMOD: AttrDef<bool> = AttrDef::flag("fmod");
 
@@ -62,7 +62,16 @@ pub(super) const POW: OpDef = arithmetic(
     "pow",
     "`a` to the power `b`. An integer to a negative power is 0, unless it is 1 or -1.",
 )
-.evaluate(|op, out| zip(op, out, libm::pow, integer_power));
+.evaluate(|op, out| {
+    let exponent = op.operands[1];
+    match (out.elem(), (exponent.len() == 1).then(|| exponent.get::<f64>(0))) {
+        // The powers in a variance and in GELU. For a narrower float, `f64` has bits to spare.
+        (ElemType::F32 | ElemType::F16 | ElemType::BF16, Some(2.0 | 3.0)) => {
+            zip(op, out, |a, b| a * a * if b == 2.0 { 1.0 } else { a }, integer_power)
+        }
+        _ => zip(op, out, libm::pow, integer_power),
+    }
+});
 
 pub(super) const MAX: OpDef = arithmetic("max", "The larger; NaN if either is.")
     .evaluate(|op, out| zip(op, out, float_max, i128::max));
@@ -104,13 +113,8 @@ pub(super) const SELECT: OpDef =
             broadcast(op, op.shared_elem(1..3, Elems::Any)?)
         })
         .evaluate(|op, out| {
-            let [conditions, a, b] = [0, 1, 2].map(|index| {
-                let operand = op.operands[index];
-                broadcast_offsets(operand, out.shape()).map(|at| operand.bits(at))
-            });
-            out.fill_bits(
-                conditions.zip(a.zip(b)).map(|(is_a, (a, b))| if is_a == 1 { a } else { b }),
-            );
+            let readers = [0, 1, 2].map(|index| Reader::broadcast(op.operands[index], out.shape()));
+            combine(out, &readers, 2, |is_a: u64, [a, b]| if is_a == 1 { a } else { b });
         });
 
 fn broadcast(op: &Signature<'_>, elem: ElemType) -> Result<Type, OpError> {
@@ -132,14 +136,12 @@ fn compare(op: &Signature<'_>, elems: Elems) -> Result<Type, OpError> {
 fn zip(
     op: &Inputs<'_>,
     out: &mut Tensor,
-    on_floats: fn(f64, f64) -> f64,
+    on_floats: impl Fn(f64, f64) -> f64 + Sync,
     on_integers: fn(i128, i128) -> i128,
 ) {
     let pair = (op.operands[0], op.operands[1]);
-    if out.elem() == ElemType::F32 {
-        kernels::zip_f32(out, pair, on_floats);
-    } else if pair.0.elem().is_float() {
-        kernels::zip(out, pair, on_floats);
+    if pair.0.elem().is_float() {
+        kernels::zip_floats(out, pair, on_floats);
     } else {
         kernels::zip(out, pair, on_integers);
     }
@@ -150,11 +152,11 @@ fn zip_integers(op: &Inputs<'_>, out: &mut Tensor, f: fn(i128, i128) -> i128) {
 }
 
 pub(super) fn float_max(a: f64, b: f64) -> f64 {
-    if a >= b || a.is_nan() { a } else { b }
+    if (a >= b) | a.is_nan() { a } else { b }
 }
 
 pub(super) fn float_min(a: f64, b: f64) -> f64 {
-    if a <= b || a.is_nan() { a } else { b }
+    if (a <= b) | a.is_nan() { a } else { b }
 }
 
 /// No element has more than 64 bits, so a shift by 64 moves all out.

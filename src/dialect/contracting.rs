@@ -1,9 +1,12 @@
 //! Ops that combine the elements along some axes.
 
+use std::ops::Add;
+
 use super::broadcasting::{float_max, float_min};
 use super::{AttrDef, Axes, Cost, Elems, Inputs, OpDef, OpError, Part, Signature, TypedOp};
-use crate::tensor::kernels::{self, Products};
-use crate::tensor::{ElemType, Number, Shape, Tensor, Type, broadcast_shapes};
+use crate::tensor::blocks::Entry;
+use crate::tensor::products::{self, Products};
+use crate::tensor::{ElemType, Number, Shape, Tensor, Type, broadcast_shapes, kernels};
 
 pub(crate) const AXIS: AttrDef<usize> = AttrDef::axis("axis").or(-1);
 pub(crate) const AXES: AttrDef<Axes> = AttrDef::axes("axes");
@@ -53,7 +56,7 @@ pub(super) const REDUCE_SUM: OpDef = reduction(
 )
 .evaluate(|op, out| {
     if out.elem().is_float() {
-        reduce(op, out, 0.0, |a, b| a + b, |sum, _| sum)
+        reduce(op, out, 0.0, f64::add, |sum, _| sum)
     } else {
         reduce(op, out, 0, i128::wrapping_add, |sum, _| sum)
     }
@@ -63,7 +66,7 @@ pub(super) const REDUCE_MEAN: OpDef =
     reduction("reduce_mean", "The mean, otherwise as `reduce_sum`. Integers round toward zero.")
         .evaluate(|op, out| {
             if out.elem().is_float() {
-                reduce(op, out, 0.0, |a, b| a + b, |sum, count| sum / count as f64)
+                reduce(op, out, 0.0, f64::add, |sum, count| sum / count as f64)
             } else {
                 reduce(op, out, 0, i128::wrapping_add, |sum, count| sum / count.max(1) as i128)
             }
@@ -151,7 +154,7 @@ pub(super) fn multiply(out: &mut Tensor, left: &Tensor, right: &Tensor) {
     let batch = Shape::from_slice(&out.shape()[..left_batch.len().max(right_batch.len())]);
     let (rows, columns) = (rows.unwrap_or(1), columns.unwrap_or(1));
     let products = Products { batch: &batch, left_batch, right_batch, rows, depth, columns };
-    kernels::matmul(out, left, right, &products);
+    products::matmul(out, left, right, &products);
 }
 
 pub(super) fn product_cost(op: &TypedOp<'_>) -> Cost {
@@ -189,11 +192,11 @@ fn infer_reduction(op: &Signature<'_>, elems: Elems) -> Result<Type, OpError> {
     Ok(Type::new(x.elem(), &shape)?)
 }
 
-fn reduce<N: Number>(
+fn reduce<N: Entry>(
     op: &Inputs<'_>,
     out: &mut Tensor,
     start: N,
-    fold: fn(N, N) -> N,
+    fold: impl Fn(N, N) -> N + Sync,
     finish: fn(N, usize) -> N,
 ) {
     let (x, axes) = (op.operands[0], op.get(AXES));

@@ -7,8 +7,9 @@ use super::{
     AttrDef, AttrSpec, Attrs, Cost, Elems, Inputs, OpDef, OpError, Part, Signature, TypedOp,
     VERIFIED,
 };
-use crate::tensor::window::{self, Convolution, Slide};
-use crate::tensor::{Tensor, Type, kernels};
+use crate::tensor::products::{Convolution, convolve};
+use crate::tensor::window::Slide;
+use crate::tensor::{Strided, Tensor, Type, kernels};
 
 pub(crate) const GROUPS: AttrDef<i64> = AttrDef::int("groups").or(1);
 pub(crate) const EXTRA: AttrDef<Vec<i64>> = spatial("extra").or(0);
@@ -57,9 +58,9 @@ pub(super) const CONV_TRANSPOSE: OpDef = OpDef::pure(
     fill_with_bias(op, out);
     let (x, w, groups) = (op.operands[0], op.operands[1], op.get(GROUPS) as usize);
     let slides = &transposed_slides(op.attrs, x.ty(), w.ty()).expect(VERIFIED);
-    let (batch, channels, filters) = (x.shape()[0], w.shape()[0] / groups, w.shape()[1]);
-    let sizes = Convolution { slides, batch, groups, channels, filters, is_transposed: true };
-    window::convolve(out, x, w, &sizes);
+    let (channels, filters) = (w.shape()[0] / groups, w.shape()[1]);
+    let sizes = Convolution { slides, groups, channels, filters, is_transposed: true };
+    convolve(out, x, w, &sizes);
 })
 .cost(|op| filter_cost(op, op.operands[0]));
 
@@ -114,18 +115,18 @@ fn with_bias(op: &Signature<'_>, result: Type) -> Result<Type, OpError> {
 
 fn fill_with_bias(op: &Inputs<'_>, out: &mut Tensor) {
     if let Some(bias) = op.operands.get(2) {
-        let (_, filters, positions) = out.ty().around_axis(1);
-        let offsets = (0..filters).cycle().flat_map(|at| std::iter::repeat_n(at, positions));
-        kernels::take(out, bias, offsets);
+        let (batch, filters, positions) = out.ty().around_axis(1);
+        let offsets = Strided::over(&[filters, 1]).broadcast_to(&[batch, filters, positions]);
+        kernels::copy_strided(out, bias, offsets);
     }
 }
 
 pub(super) fn add_convolution(attrs: &Attrs, out: &mut Tensor, x: &Tensor, w: &Tensor) {
     let groups = GROUPS.read(attrs, None) as usize;
     let slides = &slides(attrs, x.ty(), &w.shape()[2..]).expect(VERIFIED);
-    let (batch, channels, filters) = (x.shape()[0], w.shape()[1], w.shape()[0] / groups);
-    let sizes = Convolution { slides, batch, groups, channels, filters, is_transposed: false };
-    window::convolve(out, x, w, &sizes);
+    let (channels, filters) = (w.shape()[1], w.shape()[0] / groups);
+    let sizes = Convolution { slides, groups, channels, filters, is_transposed: false };
+    convolve(out, x, w, &sizes);
 }
 
 /// How the window of a `conv_transpose` moves over the result: once for each entry of `x`.

@@ -53,7 +53,9 @@ impl Dense {
     /// Every element. The caller has checked that the type fits in memory.
     pub(crate) fn to_tensor(&self) -> Tensor {
         if self.is_splat() {
-            Tensor::from_bits(self.ty().clone(), std::iter::repeat(self.stored().bits(0)))
+            let mut tensor = Tensor::zeros(self.ty().clone());
+            tensor.splat_bits(self.stored().bits(0));
+            tensor
         } else {
             self.stored().clone()
         }

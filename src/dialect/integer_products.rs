@@ -4,7 +4,8 @@ use super::contracting::{multiply, product_cost, product_type};
 use super::convolving::{CONV_ATTRS, add_convolution, convolved_type, filter_cost};
 use super::quantizing::quantized;
 use super::{Elems, Inputs, OpDef, OpError, Part, Signature};
-use crate::tensor::{ElemType, Number, Shape, Strided, Tensor, Type, broadcast_shapes};
+use crate::tensor::blocks::{Reader, combine};
+use crate::tensor::{ElemType, Tensor, Type, broadcast_shapes};
 
 pub(super) const INTEGER_MATMUL: OpDef = OpDef::pure(
     "integer_matmul",
@@ -30,9 +31,9 @@ pub(super) const INTEGER_MATMUL: OpDef = OpDef::pure(
 .evaluate(|op, out| {
     let [a, b] = [0, 1].map(|index| {
         let (x, zero) = (op.operands[index], op.operands[index + 2]);
-        centered(x, zero, zero.shape())
+        centered(x, Reader::broadcast(zero, x.shape()))
     });
-    in_floats(out, |sums| multiply(sums, &a, &b));
+    multiply(out, &a, &b);
 })
 .cost(product_cost);
 
@@ -44,7 +45,7 @@ pub(super) const INTEGER_CONV: OpDef = OpDef::pure(
 )
 .attrs(CONV_ATTRS)
 .infer(|op| infer_conv(op, ElemType::I32))
-.evaluate(|op, out| in_floats(out, |sums| convolve(op, sums)))
+.evaluate(convolve)
 .cost(|op| filter_cost(op, op.result()));
 
 pub(super) const QUANTIZED_CONV: OpDef = OpDef::pure(
@@ -65,21 +66,17 @@ pub(super) const QUANTIZED_CONV: OpDef = OpDef::pure(
     Ok(result)
 })
 .evaluate(|op, out| {
-    let mut sums = floats_like(out);
+    let mut sums = out.zeros_like(ElemType::I32);
     convolve(op, &mut sums);
-    let (_, filters, positions) = out.ty().around_axis(1);
-    let planes = sums.as_slice::<f64>().chunks(positions).zip((0..filters).cycle());
-    out.fill(planes.flat_map(|(plane, filter)| {
-        let entry = |index: usize| {
-            op.operands.get(index).map_or(0.0, |tensor| tensor.get(filter % tensor.len()))
-        };
+    let [x_scale, scale, zero_point] = [4, 6, 7].map(|index| op.operands[index].get::<f64>(0));
+    let no_bias = Tensor::scalar(ElemType::I32, 0);
+    let [w_scale, bias] = [op.operands[5], op.operands.get(8).copied().unwrap_or(&no_bias)]
+        .map(|each| Reader::along(each, sums.shape(), 1));
+    combine(out, &[Reader::in_order(&sums), w_scale, bias], 4, |sum: f64, [w_scale, bias]| {
         // In `f32` and in this order, as ONNX Runtime has it.
-        let factor = entry(4) as f32 * entry(5) as f32 / entry(6) as f32;
-        let (zero_point, bias) = (entry(7), entry(8));
-        plane.iter().map(move |sum| {
-            quantized(ElemType::F32, ((sum + bias) as f32 * factor).into(), 1.0, zero_point)
-        })
-    }));
+        let factor = x_scale as f32 * w_scale as f32 / scale as f32;
+        quantized(ElemType::F32, ((sum + bias) as f32 * factor).into(), 1.0, zero_point)
+    });
 })
 .cost(|op| filter_cost(op, op.result()));
 
@@ -104,9 +101,7 @@ fn infer_conv(op: &Signature<'_>, elem: ElemType) -> Result<Type, OpError> {
 fn convolve(op: &Inputs<'_>, sums: &mut Tensor) {
     let [x, w] = [0, 1].map(|index| {
         let (x, zero) = (op.operands[index], op.operands[index + 2]);
-        let mut along_first_axis = Shape::from_elem(1, x.ty().rank());
-        along_first_axis[0] = zero.len();
-        centered(x, zero, &along_first_axis)
+        centered(x, Reader::along(zero, x.shape(), 0))
     });
     add_convolution(op.attrs, sums, &x, &w);
 }
@@ -122,26 +117,9 @@ fn check_bytes(op: &Signature<'_>) -> Result<(), OpError> {
     })
 }
 
-fn floats_like(x: &Tensor) -> Tensor {
-    Tensor::zeros(Type::new(ElemType::F64, x.shape()).expect("the tensor is in memory"))
-}
-
-/// `x - zero` as `f64`, where `zero` is taken to have `shape`.
-fn centered(x: &Tensor, zero: &Tensor, shape: &[usize]) -> Tensor {
-    let (mut floats, zeros) = (floats_like(x), zero.numbers().collect::<Vec<f64>>());
-    let values: [f64; 256] = std::array::from_fn(|byte| f64::decode(x.elem(), byte as u64));
-    let pairs = x.bytes().iter().zip(Strided::over(shape).broadcast_to(x.shape()));
-    for (to, (&byte, at)) in floats.as_slice_mut::<f64>().iter_mut().zip(pairs) {
-        *to = values[usize::from(byte)] - zeros[at];
-    }
+/// `x - zero` as `f32`, which has the fast kernels. They sum products of these exactly.
+fn centered(x: &Tensor, zero: Reader<'_>) -> Tensor {
+    let mut floats = x.zeros_like(ElemType::F32);
+    combine(&mut floats, &[Reader::in_order(x), zero], 2, |x: f64, [zero]| x - zero);
     floats
-}
-
-/// Sums of products of bytes are exact in `f64`, which has the fast kernels. They then wrap.
-fn in_floats(out: &mut Tensor, compute: impl FnOnce(&mut Tensor)) {
-    let mut sums = floats_like(out);
-    compute(&mut sums);
-    for (to, &sum) in out.as_slice_mut().iter_mut().zip(sums.as_slice::<f64>()) {
-        *to = sum as i64 as i32;
-    }
 }

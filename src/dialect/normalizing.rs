@@ -1,8 +1,9 @@
 //! Ops that shift and scale a tensor to a mean of 0 and a variance of 1, and then to others.
 
 use super::{AttrDef, Cost, Elems, Inputs, OpDef, OpError, Part, Signature};
-use crate::tensor::kernels::broadcast_offsets;
-use crate::tensor::{ElemType, Tensor, Type, broadcast_shapes};
+use crate::tensor::blocks::{Reader, combine, fold_in_lanes, map_blocks};
+use crate::tensor::cpu::vectorized;
+use crate::tensor::{ElemType, Tensor, Type, broadcast_shapes, kernels};
 
 pub(crate) const AXIS: AttrDef<usize> = AttrDef::axis("axis").or(-1);
 /// An `f32`, as in ONNX.
@@ -32,15 +33,14 @@ pub(super) const BATCH_NORM: OpDef = OpDef::pure(
 })
 .evaluate(|op, out| {
     let (x, epsilon) = (op.operands[0], op.get(EPSILON));
-    let (batch, channels, plane) = x.ty().around_axis(1);
-    for block in 0..batch * channels {
-        let [scale, bias, mean, variance] =
-            [1, 2, 3, 4].map(|index| op.operands[index].get::<f64>(block % channels));
-        let deviation = (variance + epsilon).sqrt();
-        for at in block * plane..(block + 1) * plane {
-            out.set(at, (x.get::<f64>(at) - mean) / deviation * scale + bias);
-        }
-    }
+    let mut deviation = op.operands[4].zeros_like(ElemType::F64);
+    kernels::map(&mut deviation, op.operands[4], &|variance: f64| (variance + epsilon).sqrt());
+    let [scale, bias, mean, deviation] = [op.operands[1], op.operands[2], op.operands[3], &deviation]
+        .map(|each| Reader::along(each, x.shape(), 1));
+    let readers = [Reader::in_order(x), scale, bias, mean, deviation];
+    combine(out, &readers, 3, |x: f64, [scale, bias, mean, deviation]| {
+        (x - mean) / deviation * scale + bias
+    });
 })
 .cost(|op| Cost::per_element(op.result(), 4).heavy());
 
@@ -78,20 +78,20 @@ fn infer_rows(op: &Signature<'_>) -> Result<Type, OpError> {
 fn normalize_rows(op: &Inputs<'_>, out: &mut Tensor, subtracts_mean: bool) {
     let (x, epsilon) = (op.operands[0], op.get(EPSILON));
     let run: usize = x.shape()[op.get(AXIS)..].iter().product();
-    let broadcast = |index: usize| {
-        let operand = *op.operands.get(index)?;
-        Some(broadcast_offsets(operand, x.shape()).map(move |at| operand.get::<f64>(at)))
-    };
-    let (mut scales, mut biases) =
-        (broadcast(1).into_iter().flatten(), broadcast(2).into_iter().flatten());
-    for first in (0..x.len()).step_by(run) {
-        let elements = || (first..first + run).map(|at| x.get::<f64>(at));
-        let mean = if subtracts_mean { elements().sum::<f64>() / run as f64 } else { 0.0 };
-        let variance = elements().map(|x| (x - mean) * (x - mean)).sum::<f64>() / run as f64;
-        let deviation = (variance + epsilon).sqrt();
-        for (at, x) in (first..).zip(elements()) {
-            let scaled = (x - mean) / deviation * scales.next().unwrap_or(1.0);
-            out.set(at, biases.next().map_or(scaled, |bias| scaled + bias));
-        }
-    }
+    let readers: Vec<_> = op.operands.iter().map(|it| Reader::broadcast(it, x.shape())).collect();
+    map_blocks(out, &readers, run, 4, &|row: &mut [f64], parameters| {
+        vectorized(
+            #[inline(always)]
+            || {
+                let (add, count) = (|a, b| a + b, run as f64);
+                let mean = if subtracts_mean { fold_in_lanes(row, -0.0, |x| x, add) / count } else { 0.0 };
+                let variance = fold_in_lanes(row, 0.0, |x| (x - mean) * (x - mean), add) / count;
+                let deviation = (variance + epsilon).sqrt();
+                row.iter_mut().for_each(|x| *x = (*x - mean) / deviation);
+                let (scales, biases) = parameters.split_at(run.min(parameters.len()));
+                row.iter_mut().zip(scales).for_each(|(x, scale)| *x *= scale);
+                row.iter_mut().zip(biases).for_each(|(x, bias)| *x += bias);
+            },
+        );
+    });
 }

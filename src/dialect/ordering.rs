@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use super::contracting::{AXIS, KEEPDIMS};
 use super::{Attr, AttrDef, Cost, Elems, Inputs, OpDef, Part};
 use crate::tensor::kernels::lanes;
-use crate::tensor::{ElemType, Number, Shape, Tensor, Type};
+use crate::tensor::{ElemType, Number, Shape, Tensor, Type, allocation};
 
 pub(crate) const LAST: AttrDef<bool> = AttrDef::flag("last");
 pub(crate) const K: AttrDef<i64> = AttrDef::int("k");
@@ -57,8 +57,8 @@ pub(super) const TOP_K: OpDef = OpDef::pure(
 })
 .evaluate_several(|op, outs| {
     let (x, axis, k) = (op.operands[0], op.get(AXIS), op.get(K) as usize);
-    let (order, mut offsets) = (extremes_first(x, op.get(SMALLEST)), Vec::new());
     let (_, size, inner) = x.ty().around_axis(axis);
+    let (order, mut offsets) = (extremes_first(x, op.get(SMALLEST)), allocation::with_capacity(size));
     for (from, to) in lanes(x.ty(), axis).zip(lanes(outs[0].ty(), axis)) {
         let order = |a: &usize, b: &usize| order(*a, *b).then(a.cmp(b));
         offsets.clear();

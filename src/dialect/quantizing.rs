@@ -1,7 +1,8 @@
 //! Conversions to and from quantised tensors, in which an integer `q` stands for `(q - zero_point) * scale`.
 
 use super::{AttrDef, Cost, Elems, Inputs, OpDef, OpError, Part, Signature, resolve_axis};
-use crate::tensor::{ElemType, Shape, Type};
+use crate::tensor::blocks::{Reader, combine, fold_in_lanes};
+use crate::tensor::{ElemType, Shape, Tensor, Type};
 
 pub(crate) const AXIS: AttrDef<Option<i64>> = AttrDef::optional_int("axis");
 pub(crate) const BLOCK_SIZE: AttrDef<Option<i64>> = AttrDef::optional_int("block_size");
@@ -20,9 +21,10 @@ pub(super) const QUANTIZE: OpDef = OpDef::pure(
     Ok(Type::new(op.operand(2, Elems::Integers)?.elem(), op.operands[0].shape())?)
 })
 .evaluate(|op, out| {
-    let [x, scale, zero] = [0, 1, 2].map(|index| op.operands[index]);
-    let pairs = x.numbers().zip(parameter_offsets(op));
-    out.fill(pairs.map(|(number, at)| quantized(x.elem(), number, scale.get(at), zero.get(at))));
+    let elem = op.operands[0].elem();
+    with_parameters(op, &mut |readers| {
+        combine(out, readers, 4, |x, [scale, zero]| quantized(elem, x, scale, zero));
+    });
 })
 .cost(|op| Cost::per_element(op.result(), 4));
 
@@ -38,10 +40,9 @@ pub(super) const DEQUANTIZE: OpDef = OpDef::pure(
     Ok(Type::new(op.operand(1, Elems::Floats)?.elem(), op.operands[0].shape())?)
 })
 .evaluate(|op, out| {
-    let (x, scale, zero) = (op.operands[0], op.operands[1], op.operands.get(2));
-    out.fill(x.numbers::<f64>().zip(parameter_offsets(op)).map(|(number, at)| {
-        (number - zero.map_or(0.0, |zero| zero.get(at))) * scale.get::<f64>(at)
-    }));
+    with_parameters(op, &mut |readers| {
+        combine(out, readers, 2, |x: f64, [scale, zero]| (x - zero) * scale);
+    });
 })
 .cost(|op| Cost::per_element(op.result(), 2));
 
@@ -60,16 +61,19 @@ pub(super) const DYNAMIC_QUANTIZE: OpDef = OpDef::pure(
 })
 .evaluate_several(|op, outs| {
     let x = op.operands[0].as_slice::<f32>();
-    let (low, high) = x.iter().fold((0f32, 0f32), |(low, high), &x| (low.min(x), high.max(x)));
+    let low = fold_in_lanes(x, 0.0, |x| x, |low, x| if x < low { x } else { low });
+    let high = fold_in_lanes(x, 0.0, |x| x, |high, x| if x > high { x } else { high });
     let scale = f64::from(if high == low { 1.0 } else { (high - low) / 255.0 });
     outs[1].set(0, scale);
     outs[2].set(0, quantized(ElemType::F32, (-low).into(), scale, 0.0));
     let zero = outs[2].get(0);
-    outs[0].fill(x.iter().map(|&x| quantized(ElemType::F32, x.into(), scale, zero)));
+    let readers = [Reader::in_order(op.operands[0])];
+    combine(&mut outs[0], &readers, 4, |x, []| quantized(ElemType::F32, x, scale, zero));
 })
 .cost(|op| Cost::per_element(op.operands[0], 6));
 
 /// The caller saturates the result. Floats narrower than `f32` are divided as `f32`.
+#[inline(always)]
 pub(super) fn quantized(elem: ElemType, x: f64, scale: f64, zero_point: f64) -> f64 {
     let quotient = if elem == ElemType::F64 { x / scale } else { f64::from((x / scale) as f32) };
     quotient.round_ties_even() + zero_point
@@ -100,18 +104,27 @@ fn check_parameters(op: &Signature<'_>) -> Result<(), OpError> {
     Ok(())
 }
 
-/// For each element of `x`, the offset of its scale and of its zero point.
-fn parameter_offsets(op: &Inputs<'_>) -> impl Iterator<Item = usize> + use<> {
-    let x = op.operands[0];
+/// Calls `kernel` with readers of `x`, and of the scale and the zero point of each of its elements.
+fn with_parameters(op: &Inputs<'_>, kernel: &mut dyn FnMut(&[Reader<'_>])) {
+    let (x, no_zero) = (op.operands[0], Tensor::scalar(ElemType::U8, 0));
+    let parameters = [op.operands[1], op.operands.get(2).copied().unwrap_or(&no_zero)];
     let axis = op.get(AXIS).and_then(|axis| resolve_axis(axis, x.ty().rank()).ok());
     let (outer, size, inner) = axis.map_or((1, 1, x.len()), |axis| x.ty().around_axis(axis));
-    let block_size = op.get(BLOCK_SIZE).map(|size| size as usize);
-    (0..outer * size).flat_map(move |run| {
-        let (slab, entry) = (run / size, run % size);
-        let (first, step) = match block_size {
-            Some(block) => ((slab * size.div_ceil(block) + entry / block) * inner, 1),
-            None => (entry, 0),
-        };
-        (0..inner).map(move |at| first + at * step)
-    })
+    let Some(block) = op.get(BLOCK_SIZE).map(|size| size as usize) else {
+        let [scale, zero] = parameters.map(|each| Reader::along(each, &[outer, size, inner], 1));
+        return kernel(&[Reader::in_order(x), scale, zero]);
+    };
+    let [scale, zero] = parameters.map(|each| {
+        let mut repeated = x.zeros_like(each.elem());
+        if each.len() == 1 {
+            repeated.splat_bits(each.bits(0));
+        } else {
+            for run in 0..outer * size {
+                let from = run / size * size.div_ceil(block) + run % size / block;
+                repeated.copy_run(run * inner, each, from * inner, inner);
+            }
+        }
+        repeated
+    });
+    kernel(&[x, &scale, &zero].map(Reader::in_order));
 }

@@ -213,15 +213,19 @@ fn infer_pad(op: &Signature<'_>) -> Result<Type, OpError> {
 
 fn evaluate_pad(op: &Inputs<'_>, out: &mut Tensor) {
     let x = op.operands[0];
-    out.fill_bits(std::iter::repeat(op.get(VALUE)));
+    out.splat_bits(op.get(VALUE));
     let (mut from, mut to) = (Strided::over(x.shape()), Strided::over(out.shape()));
+    let mut run = 1;
     for (axis, low) in op.get(LOW).into_iter().enumerate() {
         let amount = low.unsigned_abs() as usize;
         let (removed, added) = if low < 0 { (amount, 0) } else { (0, amount) };
         let kept =
             x.shape()[axis].saturating_sub(removed).min(out.shape()[axis].saturating_sub(added));
-        from = from.sliced(axis, removed, kept, 1);
-        to = to.sliced(axis, added, kept, 1);
+        // The last axis is copied in one run.
+        let starts = if axis + 1 == x.ty().rank() { kept.min(1) } else { kept };
+        from = from.sliced(axis, removed, starts, 1);
+        to = to.sliced(axis, added, starts, 1);
+        run = kept;
     }
-    from.zip(to).for_each(|(from, to)| out.set_bits(to, x.bits(from)));
+    from.zip(to).for_each(|(from, to)| out.copy_run(to, x, from, run));
 }

@@ -4,7 +4,7 @@
 use super::rearranging::{SHAPE, VALUE, resized, sizes};
 use super::{Attr, AttrDef, Cost, Elems, Inputs, OpDef, OpError, Part, Signature};
 use crate::tensor::resample::{self, Filter, Taps};
-use crate::tensor::{ElemType, Number, Type};
+use crate::tensor::{allocation, ElemType, Number, Type};
 
 pub(crate) const CROP: &str = "tf_crop_and_resize";
 
@@ -120,7 +120,7 @@ fn taps(op: &Inputs<'_>, axis: usize, result: &[usize]) -> Vec<Taps> {
     let scale = scales.map_or(size_ratio(size, length), |scales| scales[axis]);
     let crop = op.get(ROI).map(|roi| (roi[axis], roi[shape.len() + axis]));
     if scale == 1.0 && crop.is_none_or(|crop| crop == (0.0, 1.0)) {
-        return (0..length).map(resample::copy_of).collect();
+        return allocation::collect((0..length).map(resample::copy_of));
     }
     let filter = Filter {
         radius: radius(op.get(MODE)),
@@ -151,7 +151,7 @@ fn taps(op: &Inputs<'_>, axis: usize, result: &[usize]) -> Vec<Taps> {
         0 => resample::copy_of((rounded(rounding, at) as usize).min(size - 1)),
         _ => normalized(filter.taps(at.into(), place)),
     };
-    (0..length).map(|at| taps_at(source(at as f32))).collect()
+    allocation::collect((0..length).map(|at| taps_at(source(at as f32))))
 }
 
 fn rounded(rounding: &str, at: f32) -> f32 {

@@ -3,7 +3,8 @@
 use std::f64::consts::{FRAC_2_PI, SQRT_2};
 
 use super::{AttrDef, Cost, Elems, Inputs, OpDef, OpError, Signature, View};
-use crate::tensor::{ElemType, Number, Tensor, Type, kernels};
+use crate::tensor::blocks::{Entry, Reader, combine};
+use crate::tensor::{ElemType, Number, Tensor, Type, kernels, transcendental};
 
 pub(crate) const FACTOR: AttrDef<u64> = AttrDef::element("factor");
 pub(crate) const APPROXIMATE: AttrDef<bool> = AttrDef::flag("approximate");
@@ -34,7 +35,7 @@ pub(super) const ABS: OpDef = on_numbers("abs", "The absolute value.")
     .evaluate(|op, out| map_numbers(op, out, f64::abs, i128::abs));
 
 pub(super) const EXP: OpDef =
-    on_floats("exp", "e to the power `x`.").evaluate(|op, out| map(op, out, libm::exp));
+    on_floats("exp", "e to the power `x`.").evaluate(|op, out| map_curve(op, out, libm::exp, transcendental::exp));
 
 pub(super) const LOG: OpDef =
     on_floats("log", "The natural logarithm.").evaluate(|op, out| map(op, out, libm::log));
@@ -46,7 +47,7 @@ pub(super) const LOG1P: OpDef = on_floats("log1p", "`log(1 + x)`, accurate near 
     .evaluate(|op, out| map(op, out, libm::log1p));
 
 pub(super) const SQRT: OpDef =
-    on_floats("sqrt", "The square root.").evaluate(|op, out| map(op, out, f64::sqrt));
+    on_floats("sqrt", "The square root.").evaluate(|op, out| map_floats(op, out, f64::sqrt));
 
 pub(super) const SIN: OpDef =
     on_floats("sin", "The sine.").evaluate(|op, out| map(op, out, libm::sin));
@@ -73,7 +74,7 @@ pub(super) const COSH: OpDef =
     on_floats("cosh", "The hyperbolic cosine.").evaluate(|op, out| map(op, out, libm::cosh));
 
 pub(super) const TANH: OpDef =
-    on_floats("tanh", "The hyperbolic tangent.").evaluate(|op, out| map(op, out, libm::tanh));
+    on_floats("tanh", "The hyperbolic tangent.").evaluate(|op, out| map_curve(op, out, libm::tanh, transcendental::tanh));
 
 pub(super) const ASINH: OpDef =
     on_floats("asinh", "The inverse of `sinh`.").evaluate(|op, out| map(op, out, libm::asinh));
@@ -85,22 +86,24 @@ pub(super) const ATANH: OpDef =
     on_floats("atanh", "The inverse of `tanh`.").evaluate(|op, out| map(op, out, libm::atanh));
 
 pub(super) const ERF: OpDef =
-    on_floats("erf", "The error function.").evaluate(|op, out| map(op, out, libm::erf));
+    on_floats("erf", "The error function.").evaluate(|op, out| map_curve(op, out, libm::erf, transcendental::erf));
 
 pub(super) const FLOOR: OpDef = on_floats("floor", "Rounds down to a whole number.")
-    .evaluate(|op, out| map(op, out, f64::floor));
+    .evaluate(|op, out| map_floats(op, out, f64::floor));
 
 pub(super) const CEIL: OpDef =
-    on_floats("ceil", "Rounds up to a whole number.").evaluate(|op, out| map(op, out, f64::ceil));
+    on_floats("ceil", "Rounds up to a whole number.").evaluate(|op, out| map_floats(op, out, f64::ceil));
 
 pub(super) const ROUND: OpDef = on_floats("round", "The nearest whole number, with ties to even.")
-    .evaluate(|op, out| map(op, out, f64::round_ties_even));
+    .evaluate(|op, out| map_floats(op, out, f64::round_ties_even));
 
 pub(super) const RELU: OpDef = on_numbers("relu", "`max(x, 0)`; NaN stays NaN.")
     .evaluate(|op, out| map_numbers(op, out, |x| if x < 0.0 { 0.0 } else { x }, |x| x.max(0)));
 
 pub(super) const SIGMOID: OpDef = on_floats("sigmoid", "`1 / (1 + exp(-x))`.")
-    .evaluate(|op, out| map(op, out, |x: f64| 1.0 / (1.0 + libm::exp(-x))));
+    .evaluate(|op, out| {
+        map_curve(op, out, |x| 1.0 / (1.0 + libm::exp(-x)), #[inline(always)] |x| 1.0 / (1.0 + transcendental::exp(-x)))
+    });
 
 pub(super) const GELU: OpDef = on_floats(
     "gelu",
@@ -109,11 +112,15 @@ pub(super) const GELU: OpDef = on_floats(
 )
 .attrs(&[APPROXIMATE.spec])
 .evaluate(|op, out| {
-    let curve: fn(f64) -> f64 = match op.get(APPROXIMATE) {
-        true => |x| libm::tanh(FRAC_2_PI.sqrt() * (x + GELU_CUBIC * x * x * x)),
-        false => |x| libm::erf(x / SQRT_2),
-    };
-    map(op, out, |x: f64| 0.5 * x * (1.0 + curve(x)))
+    let gate = |x: f64, curve: f64| 0.5 * x * (1.0 + curve);
+    if op.get(APPROXIMATE) {
+        let cubic = |x: f64| FRAC_2_PI.sqrt() * (x + GELU_CUBIC * x * x * x);
+        let wide = |x| gate(x, libm::tanh(cubic(x)));
+        map_curve(op, out, wide, #[inline(always)] |x| gate(x, transcendental::tanh(cubic(x))));
+    } else {
+        let wide = |x| gate(x, libm::erf(x / SQRT_2));
+        map_curve(op, out, wide, #[inline(always)] |x| gate(x, transcendental::erf(x / SQRT_2)));
+    }
 })
 .cost(|op| Cost::per_element(op.result(), 5));
 
@@ -147,15 +154,33 @@ fn keep_type(op: &Signature<'_>, elems: Elems) -> Result<Type, OpError> {
     op.operand(0, elems).cloned()
 }
 
-fn map<N: Number>(op: &Inputs<'_>, out: &mut Tensor, f: impl Fn(N) -> N) {
-    kernels::map(out, op.operands[0], &f as &dyn Fn(N) -> N);
+fn map<N: Entry>(op: &Inputs<'_>, out: &mut Tensor, f: impl Fn(N) -> N + Sync) {
+    kernels::map(out, op.operands[0], &f);
+}
+
+/// As [`map`], for a few operations that vector instructions can do.
+fn map_floats(op: &Inputs<'_>, out: &mut Tensor, f: impl Fn(f64) -> f64 + Sync) {
+    combine(out, &[Reader::in_order(op.operands[0])], 1, |x, []| f(x));
+}
+
+/// Applies `wide` to `f64`, and to other floats `narrow`, which is one of [`transcendental`].
+fn map_curve(
+    op: &Inputs<'_>,
+    out: &mut Tensor,
+    wide: impl Fn(f64) -> f64 + Sync,
+    narrow: impl Fn(f64) -> f64 + Sync,
+) {
+    match out.elem() {
+        ElemType::F64 => map(op, out, wide),
+        _ => combine(out, &[Reader::in_order(op.operands[0])], 6, #[inline(always)] |x, []| narrow(x)),
+    }
 }
 
 fn map_numbers(
     op: &Inputs<'_>,
     out: &mut Tensor,
-    on_float: impl Fn(f64) -> f64,
-    on_integer: impl Fn(i128) -> i128,
+    on_float: impl Fn(f64) -> f64 + Sync,
+    on_integer: impl Fn(i128) -> i128 + Sync,
 ) {
-    if out.elem().is_float() { map(op, out, on_float) } else { map(op, out, on_integer) }
+    if out.elem().is_float() { map_floats(op, out, on_float) } else { map(op, out, on_integer) }
 }

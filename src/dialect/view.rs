@@ -3,7 +3,7 @@
 //! An op's kernel, its aliases and when it is an identity all follow from its [`View`].
 
 use super::{Axes, AxisSlice};
-use crate::tensor::kernels::{broadcast_offsets, take};
+use crate::tensor::kernels::{broadcast_offsets, copy_strided};
 use crate::tensor::{Strided, Tensor};
 
 /// Which elements of an op's operands its result shows. All but `Concat` take the first operand.
@@ -51,7 +51,7 @@ impl View {
                 }
             }
         }
-        take(out, x, offsets);
+        copy_strided(out, x, offsets);
     }
 }
 

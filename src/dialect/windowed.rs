@@ -32,9 +32,9 @@ pub(super) const MAX_POOL: OpDef = OpDef::pure(
 .evaluate(|op, out| {
     let input = (op.operands[0], &*pool_slides(op.attrs, op.operands[0].ty()).expect(VERIFIED));
     if out.elem().is_float() {
-        window::pool(out, input, f64::NEG_INFINITY, float_max, |largest, _, _| largest);
+        window::pool(out, input, f64::NEG_INFINITY, float_max, &|_| {});
     } else {
-        window::pool(out, input, *out.elem().range().start(), i128::max, |largest, _, _| largest);
+        window::pool(out, input, *out.elem().range().start(), i128::max, &|_| {});
     }
 })
 .cost(pool_cost);
@@ -56,9 +56,9 @@ pub(super) const AVERAGE_POOL: OpDef = OpDef::pure(
 .infer(|op| infer_pool(op, Elems::Floats))
 .evaluate(|op, out| {
     let input = (op.operands[0], &*pool_slides(op.attrs, op.operands[0].ty()).expect(VERIFIED));
-    let counts_padding = op.get(COUNT_PADDING);
-    let mean = |sum, inside, padded| sum / if counts_padding { padded } else { inside };
-    window::pool(out, input, 0.0, |a, b| a + b, mean);
+    let sizes = window::window_sizes(input.1, op.get(COUNT_PADDING));
+    let divide = |sums: &mut [f64]| sums.iter_mut().zip(&sizes).for_each(|(sum, n)| *sum /= n);
+    window::pool(out, input, 0.0, |a, b| a + b, &divide);
 })
 .cost(pool_cost);
 
@@ -168,7 +168,7 @@ fn reduce_channels(
     op: &Inputs<'_>,
     out: &mut Tensor,
     start: f64,
-    fold: fn(f64, f64) -> f64,
+    fold: impl Fn(f64, f64) -> f64 + Sync,
     finish: fn(f64, usize) -> f64,
 ) {
     let spatial_axes: Shape = (2..out.ty().rank()).collect();

@@ -235,7 +235,7 @@ impl Replica {
         let (module, kind) = (shared.module, shared.module.kind(op));
         let evaluate = |operands: &[&Tensor], results: &[&Type]| {
             let inputs = Inputs { operands, attrs: module.attrs(op) };
-            kind.def().run_all(&inputs, results).map_err(|error| error.message)
+            kind.def().run_kernel(&inputs, results).map_err(|error| error.message)
         };
         if module.storage(op) == Storage::View {
             let view = Value::view(

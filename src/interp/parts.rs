@@ -21,7 +21,7 @@ impl Replica {
             let operands: SmallVec<[_; 2]> =
                 [data].into_iter().chain(indices.iter().map(Rc::as_ref)).collect();
             let inputs = Inputs { operands: &operands, attrs: module.attrs(op) };
-            let results = module.kind(op).def().run_all(&inputs, &[ty]);
+            let results = module.kind(op).def().run_kernel(&inputs, &[ty]);
             Ok(results.map_err(|error| error.message)?.remove(0))
         };
         let part = self.values[&operands[0]].read_part(ty, select)?;

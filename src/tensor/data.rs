@@ -4,7 +4,7 @@ use std::fmt;
 
 use bytemuck::Pod;
 
-use super::{ElemType, Number, Type, write_element};
+use super::{ElemType, Number, Type, allocation, plain_nan, write_element};
 
 #[cfg(not(all(target_endian = "little", target_pointer_width = "64")))]
 compile_error!("graph-opt needs a 64-bit little-endian target");
@@ -12,17 +12,33 @@ compile_error!("graph-opt needs a 64-bit little-endian target");
 type WriteElement = fn(&mut String, ElemType, u64);
 
 /// A type and its elements, in row-major order. Tensors are equal when their bits are.
-#[derive(Clone, PartialEq, Eq, Hash, Debug)]
+#[derive(PartialEq, Eq, Hash, Debug)]
 pub struct Tensor {
     ty: Type,
     /// Words, so that the bytes are aligned for any element. The padding is zero.
     words: Vec<u64>,
 }
 
+impl Clone for Tensor {
+    fn clone(&self) -> Self {
+        let mut words = allocation::with_capacity(self.words.len());
+        words.extend_from_slice(&self.words);
+        Self { ty: self.ty.clone(), words }
+    }
+}
+
 impl Tensor {
-    /// The caller has checked that the type fits in memory.
+    /// The caller has checked that the type is within its limit on memory.
     pub(crate) fn zeros(ty: Type) -> Self {
-        Self { words: vec![0; ty.byte_count().div_ceil(8)], ty }
+        Self { words: allocation::zeroed(ty.byte_count().div_ceil(8)), ty }
+    }
+
+    /// The same shape with another element type. If it is empty, axes too long for that are cut.
+    pub(crate) fn zeros_like(&self, elem: ElemType) -> Self {
+        let ty = Type::new(elem, self.shape()).or_else(|_| {
+            Type::new(elem, &self.shape().iter().map(|&size| size.min(1)).collect::<Vec<_>>())
+        });
+        Self::zeros(ty.expect("the tensor is in memory"))
     }
 
     pub(crate) fn from_bits(ty: Type, bits: impl IntoIterator<Item = u64>) -> Self {
@@ -49,6 +65,26 @@ impl Tensor {
     pub(crate) fn normalize_booleans(&mut self) {
         if self.elem() == ElemType::I1 {
             self.as_slice_mut::<u8>().iter_mut().for_each(|byte| *byte = (*byte).min(1));
+        }
+    }
+
+    /// Makes every NaN the one that `nan` spells. Which one arithmetic gives depends on the CPU.
+    pub(crate) fn normalize_nans(&mut self) {
+        if self.may_have_non_finite() {
+            for index in 0..self.len() {
+                if self.get::<f64>(index).is_nan() {
+                    self.set_bits(index, plain_nan(self.elem()));
+                }
+            }
+        }
+    }
+
+    /// A quick test. If it is false, there is no infinity and no NaN.
+    pub(crate) fn may_have_non_finite(&self) -> bool {
+        match self.elem() {
+            // With no early exit, this is vectorised.
+            ElemType::F32 => self.as_slice().iter().fold(false, |any, x: &f32| any | !x.is_finite()),
+            elem => elem.is_float(),
         }
     }
 
@@ -124,6 +160,16 @@ impl Tensor {
     pub(crate) fn fill_bits(&mut self, bits: impl IntoIterator<Item = u64>) {
         for (index, bits) in (0..self.len()).zip(bits) {
             self.set_bits(index, bits);
+        }
+    }
+
+    /// Overwrites every element with the same bits.
+    pub(crate) fn splat_bits(&mut self, bits: u64) {
+        match self.elem().size() {
+            1 => self.as_slice_mut().fill(bits as u8),
+            2 => self.as_slice_mut().fill(bits as u16),
+            4 => self.as_slice_mut().fill(bits as u32),
+            _ => self.words.fill(bits),
         }
     }
 

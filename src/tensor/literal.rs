@@ -53,7 +53,7 @@ fn unsigned_like(float: ElemType) -> ElemType {
 }
 
 /// The NaN that `nan` spells: quiet, positive, and with no payload.
-fn plain_nan(elem: ElemType) -> u64 {
+pub(crate) fn plain_nan(elem: ElemType) -> u64 {
     match elem {
         ElemType::F16 => 0x7e00,
         ElemType::BF16 => 0x7fc0,

@@ -3,7 +3,8 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{Shape, Tensor};
+use super::blocks::{Entry, Reader};
+use super::{Shape, Tensor, allocation};
 
 /// The entries of an axis that one entry of the result reads, with their weights. With none, it
 /// lies outside the input and gets a filler.
@@ -50,7 +51,9 @@ pub(crate) fn pick(out: &mut Tensor, x: &Tensor, axes: &[Vec<Taps>], filler: u64
         |outer: Option<usize>, size: usize, taps: &Taps| Some(outer? * size + taps.first()?.0);
     let rows = others.iter().zip(x.shape()).fold(vec![Some(0)], |rows, (entries, &size)| {
         let within = |outer| entries.iter().map(move |taps| inside(outer, size, taps));
-        rows.into_iter().flat_map(within).collect()
+        let mut inner = allocation::with_capacity(rows.len() * entries.len());
+        inner.extend(rows.into_iter().flat_map(within));
+        inner
     });
     let width = x.shape()[others.len()];
     for (first, row) in (0..).step_by(last.len()).zip(rows) {
@@ -62,8 +65,8 @@ pub(crate) fn pick(out: &mut Tensor, x: &Tensor, axes: &[Vec<Taps>], filler: u64
 
 /// Takes weighted sums along one axis after another.
 pub(crate) fn interpolate(out: &mut Tensor, x: &Tensor, axes: &[Vec<Taps>], filler: f64) {
-    let (mut shape, mut numbers) =
-        (Shape::from_slice(x.shape()), x.numbers().collect::<Vec<f64>>());
+    let (mut shape, mut numbers) = (Shape::from_slice(x.shape()), allocation::zeroed(x.len()));
+    Reader::in_order(x).read::<f64>(&mut numbers);
     let is_copy = |axis: usize| {
         axes[axis].len() == x.shape()[axis]
             && axes[axis].iter().enumerate().all(|(entry, taps)| *taps == copy_of(entry))
@@ -74,7 +77,7 @@ pub(crate) fn interpolate(out: &mut Tensor, x: &Tensor, axes: &[Vec<Taps>], fill
     for axis in order {
         let (size, entries) = (shape[axis], &axes[axis]);
         let inner: usize = shape[axis + 1..].iter().product();
-        let mut sums = vec![0.0; numbers.len() / size * entries.len()];
+        let mut sums = allocation::zeroed(numbers.len() / size * entries.len());
         for (to, from) in sums.chunks_mut(entries.len() * inner).zip(numbers.chunks(size * inner)) {
             for (run, taps) in to.chunks_mut(inner).zip(entries) {
                 if taps.is_empty() {
@@ -88,5 +91,5 @@ pub(crate) fn interpolate(out: &mut Tensor, x: &Tensor, axes: &[Vec<Taps>], fill
         }
         (shape[axis], numbers) = (entries.len(), sums);
     }
-    out.fill(numbers);
+    f64::encode_all(out.elem(), &numbers, out.as_slice_mut());
 }

@@ -68,6 +68,70 @@ impl Strided {
         self.is_done = shape.contains(&0);
         self
     }
+
+    /// The same offsets over as few axes as possible, so that runs are as long as possible.
+    pub fn coalesced(mut self) -> Self {
+        self.axes.retain(|axis| axis.size != 1);
+        self.axes.dedup_by(|inner, outer| {
+            let continues = inner.stride.checked_mul(inner.size as isize) == Some(outer.stride);
+            if continues {
+                *outer = Axis { size: outer.size * inner.size, ..*inner };
+            }
+            continues
+        });
+        self
+    }
+
+    /// Skips so many offsets, before any has been taken.
+    pub fn starting_at(mut self, mut position: usize) -> Self {
+        for axis in self.axes.iter_mut().rev() {
+            if position == 0 {
+                break;
+            }
+            (axis.position, position) = (position % axis.size, position / axis.size);
+            self.offset += axis.stride * axis.position as isize;
+        }
+        self
+    }
+
+    /// Takes the rest of the last axis, or `most` offsets if that is less. There must be some.
+    #[inline]
+    pub fn next_run(&mut self, most: usize) -> Run {
+        let mut run = Run { start: self.offset as usize, count: 1, stride: 0 };
+        if let Some(axis) = self.axes.last_mut() {
+            (run.count, run.stride) = (most.min(axis.size - axis.position), axis.stride);
+            axis.position += run.count - 1;
+            self.offset += axis.stride * (run.count - 1) as isize;
+        }
+        self.next();
+        run
+    }
+
+    /// The length of a run, and how many from here on start at consecutive offsets, as in a
+    /// transposed matrix.
+    pub fn adjacent_runs(&self) -> (usize, usize) {
+        match self.axes[..] {
+            [.., rows, last] if rows.stride == 1 && last.position == 0 => {
+                (last.size, rows.size - rows.position)
+            }
+            _ => (0, 0),
+        }
+    }
+}
+
+/// Offsets that are evenly spaced.
+#[derive(Clone, Copy)]
+pub(crate) struct Run {
+    pub start: usize,
+    pub count: usize,
+    pub stride: isize,
+}
+
+impl Run {
+    #[inline]
+    pub fn offsets(self) -> impl Iterator<Item = usize> {
+        (0..self.count).map(move |at| self.start.wrapping_add_signed(at as isize * self.stride))
+    }
 }
 
 impl Iterator for Strided {

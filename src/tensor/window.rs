@@ -1,11 +1,12 @@
-//! Windows that slide over the spatial axes of a `batch × channels × spatial...` tensor, and the
-//! kernels that use them. Padding is never stored or visited, so it costs nothing.
+//! Windows that slide over the spatial axes of a `batch × channels × spatial...` tensor, and
+//! pooling. Padding is never stored or visited, so it costs nothing.
 
-use ndarray::linalg::general_mat_mul;
-use ndarray::{ArrayView2, ArrayViewMut2, Axis, LinalgScalar};
+use std::ops::Range;
 
-use super::kernels::{convert, widened};
-use super::{ElemType, Number, Tensor};
+use super::blocks::{Entry, Reader, fill_in_parts};
+use super::cpu::vectorized;
+use super::gemm::Float;
+use super::{Shape, Tensor, allocation};
 
 /// How a window moves along one axis. `size + low + high`, `stride` and the span fit an `i64`.
 #[derive(Clone, Copy, Debug)]
@@ -38,176 +39,205 @@ impl Slide {
     }
 
     /// The entries of the window at `position` that fall from `start` to `end` of the padded axis.
-    fn entries_within(&self, position: usize, start: usize, end: usize) -> std::ops::Range<usize> {
+    fn entries_within(&self, position: usize, start: usize, end: usize) -> Range<usize> {
         let entries_before = |bound: usize| {
             bound.saturating_sub(position * self.stride).div_ceil(self.dilation).min(self.window)
         };
         entries_before(start)..entries_before(end)
     }
+
+    /// The positions at which an entry of the window is inside the input.
+    fn positions_inside(&self, entry: usize) -> Range<usize> {
+        let positions_before = |bound: usize| {
+            bound.saturating_sub(entry * self.dilation).div_ceil(self.stride).min(self.count)
+        };
+        positions_before(self.low)..positions_before(self.low + self.size)
+    }
+
+    /// Where in the input an entry of the window is, unless it is in the padding.
+    fn locate(&self, position: usize, entry: usize) -> Option<usize> {
+        let padded = position * self.stride + entry * self.dilation;
+        padded.checked_sub(self.low).filter(|&index| index < self.size)
+    }
 }
 
-/// The elements of one channel that a window covers.
-#[derive(Default)]
-struct Footprint {
-    /// Each as an offset in the window and an offset in the channel.
-    taps: Vec<(usize, usize)>,
-    /// Their number, with those of the padding.
-    padded_count: f64,
+/// The elements of a channel that one entry of the window meets, at consecutive positions.
+#[derive(Clone, Default)]
+pub(super) struct Tap {
+    /// Positions, counted from the first, and the offset that they start at. The rest are padding.
+    runs: Vec<(Range<usize>, usize)>,
+    /// Of the offsets in a run.
+    stride: usize,
+    /// Positions in a run that are padding after all. One long copy is faster than one for each row.
+    holes: Vec<usize>,
 }
 
-impl Footprint {
-    /// Moves to a position, counted in row-major order.
-    fn place(&mut self, slides: &[Slide], mut position: usize) {
-        self.taps.clear();
-        self.taps.extend(slides.iter().all(|slide| slide.size > 0).then_some((0, 0)));
-        self.padded_count = 1.0;
-        let (mut window_stride, mut channel_stride) = (1usize, 1);
-        for slide in slides.iter().rev() {
-            let here = position % slide.count;
-            let inner = self.taps.len();
-            let entries = slide.entries_within(here, slide.low, slide.low + slide.size);
-            for entry in entries.take_while(|_| inner > 0) {
-                let at = here * slide.stride + entry * slide.dilation - slide.low;
-                for index in 0..inner {
-                    let (tap, offset) = self.taps[index];
-                    // A pool's window may be too large to number, but pools ignore this offset.
-                    let tap = tap.wrapping_add(entry.wrapping_mul(window_stride));
-                    self.taps.push((tap, offset + at * channel_stride));
+impl Tap {
+    /// The entry and the positions are counted in row-major order.
+    pub fn place(&mut self, slides: &[Slide], entry: usize, positions: Range<usize>) {
+        const WIDEST_HOLE: usize = 4;
+        let (last, outer) = slides.split_last().expect("there is a spatial axis");
+        let (outer_entry, entry) = (entry / last.window, entry % last.window);
+        let inside = last.positions_inside(entry);
+        self.runs.clear();
+        self.holes.clear();
+        self.stride = last.stride;
+        for row in positions.start / last.count..positions.end.div_ceil(last.count) {
+            let origin = row * last.count;
+            let start = (origin + inside.start).max(positions.start);
+            let end = (origin + inside.end).min(positions.end);
+            let Some(line) = locate_line(outer, row, outer_entry).filter(|_| start < end) else {
+                continue;
+            };
+            let offset = line * last.size + last.locate(start - origin, entry).expect("it is inside");
+            let run = start - positions.start..end - positions.start;
+            match self.runs.last_mut() {
+                Some((previous, first))
+                    if run.start - previous.end <= WIDEST_HOLE
+                        && (run.start - previous.start).checked_mul(last.stride)
+                            == Some(offset - *first) =>
+                {
+                    self.holes.extend(previous.end..run.start);
+                    previous.end = run.end;
                 }
+                _ => self.runs.push((run, offset)),
             }
-            self.taps.drain(..inner);
-            let padded = slide.entries_within(here, 0, slide.low + slide.size + slide.high);
-            self.padded_count *= padded.len() as f64;
-            position /= slide.count;
-            window_stride = window_stride.wrapping_mul(slide.window);
-            channel_stride *= slide.size;
+        }
+    }
+
+    /// Fills `row`, which has an element for each position.
+    pub fn gather<T: Float>(&self, channel: &[T], row: &mut [T]) {
+        let mut filled = 0;
+        for (run, offset) in &self.runs {
+            if filled < run.start {
+                row[filled..run.start].fill(T::zeroed());
+            }
+            let (to, from) = (&mut row[run.clone()], &channel[*offset..]);
+            match self.stride {
+                1 => to.copy_from_slice(&from[..to.len()]),
+                stride => to.iter_mut().enumerate().for_each(|(at, to)| *to = from[at * stride]),
+            }
+            filled = run.end;
+        }
+        if filled < row.len() {
+            row[filled..].fill(T::zeroed());
+        }
+        self.holes.iter().for_each(|&hole| row[hole] = T::zeroed());
+    }
+
+    /// The transpose of [`Self::gather`]: adds `row` to the channel.
+    pub fn scatter<T: Float>(&self, row: &mut [T], channel: &mut [T]) {
+        self.holes.iter().for_each(|&hole| row[hole] = T::zeroed());
+        for (run, offset) in &self.runs {
+            let sums = channel[*offset..].iter_mut().step_by(self.stride);
+            sums.zip(&row[run.clone()]).for_each(|(sum, &term)| *sum = *sum + term);
         }
     }
 }
 
-/// Folds the elements of each window. `finish` also gets their number, without and with padding.
-pub(crate) fn pool<N: Number>(
+/// As [`Slide::locate`], over several axes.
+fn locate_line(slides: &[Slide], mut position: usize, mut entry: usize) -> Option<usize> {
+    let (mut line, mut stride) = (0, 1);
+    for slide in slides.iter().rev() {
+        line += stride * slide.locate(position % slide.count, entry % slide.window)?;
+        (position, entry) = (position / slide.count, entry / slide.window);
+        stride *= slide.size;
+    }
+    Some(line)
+}
+
+/// The number of elements in the window at each position, which may count the padding.
+pub(crate) fn window_sizes(slides: &[Slide], counts_padding: bool) -> Vec<f64> {
+    slides.iter().fold(vec![1.0], |outer, slide| {
+        let end = slide.low + slide.size;
+        let (start, end) = if counts_padding { (0, end + slide.high) } else { (slide.low, end) };
+        allocation::collect((0..outer.len() * slide.count).map(|at| {
+            outer[at / slide.count] * slide.entries_within(at % slide.count, start, end).len() as f64
+        }))
+    })
+}
+
+/// Folds the elements of each window, one axis after another. `finish` gets each channel's results.
+pub(crate) fn pool<N: Entry>(
     out: &mut Tensor,
     (input, slides): (&Tensor, &[Slide]),
     start: N,
-    fold: impl Fn(N, N) -> N,
-    finish: impl Fn(N, f64, f64) -> N,
+    fold: impl Fn(N, N) -> N + Sync,
+    finish: &(dyn Fn(&mut [N]) + Sync),
 ) {
-    let channels = out.shape()[0] * out.shape()[1];
-    let (plane, positions) = (input.len() / channels, out.len() / channels);
-    let mut footprint = Footprint::default();
-    for position in 0..positions {
-        footprint.place(slides, position);
-        let Footprint { taps, padded_count } = &footprint;
-        for channel in 0..channels {
-            let elements = taps.iter().map(|&(_, offset)| input.get(channel * plane + offset));
-            let value = finish(elements.fold(start, &fold), taps.len() as f64, *padded_count);
-            out.set(channel * positions + position, value);
-        }
-    }
+    let fold_into = |results: &mut [N], from: &[N], stride: usize| {
+        vectorized(
+            #[inline(always)]
+            || match stride {
+                1 => results.iter_mut().zip(from).for_each(|(all, &x)| *all = fold(*all, x)),
+                _ => (0..results.len()).for_each(|at| results[at] = fold(results[at], from[at * stride])),
+            },
+        );
+    };
+    Pool { slides, start, fold_into: &fold_into }.run(out, input, finish);
 }
 
-/// The sizes of a convolution.
-pub(crate) struct Convolution<'a> {
-    pub slides: &'a [Slide],
-    pub batch: usize,
-    pub groups: usize,
-    /// Of the input, in each group.
-    pub channels: usize,
-    /// In each group.
-    pub filters: usize,
-    /// Whether the window slides over the result, once for each element of the input.
-    pub is_transposed: bool,
+/// Folds an element into each result. The elements are so far apart.
+type FoldInto<'a, N> = &'a (dyn Fn(&mut [N], &[N], usize) + Sync);
+
+struct Pool<'a, N> {
+    slides: &'a [Slide],
+    start: N,
+    fold_into: FoldInto<'a, N>,
 }
 
-/// Adds the convolution of `x` with `w` to `out`.
-pub(crate) fn convolve(out: &mut Tensor, x: &Tensor, w: &Tensor, sizes: &Convolution<'_>) {
-    match out.elem() {
-        _ if x.len() == 0 => {}
-        ElemType::F32 => sizes.run::<f32>(out.as_slice_mut(), x.as_slice(), w.as_slice()),
-        ElemType::F64 => sizes.run::<f64>(out.as_slice_mut(), x.as_slice(), w.as_slice()),
-        _ => {
-            let mut sum = widened(out);
-            convolve(&mut sum, &widened(x), &widened(w), sizes);
-            convert(out, &sum);
-        }
+impl<N: Entry> Pool<'_, N> {
+    fn run(&self, out: &mut Tensor, input: &Tensor, finish: &(dyn Fn(&mut [N]) + Sync)) {
+        let (elem, channels) = (out.elem(), out.shape()[0] * out.shape()[1]);
+        let (plane, positions) = (input.len() / channels, out.len() / channels);
+        // Axes that shrink go first, so that no step is larger than both the input and the result.
+        let mut order: Shape = (0..self.slides.len()).collect();
+        order.sort_by_key(|&axis| self.slides[axis].count > self.slides[axis].size);
+        fill_in_parts(out, positions, 4 * plane.div_ceil(positions), &|first, bytes| {
+            let mut reader = Reader::in_order(input).starting_at(first / positions * plane);
+            let room = || allocation::zeroed::<N>(plane.max(positions));
+            let (mut from, mut to) = (room(), room());
+            for bytes in bytes.chunks_mut(positions * elem.size()) {
+                let mut shape = Shape::from_slice(&input.shape()[2..]);
+                if plane == 0 {
+                    from.fill(self.start);
+                } else {
+                    reader.read(&mut from[..plane]);
+                    for &axis in &order {
+                        shape[axis] = self.slides[axis].count;
+                        let inner = shape[axis + 1..].iter().product();
+                        let results = &mut to[..shape.iter().product()];
+                        self.fold_axis(&self.slides[axis], inner, &from, results);
+                        std::mem::swap(&mut from, &mut to);
+                    }
+                }
+                finish(&mut from[..positions]);
+                N::encode_all(elem, &from[..positions], bytes);
+            }
+        });
     }
-}
 
-const FITS: &str = "inference checked the shapes";
-
-/// About how many elements of windows are held at once, and the most windows.
-const PATCH_ELEMENTS: usize = 1 << 18;
-const MAX_PATCHES: usize = 1024;
-
-impl Convolution<'_> {
-    /// The elements of the channel that the window slides over, those of the window, and the number
-    /// of its positions.
-    fn volumes(&self) -> [usize; 3] {
-        let product = |size: fn(&Slide) -> usize| self.slides.iter().map(size).product();
-        [product(|s| s.size), product(|s| s.window), product(|s| s.count)]
-    }
-
-    /// Takes a few positions at a time, whose footprints serve every group of every image.
-    fn run<T: LinalgScalar>(&self, out: &mut [T], x: &[T], w: &[T]) {
-        let ([_, window, positions], blocks) = (self.volumes(), self.batch * self.groups);
-        let patch = window * if self.is_transposed { self.filters } else { self.channels };
-        let at_once = (PATCH_ELEMENTS / patch).clamp(1, MAX_PATCHES);
-        let (mut footprints, mut patches) = (Vec::new(), Vec::new());
-        for first in (0..positions).step_by(at_once) {
-            footprints.resize_with(at_once.min(positions - first), Footprint::default);
-            footprints.iter_mut().zip(first..).for_each(|(each, at)| each.place(self.slides, at));
-            // Every block has its padding in the same places, so those stay zero.
-            patches.clear();
-            patches.resize(footprints.len() * patch, T::zero());
-            let mut chunk = Chunk { first, footprints: &footprints, patches: &mut patches };
-            let filters = w.chunks(w.len() / self.groups).cycle();
-            let (outs, inputs) = (out.chunks_mut(out.len() / blocks), x.chunks(x.len() / blocks));
-            for ((out, x), w) in outs.zip(inputs).zip(filters) {
-                match self.is_transposed {
-                    true => self.spread(&mut chunk, out, x, w),
-                    false => self.collect(&mut chunk, out, x, w),
+    /// Each entry of the axis has `inner` elements.
+    fn fold_axis(&self, slide: &Slide, inner: usize, from: &[N], to: &mut [N]) {
+        to.fill(self.start);
+        let slabs = to.chunks_mut(slide.count * inner).zip(from.chunks(slide.size * inner));
+        let offset = |position, entry| slide.locate(position, entry).expect("it is inside") * inner;
+        for (to, from) in slabs {
+            // The inner loop is the longer: over the positions, or over what one of them holds.
+            if inner == 1 && slide.window < slide.count {
+                for entry in 0..slide.window {
+                    let inside = slide.positions_inside(entry);
+                    if let Some(first) = inside.clone().next() {
+                        (self.fold_into)(&mut to[inside], &from[offset(first, entry)..], slide.stride);
+                    }
+                }
+            } else {
+                for (position, to) in to.chunks_mut(inner).enumerate() {
+                    for entry in slide.entries_within(position, slide.low, slide.low + slide.size) {
+                        (self.fold_into)(to, &from[offset(position, entry)..], 1);
+                    }
                 }
             }
         }
     }
-
-    /// Copies the windows into the rows of a matrix, and multiplies the filters by it.
-    fn collect<T: LinalgScalar>(&self, chunk: &mut Chunk<'_, T>, out: &mut [T], x: &[T], w: &[T]) {
-        let [plane, window, positions] = self.volumes();
-        let (count, depth) = (chunk.footprints.len(), self.channels * window);
-        for (footprint, patch) in chunk.footprints.iter().zip(chunk.patches.chunks_mut(depth)) {
-            for (to, from) in patch.chunks_mut(window).zip(x.chunks(plane)) {
-                footprint.taps.iter().for_each(|&(tap, offset)| to[tap] = from[offset]);
-            }
-        }
-        let w = ArrayView2::from_shape((self.filters, depth), w).expect(FITS);
-        let patches = ArrayView2::from_shape((count, depth), chunk.patches).expect(FITS);
-        let mut out = ArrayViewMut2::from_shape((self.filters, positions), out).expect(FITS);
-        let mut sums = out.slice_axis_mut(Axis(1), (chunk.first..chunk.first + count).into());
-        general_mat_mul(T::one(), &w, &patches.t(), T::one(), &mut sums);
-    }
-
-    /// The transpose of [`Self::collect`]: a product gives the windows, which are added to `out`.
-    fn spread<T: LinalgScalar>(&self, chunk: &mut Chunk<'_, T>, out: &mut [T], x: &[T], w: &[T]) {
-        let [plane, window, positions] = self.volumes();
-        let (count, width) = (chunk.footprints.len(), self.filters * window);
-        let w = ArrayView2::from_shape((self.channels, width), w).expect(FITS);
-        let x = ArrayView2::from_shape((self.channels, positions), x).expect(FITS);
-        let columns = x.slice_axis(Axis(1), (chunk.first..chunk.first + count).into());
-        let mut patches = ArrayViewMut2::from_shape((count, width), chunk.patches).expect(FITS);
-        general_mat_mul(T::one(), &columns.t(), &w, T::zero(), &mut patches);
-        for (footprint, patch) in chunk.footprints.iter().zip(chunk.patches.chunks(width)) {
-            for (to, from) in out.chunks_mut(plane).zip(patch.chunks(window)) {
-                footprint.taps.iter().for_each(|&(tap, at)| to[at] = to[at] + from[tap]);
-            }
-        }
-    }
-}
-
-/// Consecutive positions of the window, with room for the elements that it has at each.
-struct Chunk<'a, T> {
-    first: usize,
-    footprints: &'a [Footprint],
-    patches: &'a mut [T],
 }

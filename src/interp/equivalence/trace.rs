@@ -66,14 +66,10 @@ pub(super) struct Recorder<'m> {
 
 /// How many of a tensor's elements are infinite, and how many are NaN.
 pub(super) fn count_non_finite(tensor: &Tensor) -> (usize, usize) {
-    let is_finite = match tensor.elem() {
-        ElemType::F32 => tensor.as_slice::<f32>().iter().all(|each| each.is_finite()),
-        elem => !elem.is_float(),
-    };
     let count = |(infinite, nan), each: f64| {
         (infinite + usize::from(each.is_infinite()), nan + usize::from(each.is_nan()))
     };
-    if is_finite { (0, 0) } else { tensor.numbers().fold((0, 0), count) }
+    if tensor.may_have_non_finite() { tensor.numbers().fold((0, 0), count) } else { (0, 0) }
 }
 
 impl<'m> Recorder<'m> {

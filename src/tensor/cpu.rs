@@ -1,0 +1,74 @@
+//! Uses the CPU's vector instructions and its cores. Neither changes a result: the compiler never
+//! reorders or fuses float operations, and a kernel's tasks do not depend on the number of threads.
+
+use std::panic::resume_unwind;
+use std::sync::{LazyLock, Mutex};
+use std::thread;
+
+use super::allocation::catch_out_of_memory;
+
+#[cfg(test)]
+thread_local! {
+    /// The number of cores to pretend to have. With one, there are no optional instructions either.
+    pub(super) static PRETENDED_CORES: std::cell::Cell<Option<usize>> = Default::default();
+}
+
+/// Runs `work` with the widest vectors that this CPU has. That holds only for the code that is
+/// inlined here, so mark the closure and what it calls `#[inline(always)]`.
+#[inline(always)]
+pub(crate) fn vectorized<R>(work: impl FnOnce() -> R) -> R {
+    #[multiversion::multiversion(targets("x86_64+avx2+fma"))]
+    fn dispatch<R, F: FnOnce() -> R>(work: F) -> R {
+        work()
+    }
+    #[cfg(test)]
+    if PRETENDED_CORES.get() == Some(1) {
+        return work();
+    }
+    dispatch(work)
+}
+
+/// The cycles of work that pay for starting a thread.
+const CYCLES_A_THREAD: usize = 200_000;
+
+fn threads_for(cycles: usize) -> usize {
+    static CORES: LazyLock<usize> =
+        LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
+    #[cfg(test)]
+    if let Some(cores) = PRETENDED_CORES.get() {
+        return cores;
+    }
+    // The caller starts the threads one by one, so their best number grows as a square root.
+    match cycles / CYCLES_A_THREAD {
+        0 | 1 => 1,
+        shares => (2 * shares).isqrt().min(*CORES),
+    }
+}
+
+/// Calls `worker` on as many threads as `cycles`, a rough total, pays for. Each takes tasks from the
+/// iterator that it is given until none is left.
+pub(crate) fn share<T>(
+    cycles: usize,
+    tasks: &mut (dyn Iterator<Item = T> + Send),
+    worker: &(dyn Fn(&mut dyn Iterator<Item = T>) + Sync),
+) {
+    let threads = threads_for(cycles);
+    if threads == 1 {
+        return worker(tasks);
+    }
+    let tasks = Mutex::new(tasks);
+    on_threads(threads, &|| worker(&mut std::iter::from_fn(|| tasks.lock().ok()?.next())));
+}
+
+fn on_threads(count: usize, work: &(dyn Fn() + Sync)) {
+    thread::scope(|scope| {
+        // If a thread cannot be started, the others do its share.
+        let start = |_| thread::Builder::new().spawn_scoped(scope, || catch_out_of_memory(work));
+        let helpers: Vec<_> = (1..count).flat_map(start).collect();
+        work();
+        for helper in helpers {
+            let outcome = helper.join().unwrap_or_else(|panic| resume_unwind(panic));
+            outcome.unwrap_or_else(|failure| failure.raise());
+        }
+    });
+}
