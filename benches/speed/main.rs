@@ -2,6 +2,7 @@
 //! comparisons with mlir-opt; `cargo bench -- NAME...` runs the suites in [`SUITES`].
 
 mod editing;
+mod interpreter;
 mod measure;
 mod peers;
 mod programs;
@@ -21,6 +22,7 @@ type Suite = fn(&Bench) -> Outcome;
 const SUITES: &[(&str, Suite)] = &[
     ("mlir-opt", peers::against_mlir_opt),
     ("onnx", peers::against_onnxslim),
+    ("interpreter", interpreter::against_onnxruntime),
     ("lit", suites::against_lit),
     ("lsp", editing::against_mlir_lsp_server),
     ("passes", scaling::costly_passes),

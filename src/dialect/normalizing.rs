@@ -35,8 +35,9 @@ pub(super) const BATCH_NORM: OpDef = OpDef::pure(
     let (x, epsilon) = (op.operands[0], op.get(EPSILON));
     let mut deviation = op.operands[4].zeros_like(ElemType::F64);
     kernels::map(&mut deviation, op.operands[4], &|variance: f64| (variance + epsilon).sqrt());
-    let [scale, bias, mean, deviation] = [op.operands[1], op.operands[2], op.operands[3], &deviation]
-        .map(|each| Reader::along(each, x.shape(), 1));
+    let [scale, bias, mean, deviation] =
+        [op.operands[1], op.operands[2], op.operands[3], &deviation]
+            .map(|each| Reader::along(each, x.shape(), 1));
     let readers = [Reader::in_order(x), scale, bias, mean, deviation];
     combine(out, &readers, 3, |x: f64, [scale, bias, mean, deviation]| {
         (x - mean) / deviation * scale + bias
@@ -84,7 +85,8 @@ fn normalize_rows(op: &Inputs<'_>, out: &mut Tensor, subtracts_mean: bool) {
             #[inline(always)]
             || {
                 let (add, count) = (|a, b| a + b, run as f64);
-                let mean = if subtracts_mean { fold_in_lanes(row, -0.0, |x| x, add) / count } else { 0.0 };
+                let mean =
+                    if subtracts_mean { fold_in_lanes(row, -0.0, |x| x, add) / count } else { 0.0 };
                 let variance = fold_in_lanes(row, 0.0, |x| (x - mean) * (x - mean), add) / count;
                 let deviation = (variance + epsilon).sqrt();
                 row.iter_mut().for_each(|x| *x = (*x - mean) / deviation);

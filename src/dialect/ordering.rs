@@ -58,7 +58,8 @@ pub(super) const TOP_K: OpDef = OpDef::pure(
 .evaluate_several(|op, outs| {
     let (x, axis, k) = (op.operands[0], op.get(AXIS), op.get(K) as usize);
     let (_, size, inner) = x.ty().around_axis(axis);
-    let (order, mut offsets) = (extremes_first(x, op.get(SMALLEST)), allocation::with_capacity(size));
+    let (order, mut offsets) =
+        (extremes_first(x, op.get(SMALLEST)), allocation::with_capacity(size));
     for (from, to) in lanes(x.ty(), axis).zip(lanes(outs[0].ty(), axis)) {
         let order = |a: &usize, b: &usize| order(*a, *b).then(a.cmp(b));
         offsets.clear();

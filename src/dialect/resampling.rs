@@ -4,7 +4,7 @@
 use super::rearranging::{SHAPE, VALUE, resized, sizes};
 use super::{Attr, AttrDef, Cost, Elems, Inputs, OpDef, OpError, Part, Signature};
 use crate::tensor::resample::{self, Filter, Taps};
-use crate::tensor::{allocation, ElemType, Number, Type};
+use crate::tensor::{ElemType, Number, Type, allocation};
 
 pub(crate) const CROP: &str = "tf_crop_and_resize";
 

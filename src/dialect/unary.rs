@@ -34,8 +34,8 @@ pub(super) const NEG: OpDef =
 pub(super) const ABS: OpDef = on_numbers("abs", "The absolute value.")
     .evaluate(|op, out| map_numbers(op, out, f64::abs, i128::abs));
 
-pub(super) const EXP: OpDef =
-    on_floats("exp", "e to the power `x`.").evaluate(|op, out| map_curve(op, out, libm::exp, transcendental::exp));
+pub(super) const EXP: OpDef = on_floats("exp", "e to the power `x`.")
+    .evaluate(|op, out| map_curve(op, out, libm::exp, transcendental::exp));
 
 pub(super) const LOG: OpDef =
     on_floats("log", "The natural logarithm.").evaluate(|op, out| map(op, out, libm::log));
@@ -73,8 +73,8 @@ pub(super) const SINH: OpDef =
 pub(super) const COSH: OpDef =
     on_floats("cosh", "The hyperbolic cosine.").evaluate(|op, out| map(op, out, libm::cosh));
 
-pub(super) const TANH: OpDef =
-    on_floats("tanh", "The hyperbolic tangent.").evaluate(|op, out| map_curve(op, out, libm::tanh, transcendental::tanh));
+pub(super) const TANH: OpDef = on_floats("tanh", "The hyperbolic tangent.")
+    .evaluate(|op, out| map_curve(op, out, libm::tanh, transcendental::tanh));
 
 pub(super) const ASINH: OpDef =
     on_floats("asinh", "The inverse of `sinh`.").evaluate(|op, out| map(op, out, libm::asinh));
@@ -85,14 +85,14 @@ pub(super) const ACOSH: OpDef =
 pub(super) const ATANH: OpDef =
     on_floats("atanh", "The inverse of `tanh`.").evaluate(|op, out| map(op, out, libm::atanh));
 
-pub(super) const ERF: OpDef =
-    on_floats("erf", "The error function.").evaluate(|op, out| map_curve(op, out, libm::erf, transcendental::erf));
+pub(super) const ERF: OpDef = on_floats("erf", "The error function.")
+    .evaluate(|op, out| map_curve(op, out, libm::erf, transcendental::erf));
 
 pub(super) const FLOOR: OpDef = on_floats("floor", "Rounds down to a whole number.")
     .evaluate(|op, out| map_floats(op, out, f64::floor));
 
-pub(super) const CEIL: OpDef =
-    on_floats("ceil", "Rounds up to a whole number.").evaluate(|op, out| map_floats(op, out, f64::ceil));
+pub(super) const CEIL: OpDef = on_floats("ceil", "Rounds up to a whole number.")
+    .evaluate(|op, out| map_floats(op, out, f64::ceil));
 
 pub(super) const ROUND: OpDef = on_floats("round", "The nearest whole number, with ties to even.")
     .evaluate(|op, out| map_floats(op, out, f64::round_ties_even));
@@ -100,9 +100,15 @@ pub(super) const ROUND: OpDef = on_floats("round", "The nearest whole number, wi
 pub(super) const RELU: OpDef = on_numbers("relu", "`max(x, 0)`; NaN stays NaN.")
     .evaluate(|op, out| map_numbers(op, out, |x| if x < 0.0 { 0.0 } else { x }, |x| x.max(0)));
 
-pub(super) const SIGMOID: OpDef = on_floats("sigmoid", "`1 / (1 + exp(-x))`.")
-    .evaluate(|op, out| {
-        map_curve(op, out, |x| 1.0 / (1.0 + libm::exp(-x)), #[inline(always)] |x| 1.0 / (1.0 + transcendental::exp(-x)))
+pub(super) const SIGMOID: OpDef =
+    on_floats("sigmoid", "`1 / (1 + exp(-x))`.").evaluate(|op, out| {
+        map_curve(
+            op,
+            out,
+            |x| 1.0 / (1.0 + libm::exp(-x)),
+            #[inline(always)]
+            |x| 1.0 / (1.0 + transcendental::exp(-x)),
+        )
     });
 
 pub(super) const GELU: OpDef = on_floats(
@@ -116,10 +122,22 @@ pub(super) const GELU: OpDef = on_floats(
     if op.get(APPROXIMATE) {
         let cubic = |x: f64| FRAC_2_PI.sqrt() * (x + GELU_CUBIC * x * x * x);
         let wide = |x| gate(x, libm::tanh(cubic(x)));
-        map_curve(op, out, wide, #[inline(always)] |x| gate(x, transcendental::tanh(cubic(x))));
+        map_curve(
+            op,
+            out,
+            wide,
+            #[inline(always)]
+            |x| gate(x, transcendental::tanh(cubic(x))),
+        );
     } else {
         let wide = |x| gate(x, libm::erf(x / SQRT_2));
-        map_curve(op, out, wide, #[inline(always)] |x| gate(x, transcendental::erf(x / SQRT_2)));
+        map_curve(
+            op,
+            out,
+            wide,
+            #[inline(always)]
+            |x| gate(x, transcendental::erf(x / SQRT_2)),
+        );
     }
 })
 .cost(|op| Cost::per_element(op.result(), 5));
@@ -172,7 +190,13 @@ fn map_curve(
 ) {
     match out.elem() {
         ElemType::F64 => map(op, out, wide),
-        _ => combine(out, &[Reader::in_order(op.operands[0])], 6, #[inline(always)] |x, []| narrow(x)),
+        _ => combine(
+            out,
+            &[Reader::in_order(op.operands[0])],
+            6,
+            #[inline(always)]
+            |x, []| narrow(x),
+        ),
     }
 }
 

@@ -7,11 +7,12 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::memory::SIZE_BITS;
 use crate::ir::{AttrsId, ElemType, OpKind, Tensor, Type};
+use crate::tensor::allocation;
 
 /// For each element, its buffer's position in a list, and then [`SIZE_BITS`] bits of index.
 pub(super) struct Addresses {
@@ -30,6 +31,12 @@ pub(super) fn split_address(address: u64) -> (usize, usize) {
     ((address >> SIZE_BITS) as usize, (address & ((1 << SIZE_BITS) - 1)) as usize)
 }
 
+/// Cuts addresses where their buffer changes, and gives its position with each part.
+pub(super) fn runs_by_buffer(addresses: &[u64]) -> impl Iterator<Item = (usize, &[u64])> {
+    let runs = addresses.chunk_by(|a, b| a >> SIZE_BITS == b >> SIZE_BITS);
+    runs.map(|run| (split_address(run[0]).0, run))
+}
+
 impl Addresses {
     fn new(tensor: Tensor) -> Rc<Self> {
         Rc::new(Self { tensor, buffers: OnceCell::new(), repeats: OnceCell::new() })
@@ -42,17 +49,16 @@ impl Addresses {
     /// The positions of the buffers that hold any element, in increasing order.
     pub fn buffers(&self) -> &[usize] {
         self.buffers.get_or_init(|| {
-            let runs = self.all().chunk_by(|a, b| a >> SIZE_BITS == b >> SIZE_BITS);
-            let mut positions: Vec<usize> = runs.map(|run| split_address(run[0]).0).collect();
+            let distinct: FxHashSet<_> = runs_by_buffer(self.all()).map(|run| run.0).collect();
+            let mut positions = Vec::from_iter(distinct);
             positions.sort_unstable();
-            positions.dedup();
             positions
         })
     }
 
     pub fn repeats_an_element(&self) -> bool {
         *self.repeats.get_or_init(|| {
-            let mut sorted = self.all().to_vec();
+            let mut sorted = allocation::collect(self.all().iter().copied());
             sorted.sort_unstable();
             sorted.windows(2).any(|pair| pair[0] == pair[1])
         })
@@ -99,7 +105,9 @@ impl AddressCache {
         if let Some(known) = self.wholes.get(&ty) {
             return known.clone();
         }
-        let addresses = self.admit(Tensor::from_bits(ty.clone(), 0..));
+        let mut tensor = Tensor::zeros(ty.clone());
+        tensor.as_slice_mut().iter_mut().zip(0u64..).for_each(|(address, at)| *address = at);
+        let addresses = self.admit(tensor);
         self.wholes.insert(ty, addresses.clone());
         addresses
     }

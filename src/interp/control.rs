@@ -22,8 +22,12 @@ impl Replica {
                 _ if shared.steps > shared.max_steps => {
                     Err(format!("still running after {} steps", shared.max_steps))
                 }
-                _ if module.is_collective(op) => return Ok(()),
                 OpKind::Constant => Ok(self.constant(shared, op)?),
+                _ if self.load_operands(shared, op)? => {
+                    self.finish(shared, op);
+                    Ok(())
+                }
+                _ if module.is_collective(op) => return Ok(()),
                 kind if kind.has_body() => self.enter(shared, op),
                 kind if kind.is_terminator() => self.leave(shared, op),
                 _ => self.compute(shared, op).map(|()| self.finish(shared, op)),

@@ -16,6 +16,7 @@ use super::observer::{Moment, Observer, Tracer};
 use super::outputs::{Event, Outputs, Variable};
 use super::overlap::{BodyOrder, Plan, Planner};
 use super::storage::{Value, Values};
+use super::weight_cache::WeightCache;
 use crate::base::{Diagnostic, count};
 use crate::dialect::placed::{BROADCAST, STREAM};
 use crate::dialect::structure::OPAQUE_NAME;
@@ -33,6 +34,7 @@ pub(super) struct Shared<'m> {
     pub lifetimes: &'m Lifetimes,
     pub planner: &'m Planner,
     pub feed: &'m Feed,
+    pub weights: &'m WeightCache,
     pub observer: Option<Observer<'m>>,
     pub tracer: Option<&'m RefCell<dyn Tracer + 'm>>,
     pub addresses: RefCell<AddressCache>,
@@ -57,6 +59,8 @@ pub(super) struct Replica {
     /// Which frame is a pipelined loop. No such loop holds another.
     pub pipelined_frame: Option<usize>,
     pub values: Values,
+    /// Live constants that have not been loaded, and so are not among `values`.
+    pub deferred: FxHashMap<ValueId, (OpId, Charge)>,
     pub outputs: Outputs,
     variables: Vec<(ValueId, Value)>,
     items_loaded: FxHashMap<Attr, usize>,
@@ -74,17 +78,16 @@ impl Replica {
             let (flags, ty) = (module.argument_attrs(argument), module.ty(argument));
             let mut common = None;
             for replica in &mut replicas {
-                let charge = shared
-                    .memory
-                    .charge(ty)
-                    .map_err(|why| Diagnostic::error(why).at(module.value_span(argument)))?;
-                let contents = match feed.given(argument, replica.id, ty) {
+                let error = |why| Diagnostic::error(why).at(module.value_span(argument));
+                let charge = shared.memory.charge(ty).map_err(error)?;
+                let contents = || match feed.given(argument, replica.id, ty) {
                     Some(given) => given,
                     None if module.starts_equal(argument) => {
                         common.get_or_insert_with(|| feed.argument(index, 0, ty)).clone()
                     }
                     None => feed.argument(index, replica.id, ty),
                 };
+                let contents = shared.memory.guard(contents).map_err(error)?;
                 let value = Value::fresh(
                     contents,
                     charge,
@@ -136,7 +139,11 @@ impl Replica {
 
     /// Drops the values that no op after this one needs.
     pub fn release(&mut self, shared: &Shared<'_>, op: OpId) {
-        shared.lifetimes.ending_at(op).for_each(|value| drop(self.values.remove(&value)));
+        for value in shared.lifetimes.ending_at(op) {
+            if self.values.remove(&value).is_none() {
+                self.deferred.remove(&value);
+            }
+        }
     }
 
     /// Shows the operands of an op that is about to run, and the arguments of a region it opens.
@@ -208,26 +215,6 @@ impl Replica {
             pipeline.note_write(module, &target)?;
         }
         self.values.insert(module.result(op), target);
-        Ok(())
-    }
-
-    pub fn constant(&mut self, shared: &mut Shared<'_>, op: OpId) -> Result<(), Diagnostic> {
-        let (module, result) = (shared.module, shared.module.result(op));
-        let value = match shared.constants.get(&op) {
-            Some(known) => known.clone(),
-            None => {
-                let charge = shared
-                    .memory
-                    .charge(module.ty(result))
-                    .map_err(|why| self.error(module, op, why))?;
-                Value::fresh(module.constant_tensor(op)?.into(), charge, Some("a constant"))
-            }
-        };
-        if !self.frames.is_empty() || module.replicas() > 1 {
-            shared.constants.insert(op, value.clone());
-        }
-        self.values.insert(result, value);
-        self.finish(shared, op);
         Ok(())
     }
 
@@ -343,7 +330,14 @@ impl Replica {
             ));
         }
         let meaning = attrs.filtered(|name| !is_hint(name) && !OpKind::Opaque.takes_as_note(name));
-        let call = FxBuildHasher.hash_one((meaning, operands));
+        // Any NaN equals any other, so each must give the same.
+        let plain = |operand: &Rc<Tensor>| {
+            let mut operand = Tensor::clone(operand);
+            operand.normalize_nans();
+            operand
+        };
+        let call =
+            FxBuildHasher.hash_one((meaning, operands.iter().map(plain).collect::<Vec<_>>()));
         if module.has_side_effect(op) {
             self.record(shared, op, OPAQUE_NAME.name(), operands)?;
         }

@@ -1,9 +1,10 @@
-//! Holds a run to its limit on memory.
+//! Holds a run to its limit on memory, and to the system's.
 
 use std::cell::Cell;
 use std::rc::Rc;
 
 use crate::ir::Type;
+use crate::tensor::allocation::catch_out_of_memory;
 
 /// No tensor has more than two to this power bytes, whatever the limit.
 pub(super) const SIZE_BITS: u32 = 38;
@@ -14,6 +15,7 @@ pub(super) struct Memory {
     alive: Cell<usize>,
     total: Cell<usize>,
     was_exceeded: Cell<bool>,
+    has_run_out: Cell<bool>,
 }
 
 /// Bytes that count against the limit until this is dropped.
@@ -32,6 +34,7 @@ impl Memory {
             alive: Cell::new(0),
             total: Cell::new(0),
             was_exceeded: Cell::new(false),
+            has_run_out: Cell::new(false),
         })
     }
 
@@ -44,6 +47,19 @@ impl Memory {
         self.was_exceeded.get()
     }
 
+    /// Whether the system has refused an allocation.
+    pub fn has_run_out(&self) -> bool {
+        self.has_run_out.get()
+    }
+
+    /// Fails if the system has no room for what `work` allocates, and then the run must end.
+    pub fn guard<R>(&self, work: impl FnOnce() -> R) -> Result<R, String> {
+        catch_out_of_memory(work).map_err(|failure| {
+            self.has_run_out.set(true);
+            failure.to_string()
+        })
+    }
+
     /// Call this before making a tensor that will be charged for only once it is stored.
     pub fn check_room(self: &Rc<Self>, ty: &Type) -> Result<(), String> {
         self.charge(ty).map(drop)
@@ -51,7 +67,6 @@ impl Memory {
 
     /// Call this before making a tensor.
     pub fn charge(self: &Rc<Self>, ty: &Type) -> Result<Charge, String> {
-        const WORTH_PROBING: usize = 1 << 24;
         let bytes = ty.byte_count();
         let alive = self.alive.get().saturating_add(bytes);
         if alive > self.limit {
@@ -60,9 +75,6 @@ impl Memory {
                 "out of memory: {ty} would make {alive} bytes, and the limit is {}",
                 self.limit
             ));
-        }
-        if bytes >= WORTH_PROBING && Vec::<u8>::new().try_reserve_exact(2 * bytes).is_err() {
-            return Err(format!("out of memory: the system has no room for {ty}"));
         }
         self.alive.set(alive);
         self.total.set(self.total.get().saturating_add(bytes));

@@ -5,6 +5,7 @@
 
 mod addresses;
 mod collectives;
+mod constants;
 mod control;
 mod equivalence;
 mod feed;
@@ -19,6 +20,7 @@ mod overlap;
 mod parts;
 mod run;
 mod storage;
+mod weight_cache;
 
 pub use equivalence::Relation;
 pub(crate) use equivalence::{Aspect, Baseline};

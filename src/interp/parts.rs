@@ -9,6 +9,7 @@ use super::storage::Runs;
 use crate::dialect::Inputs;
 use crate::dialect::indexing::AXIS;
 use crate::ir::{OpId, Storage, Tensor, Type};
+use crate::tensor::allocation;
 
 impl Replica {
     /// Runs an op whose result is some of the elements of its first operand.
@@ -56,7 +57,7 @@ impl Replica {
         let start = usize::try_from(self.read(start).get::<i128>(0)).ok()?;
         (part.element_count() > 0 && start <= size - count).then(|| Runs {
             length: count * inner,
-            starts: (0..outer).map(|block| (block * size + start) * inner).collect(),
+            starts: allocation::collect((0..outer).map(|block| (block * size + start) * inner)),
         })
     }
 }

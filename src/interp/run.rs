@@ -1,6 +1,7 @@
 //! Runs an entry on every replica.
 
 use std::cell::RefCell;
+use std::rc::Rc;
 
 use super::collectives;
 use super::feed::Feed;
@@ -10,6 +11,7 @@ use super::memory::Memory;
 use super::observer::Tracer;
 use super::outputs::Outputs;
 use super::overlap::{BodyOrder, Planner};
+use super::weight_cache::WeightCache;
 use crate::base::Diagnostic;
 use crate::ir::{FuncId, Module, OpId};
 
@@ -27,11 +29,12 @@ impl Default for Limits {
     }
 }
 
-/// One of the [`Limits`].
+/// One of the [`Limits`], or the system's.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Limit {
     Steps,
     Memory,
+    SystemMemory,
 }
 
 /// Which of a program's two runs to make.
@@ -72,11 +75,16 @@ pub(crate) struct Interpreter<'m> {
     pub module: &'m Module,
     lifetimes: Lifetimes,
     planner: Planner,
+    weights: Rc<WeightCache>,
 }
 
 impl<'m> Interpreter<'m> {
     pub fn new(module: &'m Module) -> Self {
-        Self { module, lifetimes: Lifetimes::new(module), planner: Planner::default() }
+        Self::with_weights(module, Rc::default())
+    }
+
+    pub(super) fn with_weights(module: &'m Module, weights: Rc<WeightCache>) -> Self {
+        Self { module, lifetimes: Lifetimes::new(module), planner: Planner::default(), weights }
     }
 
     /// Whether a function, or anything that it calls, has an op with a stage.
@@ -114,6 +122,7 @@ impl<'m> Interpreter<'m> {
             lifetimes: &self.lifetimes,
             planner: &self.planner,
             feed,
+            weights: &self.weights,
             observer: None,
             tracer: None,
             addresses: RefCell::default(),
@@ -140,6 +149,7 @@ fn run(mut shared: Shared<'_>, entry: FuncId, order: Order) -> Result<Run, Box<S
     outcome.map(|outputs| Run { outputs, usage }).map_err(|(error, op)| {
         let steps = (shared.steps > shared.max_steps).then_some(Limit::Steps);
         let limit = steps.or(shared.memory.was_exceeded().then_some(Limit::Memory));
+        let limit = shared.memory.has_run_out().then_some(Limit::SystemMemory).or(limit);
         Box::new(Stop { error, limit, op, usage })
     })
 }
@@ -162,11 +172,22 @@ fn run_replicas(
     for replica in &mut replicas {
         replica.start_region(shared, body, 0, plan.clone());
     }
+    let memory = shared.memory.clone();
+    let error_at = |replica: &Replica, why| match replica.next {
+        Some(op) => replica.error(module, op, why),
+        None => replica.locate(module, Diagnostic::error(why).at(module.function_span(entry))),
+    };
     loop {
         for replica in &mut replicas {
-            replica.run_to_collective(shared).map_err(|error| (error, replica.next))?;
+            let outcome = memory.guard(|| replica.run_to_collective(shared));
+            let outcome = outcome.unwrap_or_else(|why| Err(error_at(replica, why)));
+            outcome.map_err(|error| (error, replica.next))?;
         }
-        if !collectives::exchange(shared, &mut replicas).map_err(|error| (error, None))? {
+        let outcome = memory.guard(|| collectives::exchange(shared, &mut replicas));
+        // Those before the last may have moved on.
+        let outcome =
+            outcome.unwrap_or_else(|why| Err(error_at(&replicas[replicas.len() - 1], why)));
+        if !outcome.map_err(|error| (error, None))? {
             return Ok(replicas.into_iter().map(Replica::into_outputs).collect());
         }
     }

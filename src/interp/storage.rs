@@ -3,11 +3,14 @@
 use std::cell::{Cell, RefCell, RefMut};
 use std::rc::{Rc, Weak};
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
-use super::addresses::{AddressCache, Addresses, Operand, address_type, split_address};
+use super::addresses::{
+    AddressCache, Addresses, Operand, address_type, runs_by_buffer, split_address,
+};
 use super::memory::{Charge, Memory};
 use crate::ir::{AttrsId, OpKind, Tensor, Type, ValueId};
+use crate::tensor::allocation;
 
 /// The live values. With no recursion, each has one instance at most.
 pub(super) type Values = FxHashMap<ValueId, Value>;
@@ -147,10 +150,12 @@ impl Value {
                     view.buffers[buffer].for_writing()?;
                 }
                 let run = |&start: &usize| &view.addresses.all()[start..][..runs.length];
-                for (position, &address) in runs.starts.iter().flat_map(run).enumerate() {
-                    let (buffer, index) = split_address(address);
+                let mut done = 0;
+                for (buffer, addresses) in runs.starts.iter().map(run).flat_map(runs_by_buffer) {
+                    let indices = addresses.iter().map(|&address| split_address(address).1);
                     Rc::make_mut(&mut *view.buffers[buffer].contents.borrow_mut())
-                        .set_bits(index, part.bits(position));
+                        .copy_elements(part, indices.zip(done..));
+                    done += addresses.len();
                 }
             }
         }
@@ -174,8 +179,9 @@ impl Value {
     /// Whether two values that share one of their [`Self::buffers`] also share an element.
     pub fn shares_an_element(&self, other: &Self) -> bool {
         let (Self::View(ours), Self::View(theirs)) = (self, other) else { return true };
-        let elements: FxHashSet<_> = ours.elements().collect();
-        theirs.elements().any(|element| elements.contains(&element))
+        let mut elements = allocation::collect(ours.elements());
+        elements.sort_unstable();
+        theirs.elements().any(|element| elements.binary_search(&element).is_ok())
     }
 
     pub fn downgrade(&self) -> WeakValue {
@@ -214,12 +220,17 @@ fn join_buffer_lists(parts: Vec<(Buffers, Rc<Addresses>)>) -> (Buffers, Vec<Oper
 
 impl View {
     fn read_at(&self, addresses: &[u64], ty: &Type) -> Tensor {
-        let places = addresses.iter().copied().map(split_address);
-        let bits = places.map(|(buffer, index)| self.buffers[buffer].contents.borrow().bits(index));
-        Tensor::from_bits(ty.clone(), bits)
+        let (mut tensor, mut done) = (Tensor::zeros(ty.clone()), 0);
+        for (buffer, addresses) in runs_by_buffer(addresses) {
+            let contents = self.buffers[buffer].contents.borrow();
+            let indices = addresses.iter().map(|&address| split_address(address).1);
+            tensor.copy_elements(&contents, (done..).zip(indices));
+            done += addresses.len();
+        }
+        tensor
     }
 
-    fn elements(&self) -> impl Iterator<Item = (BufferId, usize)> {
+    fn elements(&self) -> impl ExactSizeIterator<Item = (BufferId, usize)> {
         let places = self.addresses.all().iter().copied().map(split_address);
         places.map(|(buffer, index)| (Rc::as_ptr(&self.buffers[buffer]), index))
     }

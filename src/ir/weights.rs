@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 use std::sync::Arc;
 
-use super::{ConstantValue, Module, OpId, Tensor};
+use super::{ConstantValue, Module, OpId, Tensor, Type};
 use crate::base::Diagnostic;
 
 /// Reads the files that `constant file<"name", offset>` refers to.
@@ -34,6 +34,29 @@ impl Module {
         }
         let mut tensor = Tensor::zeros(self.ty(self.result(op)).clone());
         self.read_file_constant(op, 0, tensor.as_slice_mut())?;
+        tensor.normalize_booleans();
+        Ok(tensor)
+    }
+
+    /// A `gather` along axis 0 of a `file` constant. It reads only those rows.
+    pub(crate) fn read_file_rows(
+        &self,
+        table: OpId,
+        indices: &Tensor,
+        result: &Type,
+    ) -> Result<Tensor, String> {
+        let (_, rows, row_length) = self.ty(self.result(table)).around_axis(0);
+        let (mut tensor, row_size) =
+            (Tensor::zeros(result.clone()), row_length * result.elem().size());
+        for (position, index) in indices.numbers::<i128>().enumerate() {
+            let row = usize::try_from(if index < 0 { index + rows as i128 } else { index }).ok();
+            let row = row
+                .filter(|&row| row < rows)
+                .ok_or_else(|| format!("index {index} is out of range"))?;
+            let bytes = &mut tensor.as_slice_mut()[position * row_size..][..row_size];
+            self.read_file_constant(table, (row * row_size) as u64, bytes)
+                .map_err(|error| error.message)?;
+        }
         tensor.normalize_booleans();
         Ok(tensor)
     }

@@ -10,6 +10,7 @@ use super::{ALL, Context, Pipeline, Relation, Report, Step};
 use crate::analysis::Analyses;
 use crate::base::{Diagnostic, Severity};
 use crate::ir::Module;
+use crate::tensor::allocation::catch_out_of_memory;
 
 /// Runs passes on one module.
 pub(crate) struct PassManager {
@@ -105,7 +106,13 @@ fn transform(
         context.declare(Relation::MayRemoveHazards);
     }
     let revision = module.revision();
-    module.rewrite(|module| run(module, context)).unwrap_or_else(|error| context.emit(error));
+    let outcome = module.rewrite(|module| {
+        catch_out_of_memory(|| run(module, context)).unwrap_or_else(|failure| {
+            let span = module.functions().next().and_then(|first| module.function_span(first));
+            Err(Diagnostic::error(format!("`{}` ran {failure}", pass.name)).at(span))
+        })
+    });
+    outcome.unwrap_or_else(|error| context.emit(error));
     context.report.changed = module.revision() != revision;
     context.analyses.drop_spoiled(module);
     if !context.report.changed || context.report.has_failed() {

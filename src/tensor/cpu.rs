@@ -10,7 +10,17 @@ use super::allocation::catch_out_of_memory;
 #[cfg(test)]
 thread_local! {
     /// The number of cores to pretend to have. With one, there are no optional instructions either.
-    pub(super) static PRETENDED_CORES: std::cell::Cell<Option<usize>> = Default::default();
+    static PRETENDED_CORES: std::cell::Cell<Option<usize>> = Default::default();
+}
+
+/// Runs a test as on a CPU with one core and no optional instructions, and as on larger ones. These
+/// start their threads for any work, however small.
+#[cfg(test)]
+pub(crate) fn on_each_machine(mut test: impl FnMut()) {
+    for cores in [Some(1), Some(2), Some(5), None] {
+        PRETENDED_CORES.set(cores);
+        test();
+    }
 }
 
 /// Runs `work` with the widest vectors that this CPU has. That holds only for the code that is

@@ -83,7 +83,9 @@ impl Tensor {
     pub(crate) fn may_have_non_finite(&self) -> bool {
         match self.elem() {
             // With no early exit, this is vectorised.
-            ElemType::F32 => self.as_slice().iter().fold(false, |any, x: &f32| any | !x.is_finite()),
+            ElemType::F32 => {
+                self.as_slice().iter().fold(false, |any, x: &f32| any | !x.is_finite())
+            }
             elem => elem.is_float(),
         }
     }
@@ -184,6 +186,21 @@ impl Tensor {
         let size = self.elem().size();
         let run = &source.bytes()[from * size..][..count * size];
         self.as_slice_mut()[to * size..][..run.len()].copy_from_slice(run);
+    }
+
+    /// Copies elements of a tensor with the same element type, each to an index from an index.
+    pub(crate) fn copy_elements(
+        &mut self,
+        source: &Self,
+        pairs: impl Iterator<Item = (usize, usize)>,
+    ) {
+        fn copy<T: Pod>(to: &mut [T], from: &[T], pairs: impl Iterator<Item = (usize, usize)>) {
+            pairs.for_each(|(a, b)| to[a] = from[b]);
+        }
+        match self.elem().size() {
+            4 => copy::<u32>(self.as_slice_mut(), source.as_slice(), pairs),
+            _ => pairs.for_each(|(to, from)| self.set_bits(to, source.bits(from))),
+        }
     }
 
     /// Writes nested lists, as inside `dense<...>`. Given `edge`, an axis shows only that many

@@ -94,7 +94,8 @@ impl Gemm {
             return;
         }
         // A task's part of the right matrix stays in the second cache, or a row of it in the first.
-        let most_columns = if rows <= FEW_ROWS { 1024 } else { 128 * DEPTH / depth.clamp(64, DEPTH) };
+        let most_columns =
+            if rows <= FEW_ROWS { 1024 } else { 128 * DEPTH / depth.clamp(64, DEPTH) };
         let (height, width) = (part_size(rows, 288, 6), part_size(columns, most_columns, PANEL));
         let cycles = (out.len() / rows).saturating_mul(depth).saturating_mul(rows + 16) / 16;
         let bands = out.chunks_mut(rows * columns).enumerate().flat_map(|(product, matrix)| {

@@ -2,7 +2,9 @@
 
 use bytemuck::{Pod, cast_slice_mut};
 
-use super::blocks::{BLOCK, Entry, Reader, combine, fill_in_parts, fold_in_lanes, map_blocks, scratch};
+use super::blocks::{
+    BLOCK, Entry, Reader, combine, fill_in_parts, fold_in_lanes, map_blocks, scratch,
+};
 use super::cpu::vectorized;
 use super::{ElemType, Shape, Strided, Tensor, Type, transcendental};
 
@@ -13,7 +15,7 @@ pub(crate) fn broadcast_offsets(input: &Tensor, shape: &[usize]) -> Strided {
 
 /// Takes the elements at `offsets`, bit for bit.
 pub(crate) fn take(out: &mut Tensor, input: &Tensor, offsets: impl Iterator<Item = usize>) {
-    out.fill_bits(offsets.map(|offset| input.bits(offset)));
+    out.copy_elements(input, (0..out.len()).zip(offsets));
 }
 
 /// As [`take`], but run by run. There is an offset for each element of `out`.

@@ -12,6 +12,8 @@ mod number;
 pub(crate) mod products;
 pub(crate) mod resample;
 mod strided;
+#[cfg(test)]
+mod tests;
 mod tolerance;
 pub(crate) mod transcendental;
 mod ty;

@@ -167,9 +167,16 @@ impl Convolution<'_> {
         let offsets = Strided::over(&[self.groups, depth, rows]).permuted(&[0, 2, 1]);
         copy_strided(&mut transposed, w, offsets);
         let at_once = (PATCH_ELEMENTS / rows).max(64).min(positions);
-        let (mut room, mut taps) = (allocation::zeroed(rows * at_once), Taps::new(self.slides, window));
-        let products =
-            Products { batch: &[], left_batch: &[], right_batch: &[], rows, depth, columns: positions };
+        let (mut room, mut taps) =
+            (allocation::zeroed(rows * at_once), Taps::new(self.slides, window));
+        let products = Products {
+            batch: &[],
+            left_batch: &[],
+            right_batch: &[],
+            rows,
+            depth,
+            columns: positions,
+        };
         let blocks = out.chunks_mut(self.filters * plane).zip(x.chunks(depth * positions));
         for ((out, x), left) in blocks.zip(transposed.as_slice().chunks(rows * depth).cycle()) {
             for first in (0..positions).step_by(at_once) {

@@ -89,7 +89,8 @@ impl Tap {
             let Some(line) = locate_line(outer, row, outer_entry).filter(|_| start < end) else {
                 continue;
             };
-            let offset = line * last.size + last.locate(start - origin, entry).expect("it is inside");
+            let offset =
+                line * last.size + last.locate(start - origin, entry).expect("it is inside");
             let run = start - positions.start..end - positions.start;
             match self.runs.last_mut() {
                 Some((previous, first))
@@ -152,7 +153,8 @@ pub(crate) fn window_sizes(slides: &[Slide], counts_padding: bool) -> Vec<f64> {
         let end = slide.low + slide.size;
         let (start, end) = if counts_padding { (0, end + slide.high) } else { (slide.low, end) };
         allocation::collect((0..outer.len() * slide.count).map(|at| {
-            outer[at / slide.count] * slide.entries_within(at % slide.count, start, end).len() as f64
+            outer[at / slide.count]
+                * slide.entries_within(at % slide.count, start, end).len() as f64
         }))
     })
 }
@@ -170,7 +172,8 @@ pub(crate) fn pool<N: Entry>(
             #[inline(always)]
             || match stride {
                 1 => results.iter_mut().zip(from).for_each(|(all, &x)| *all = fold(*all, x)),
-                _ => (0..results.len()).for_each(|at| results[at] = fold(results[at], from[at * stride])),
+                _ => (0..results.len())
+                    .for_each(|at| results[at] = fold(results[at], from[at * stride])),
             },
         );
     };
@@ -228,7 +231,11 @@ impl<N: Entry> Pool<'_, N> {
                 for entry in 0..slide.window {
                     let inside = slide.positions_inside(entry);
                     if let Some(first) = inside.clone().next() {
-                        (self.fold_into)(&mut to[inside], &from[offset(first, entry)..], slide.stride);
+                        (self.fold_into)(
+                            &mut to[inside],
+                            &from[offset(first, entry)..],
+                            slide.stride,
+                        );
                     }
                 }
             } else {

@@ -6,7 +6,7 @@ use super::Job;
 use crate::base::{Diagnostic, Severity, unified_diff};
 use crate::check::{Expectations, quoted};
 use crate::cli::{Failure, progress};
-use crate::interp::{Baseline, Limits};
+use crate::interp::{Aspect, Baseline, Limits};
 use crate::ir::Module;
 use crate::passes::{PassManager, Step, check_relation};
 use crate::text::to_text;
@@ -58,8 +58,16 @@ impl Job<'_> {
             if let (Some(baseline), Some(before), true) = (&mut baseline, &before, report.changed) {
                 let follow = || check_relation(baseline, before, module, report.relation);
                 let check = || progress::during(format_args!("checking {position}"), follow);
-                if let Err((_, difference)) = self.figures.time("run", check) {
-                    return Err(self.report_difference(difference, step, before, module));
+                match self.figures.time("run", check) {
+                    Ok(()) => {}
+                    Err((Aspect::Unchecked, error)) => {
+                        return Err(
+                            self.fail([error.prefixed(&format!("cannot check `{name}`: "))])
+                        );
+                    }
+                    Err((_, difference)) => {
+                        return Err(self.report_difference(difference, step, before, module));
+                    }
                 }
             }
         }

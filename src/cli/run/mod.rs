@@ -79,7 +79,7 @@ fn execute(flags: &Flags, input: &Input, module: &mut Module) -> Result<(), Diag
     let run = progress::during("running", run).map_err(|stop| match stop.limit {
         Some(Limit::Steps) => stop.error.with_help("`--max-steps` allows more"),
         Some(Limit::Memory) => stop.error.with_help("`--max-memory` allows more"),
-        None => stop.error,
+        Some(Limit::SystemMemory) | None => stop.error,
     })?;
     if let Some(folder) = &flags.output_dir {
         outputs::save(input, module, &run.outputs, folder)?;

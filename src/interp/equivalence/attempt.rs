@@ -1,7 +1,7 @@
 //! Runs an entry on the inputs that the search proposes, within a budget.
 
 use std::cell::RefCell;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 use super::compare::{Observed, observe};
 use super::flow::{Flow, control_of};
@@ -30,7 +30,7 @@ pub(super) struct Finished {
 
 pub(super) struct Attempt {
     pub feed: Rc<Feed>,
-    pub trace: Trace,
+    pub trace: Rc<Trace>,
     pub outcome: Result<Finished, Box<Stop>>,
     /// The origins of NaN, and those of infinity if an output is not finite, that inputs influence.
     pub culprits: Vec<OpId>,
@@ -76,6 +76,17 @@ pub(super) struct Runner<'a> {
     most_work: u64,
     optional_work: u64,
     spare_runs: usize,
+    /// The runs that finished, while their inputs may be proposed again.
+    known: Vec<Known>,
+}
+
+type Outcome = Result<(Usage, Vec<Observed>), Box<Stop>>;
+
+struct Known {
+    feed: Weak<Feed>,
+    trace: Rc<Trace>,
+    usage: Usage,
+    outputs: Vec<Observed>,
 }
 
 impl<'a> Runner<'a> {
@@ -104,6 +115,7 @@ impl<'a> Runner<'a> {
             most_work: 0,
             optional_work: 0,
             spare_runs: Budget::SPARE_RUNS.left(),
+            known: Vec::new(),
         }
     }
 
@@ -159,22 +171,44 @@ impl<'a> Runner<'a> {
         }
     }
 
+    /// Runs the entry, unless it has finished on this very feed. The budget pays either way.
+    fn trace(&mut self, feed: &Rc<Feed>, steps: u64) -> (Rc<Trace>, Outcome) {
+        /// Each holds a trace, which is as large as the program.
+        const MOST_KNOWN: usize = 16;
+        self.known.retain(|known| known.feed.strong_count() > 0);
+        if self.known.len() > MOST_KNOWN {
+            // The first are the presets, from which most climbs start.
+            self.known.remove(MOST_KNOWN / 2);
+        }
+        let is_same = |known: &&Known| known.feed.as_ptr() == Rc::as_ptr(feed);
+        if let Some(known) = self.known.iter().find(is_same).filter(|it| it.usage.steps <= steps) {
+            return (known.trace.clone(), Ok((known.usage, known.outputs.clone())));
+        }
+        let recorder = RefCell::new(Recorder::new(self.interpreter.module));
+        let limits = Limits { steps, ..self.limits };
+        let outcome = self.interpreter.trace(self.entry, feed, limits, &recorder);
+        let trace = Rc::new(recorder.into_inner().trace);
+        let outcome = outcome.map(|run| (run.usage, observe(run.outputs)));
+        if let Ok((usage, outputs)) = &outcome {
+            let (feed, trace) = (Rc::downgrade(feed), trace.clone());
+            self.known.push(Known { feed, trace, usage: *usage, outputs: outputs.clone() });
+        }
+        (trace, outcome)
+    }
+
     fn run_for(&mut self, feed: Rc<Feed>, steps: u64) -> Attempt {
         let module = self.interpreter.module;
-        let recorder = RefCell::new(Recorder::new(module));
-        let outcome =
-            self.interpreter.trace(self.entry, &feed, Limits { steps, ..self.limits }, &recorder);
-        let trace = recorder.into_inner().trace;
-        let done = work(outcome.as_ref().map_or_else(|stop| stop.usage, |run| run.usage));
+        let (trace, outcome) = self.trace(&feed, steps);
+        let done = work(outcome.as_ref().map_or_else(|stop| stop.usage, |run| run.0));
         self.work = self.work.saturating_add(done);
         let is_endless = outcome.as_ref().is_err_and(|stop| stop.limit == Some(Limit::Steps));
         self.endless_runs += u32::from(is_endless && steps > self.patience);
-        let outcome = outcome.map(|run| {
+        let outcome = outcome.map(|(usage, outputs)| {
             self.most_work = self.most_work.max(done);
             if steps > self.patience {
-                self.patience = self.patience.max(2 * run.usage.steps);
+                self.patience = self.patience.max(2 * usage.steps);
             }
-            Finished { feed: feed.clone(), steps: run.usage.steps, outputs: observe(run.outputs) }
+            Finished { feed: feed.clone(), steps: usage.steps, outputs }
         });
         let is_harmed =
             std::cell::LazyCell::new(|| outcome.as_ref().is_ok_and(has_non_finite_output));

@@ -25,6 +25,8 @@ pub(crate) enum Aspect {
     SideEffects,
     /// Anything about the overlapped run.
     Overlap,
+    /// None is known: the system has no memory for the check.
+    Unchecked,
 }
 
 pub(super) type Difference = (Aspect, Diagnostic);

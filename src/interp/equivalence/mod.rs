@@ -30,9 +30,11 @@ use self::gaps::Gaps;
 use self::piece::Piece;
 use self::trial::{Overlapped, Trial, now_fails};
 use super::run::{Interpreter, Limits, Order};
+use super::weight_cache::WeightCache;
 use crate::base::{Diagnostic, Severity};
 use crate::ir::{FuncId, Module};
 use crate::tensor::Tolerance;
+use crate::tensor::allocation::catch_out_of_memory;
 
 /// How what a pass's output computes follows from what its input does.
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
@@ -71,6 +73,7 @@ impl Relation {
 pub(crate) struct Baseline {
     trials: Vec<Trial>,
     limits: Limits,
+    weights: Rc<WeightCache>,
 }
 
 impl Baseline {
@@ -110,8 +113,9 @@ impl Baseline {
         limits: Limits,
         mut find_inputs: impl FnMut(&Interpreter<'_>, FuncId) -> Result<Vec<Finished>, Diagnostic>,
     ) -> Result<Self, Diagnostic> {
-        let interpreter = Interpreter::new(module);
-        let mut baseline = Self { trials: Vec::new(), limits };
+        let weights = Rc::new(WeightCache::with_room(limits.memory));
+        let interpreter = Interpreter::with_weights(module, weights.clone());
+        let mut baseline = Self { trials: Vec::new(), limits, weights };
         for entry in module.functions().filter(|&function| !module.is_private(function)) {
             let found = find_inputs(&interpreter, entry).map_err(|error| {
                 let symbol = module.symbol(entry);
@@ -155,13 +159,29 @@ impl Baseline {
         after: &Module,
         relation: Relation,
     ) -> Result<(), Difference> {
-        let (interpreter, limits) = (Interpreter::new(after), self.limits);
+        catch_out_of_memory(|| self.repeat_trials(before, after, relation)).unwrap_or_else(
+            |failure| {
+                let entry = after.functions().find(|&function| !after.is_private(function));
+                let span = entry.and_then(|entry| after.function_span(entry));
+                Err((Aspect::Unchecked, Diagnostic::error(failure.to_string()).at(span)))
+            },
+        )
+    }
+
+    fn repeat_trials(
+        &mut self,
+        before: &Module,
+        after: &Module,
+        relation: Relation,
+    ) -> Result<(), Difference> {
+        let (weights, limits) = (self.weights.clone(), self.limits);
+        let interpreter = Interpreter::with_weights(after, weights.clone());
         match relation {
             Relation::Piece => return self.follow_piece(before, &interpreter),
             Relation::MicroBatches(_) => self.generate_streams(),
             _ => {}
         }
-        let original = std::cell::LazyCell::new(|| Interpreter::new(before));
+        let original = std::cell::LazyCell::new(|| Interpreter::with_weights(before, weights));
         let (mut followed, tolerance) = (Vec::new(), relation.tolerance(before));
         for trials in self.trials.chunk_by(|a, b| a.entry == b.entry) {
             let (name, so_far) = (&trials[0].entry, followed.len());

@@ -6,7 +6,7 @@ use super::Relation;
 use super::compare::{Aspect, Comparison, Difference, EventOrder, Observed, observe};
 use crate::base::Diagnostic;
 use crate::interp::feed::Feed;
-use crate::interp::run::{Interpreter, Limits, Order};
+use crate::interp::run::{Interpreter, Limit, Limits, Order, Stop};
 use crate::ir::FuncId;
 
 #[derive(Clone)]
@@ -41,9 +41,9 @@ impl Trial {
         entry: FuncId,
         limits: Limits,
         order: Order,
-    ) -> Result<Vec<Observed>, Diagnostic> {
+    ) -> Result<Vec<Observed>, Box<Stop>> {
         let limits = self.limits(limits);
-        let run = interpreter.run(entry, &self.feed, limits, order).map_err(|stop| stop.error)?;
+        let run = interpreter.run(entry, &self.feed, limits, order)?;
         Ok(observe(run.outputs))
     }
 
@@ -58,7 +58,7 @@ impl Trial {
             return Overlapped::NoStages;
         }
         let outputs = self.run(interpreter, entry, limits, Order::Overlapped);
-        outputs.map_or_else(|error| Overlapped::Failed(Rc::new(error)), Overlapped::Finished)
+        outputs.map_or_else(|stop| Overlapped::Failed(Rc::new(stop.error)), Overlapped::Finished)
     }
 
     /// The same trial of a version that must do the same.
@@ -90,6 +90,7 @@ impl Trial {
             Err((Aspect::Running, error)) if is_building => {
                 return Ok(self.with(sequential, Overlapped::Failed(Rc::new(error))));
             }
+            Err(difference @ (Aspect::Unchecked, _)) => return Err(difference),
             outcome => outcome.map_err(|(_, error)| {
                 (Aspect::Overlap, error.prefixed("in the overlapped run, "))
             })?,
@@ -123,6 +124,10 @@ impl Trial {
     }
 }
 
-pub(super) fn now_fails(error: Diagnostic) -> Difference {
-    (Aspect::Running, error.prefixed("it now fails: "))
+#[expect(clippy::boxed_local, reason = "it is given the errors of runs")]
+pub(super) fn now_fails(stop: Box<Stop>) -> Difference {
+    match stop.limit {
+        Some(Limit::SystemMemory) => (Aspect::Unchecked, stop.error),
+        _ => (Aspect::Running, stop.error.prefixed("it now fails: ")),
+    }
 }
