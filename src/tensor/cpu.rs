@@ -31,11 +31,16 @@ pub(crate) fn vectorized<R>(work: impl FnOnce() -> R) -> R {
     fn dispatch<R, F: FnOnce() -> R>(work: F) -> R {
         work()
     }
+    if is_plain() { work() } else { dispatch(work) }
+}
+
+/// Whether a test pretends that the CPU has no optional instructions.
+#[inline(always)]
+pub(super) fn is_plain() -> bool {
     #[cfg(test)]
-    if PRETENDED_CORES.get() == Some(1) {
-        return work();
-    }
-    dispatch(work)
+    return PRETENDED_CORES.get() == Some(1);
+    #[cfg(not(test))]
+    false
 }
 
 /// The cycles of work that pay for starting a thread.

@@ -14,6 +14,7 @@ pub(crate) mod resample;
 mod strided;
 #[cfg(test)]
 mod tests;
+mod tile;
 mod tolerance;
 pub(crate) mod transcendental;
 mod ty;

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use super::gemm::{Factors, Float, Gemm};
+use super::gemm::{Factors, Gemm};
 use super::kernels::{convert, copy_strided};
+use super::tile::Float;
 use super::window::{Slide, Tap};
 use super::{ElemType, Strided, Tensor, Type, allocation};
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::blocks::{Entry, Reader, fill_in_parts};
 use super::cpu::vectorized;
-use super::gemm::Float;
+use super::tile::Float;
 use super::{Shape, Tensor, allocation};
 
 /// How a window moves along one axis. `size + low + high`, `stride` and the span fit an `i64`.
@@ -116,6 +116,15 @@ impl Tap {
             let (to, from) = (&mut row[run.clone()], &channel[*offset..]);
             match self.stride {
                 1 => to.copy_from_slice(&from[..to.len()]),
+                // A stride that the compiler knows is vectorised.
+                2 => {
+                    let (last, others) = to.split_last_mut().expect("no run is empty");
+                    *last = from[2 * others.len()];
+                    others
+                        .iter_mut()
+                        .zip(from.as_chunks::<2>().0)
+                        .for_each(|(to, pair)| *to = pair[0]);
+                }
                 stride => to.iter_mut().enumerate().for_each(|(at, to)| *to = from[at * stride]),
             }
             filled = run.end;
