@@ -10,6 +10,7 @@ use std::sync::Arc;
 use prost::bytes::Bytes;
 
 use super::given::Given;
+use super::skim::skim;
 use super::terminal::Terminal;
 use super::weights::{DataFiles, DataFolders, WeightReader, checksum, checksums, file_names};
 use super::{Failure, files, progress};
@@ -68,7 +69,7 @@ fn parse_dim(text: &str) -> Result<(String, usize), &'static str> {
 /// An ONNX model, which has no text.
 struct Model {
     bytes: Bytes,
-    /// Absent for a pipe.
+    /// Absent for a pipe, and if `bytes` are not all of the file.
     file_name: Option<String>,
     flags: ImportFlags,
     external_data: Arc<WeightReader>,
@@ -125,7 +126,26 @@ pub(super) struct Input {
 impl Input {
     /// Reads the file, and shows whatever is wrong with it or with the flags.
     pub fn open(path: &Path, flags: &InputFlags, terminal: Terminal) -> Result<Self, Failure> {
-        let input = Self::read(path, flags, terminal).map_err(|error| terminal.fail(&error))?;
+        Self::open_with(path, flags, terminal, false)
+    }
+
+    /// As [`Self::open`], but a model's weights stay in its file. It must not be replaced or exported.
+    pub fn open_to_run(
+        path: &Path,
+        flags: &InputFlags,
+        terminal: Terminal,
+    ) -> Result<Self, Failure> {
+        Self::open_with(path, flags, terminal, true)
+    }
+
+    fn open_with(
+        path: &Path,
+        flags: &InputFlags,
+        terminal: Terminal,
+        skims: bool,
+    ) -> Result<Self, Failure> {
+        let input =
+            Self::read(path, flags, terminal, skims).map_err(|error| terminal.fail(&error))?;
         for (flag, help) in flags.import.given().filter(|_| !input.is_onnx()) {
             let name = input.source.name();
             let message = format!("`{flag}` has no effect, since `{name}` is not an ONNX model");
@@ -134,13 +154,26 @@ impl Input {
         Ok(input)
     }
 
-    fn read(path: &Path, flags: &InputFlags, terminal: Terminal) -> Result<Self, Diagnostic> {
+    fn read(
+        path: &Path,
+        flags: &InputFlags,
+        terminal: Terminal,
+        skims: bool,
+    ) -> Result<Self, Diagnostic> {
         let folders = Arc::new(DataFolders::new(path, &flags.data_dir)?);
         let (name, read) = (files::display_name(path), || files::read_bytes(path));
-        // Someone may be typing it.
-        let bytes = if path.is_file() { progress::during("reading", read)? } else { read()? };
+        let may_skim = skims && files::extension(path) == "onnx";
+        let skimmed = may_skim.then(|| skim(path, &name_in(&folders, path)?)).flatten();
+        let is_whole = skimmed.is_none();
+        let bytes = match skimmed {
+            Some(bytes) => bytes,
+            None if path.is_file() => progress::during("reading", read)?,
+            // Someone may be typing it.
+            None => read()?,
+        };
         let (source, model) = if is_onnx(path, &bytes) {
-            let (file_name, flags) = (name_in(&folders, path), flags.import.clone());
+            let (file_name, flags) =
+                (name_in(&folders, path).filter(|_| is_whole), flags.import.clone());
             let external_data = WeightReader::new(folders.clone(), Default::default());
             let model = Model { bytes: bytes.into(), file_name, flags, external_data };
             (Source::new(name, ""), Some(model))

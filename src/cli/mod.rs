@@ -18,6 +18,7 @@ pub mod reduce;
 mod reproducer;
 mod rule_files;
 pub mod run;
+mod skim;
 mod spellings;
 mod terminal;
 mod watch;

@@ -62,7 +62,7 @@ pub fn main() -> ExitCode {
 
 fn run(flags: &Flags) -> Result<(), Failure> {
     let terminal = Terminal::new(flags.color);
-    let input = Input::open(&flags.file, &flags.input, terminal)?;
+    let input = Input::open_to_run(&flags.file, &flags.input, terminal)?;
     let fail = |errors: &[Diagnostic]| terminal.fail_in(input.source(), errors);
     let mut module = input.load().map_err(|errors| fail(&errors))?;
     execute(flags, &input, &mut module).map_err(|error| fail(&[error]))
