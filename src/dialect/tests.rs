@@ -5,6 +5,7 @@ use crate::interp::{Baseline, Limits};
 use crate::ir::{ElemType, Module, Type};
 use crate::passes::{ALL, Pipeline};
 use crate::random::{Mix, program};
+use crate::tensor::cpu::on_each_machine;
 
 const LIMITS: Limits = Limits { steps: 20_000, memory: 1 << 24 };
 const LIMIT: AttrDef<f64> = AttrDef::float("limit").or(1.0);
@@ -50,4 +51,39 @@ fn random_programs_run_and_fold_the_op_with_several_results() {
         }
     }
     assert!(folded > 0);
+}
+
+/// Its tensors are large enough to be cut into several tasks.
+#[test]
+fn runs_and_folds_give_the_same_bits_on_every_machine() {
+    let text = "func @main() {
+      %one = constant dense<0.37> : tensor<72000xf32>
+      %ramp = cumsum(%one)
+      %wave = sin(%ramp)
+      %x = reshape(%wave) {shape = [240, 300]}
+      %t = transpose(%x) {perm = [1, 0]}
+      %top = slice(%x) {starts = [0, 0], ends = [7, 300]}
+      %product = matmul(%top, %t)
+      %row = reduce_mean(%x) {axes = [0]}
+      %sum = add(%x, %row)
+      %normal = layer_norm(%sum, %row, %row)
+      %gated = gelu(%normal)
+      %curved = tanh(%gated)
+      %weights = softmax(%curved) {axis = 0}
+      %image = reshape(%curved) {shape = [1, 8, 90, 100]}
+      %some = slice(%wave) {starts = [0], ends = [72]}
+      %w = reshape(%some) {shape = [8, 1, 3, 3]}
+      %filtered = conv(%image, %w) {groups = 8, low = [1, 1], high = [1, 1]}
+      %pooled = average_pool(%filtered) {window = [3, 3], strides = [2, 2]}
+      return %product, %weights, %pooled
+    }";
+    let module: Module = text.parse().unwrap();
+    let fold = Pipeline::parse("canonicalize{max-fold-bytes=1000000},dce", ALL).unwrap();
+    let baseline = Baseline::record(&module, 0, LIMITS).unwrap().0;
+    on_each_machine(|| {
+        let mut folded = module.clone();
+        fold.run(&mut folded).unwrap();
+        assert_eq!(folded.walk_all().count(), 4, "three constants and a `return`");
+        baseline.compare(&folded).unwrap();
+    });
 }

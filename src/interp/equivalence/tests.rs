@@ -122,3 +122,33 @@ fn a_piece_must_give_and_store_what_its_ops_did() {
     assert_differs(&whole, &[(Relation::Piece, &other_op)], "result 0 of `@main` differs");
     assert_differs(&whole, &[(Relation::Piece, &other_store)], "side effect 0");
 }
+
+#[test]
+fn weights_are_read_once_for_all_trials_and_versions() {
+    use std::sync::Arc;
+    use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+    #[derive(Debug, Default)]
+    struct Counted(AtomicUsize);
+
+    impl crate::ir::WeightFiles for Counted {
+        fn read(&self, _: &str, _: u64, bytes: &mut [u8]) -> Result<(), String> {
+            self.0.fetch_add(bytes.len(), Relaxed);
+            Ok(())
+        }
+    }
+
+    let text = r#"func @main(%x: tensor<f32>) {
+      %small = constant file<"w", 0> : tensor<2x1xf32>
+      %large = constant file<"w", 8> : tensor<5000xf32>
+      %sum = add(%small, %large)
+      %y = add(%sum, %x)
+      return %y
+    }"#;
+    let (mut module, files): (Module, _) = (text.parse().unwrap(), Arc::new(Counted::default()));
+    module.set_weight_files(files.clone());
+    let (mut baseline, _) = Baseline::record(&module, 0, Limits::default()).unwrap();
+    assert!(baseline.trials.len() > 1);
+    assert!(baseline.follow(&module, &module.clone(), Relation::Same).is_ok());
+    assert_eq!(files.0.load(Relaxed), 4 * 5002);
+}
