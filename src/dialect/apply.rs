@@ -107,8 +107,8 @@ impl OpDef {
         inputs: &Inputs<'_>,
         results: &[&Type],
     ) -> Result<SmallVec<[Tensor; 1]>, OpError> {
-        let mut outs: SmallVec<[Tensor; 1]> =
-            results.iter().map(|&ty| Tensor::zeros(ty.clone())).collect();
+        let mut outs = SmallVec::<[Tensor; 1]>::new();
+        results.iter().for_each(|&ty| outs.push(Tensor::zeros(ty.clone())));
         // An empty result may have axes of any size, which no kernel should loop over.
         if self.is_foldable() && outs.iter().all(|out| out.len() == 0) {
             return Ok(outs);

@@ -235,8 +235,9 @@ impl Replica {
             self.values.insert(module.result(op), view);
             return Ok(());
         }
-        let operands: SmallVec<[Rc<Tensor>; 3]> =
-            module.operands(op).iter().map(|&value| self.read(value)).collect();
+        // For so few items, pushes take a third of the time of `collect`.
+        let mut operands = SmallVec::<[Rc<Tensor>; 3]>::new();
+        module.operands(op).iter().for_each(|&value| operands.push(self.read(value)));
         match kind {
             OpKind::IpuCopy => module
                 .results(op)
@@ -254,10 +255,10 @@ impl Replica {
                     self.record(shared, op, STREAM.name(), &operands)?;
                 }
                 let types = module.typed(op).results;
-                let room = types.iter().map(|ty| shared.memory.charge(ty));
-                drop(room.collect::<Result<SmallVec<[_; 1]>, _>>()?);
-                let operands: SmallVec<[_; 3]> = operands.iter().map(Rc::as_ref).collect();
-                let mut contents = evaluate(&operands, &types)?.into_iter().map(Rc::new);
+                shared.memory.check_room_for_all(&types)?;
+                let mut tensors = SmallVec::<[&Tensor; 3]>::new();
+                operands.iter().for_each(|operand| tensors.push(operand));
+                let mut contents = evaluate(&tensors, &types)?.into_iter().map(Rc::new);
                 match module.results(op) {
                     [_] => contents.try_for_each(|only| self.deliver(shared, op, only)),
                     results => results

@@ -65,6 +65,13 @@ impl Memory {
         self.charge(ty).map(drop)
     }
 
+    pub fn check_room_for_all(self: &Rc<Self>, types: &[&Type]) -> Result<(), String> {
+        match types {
+            [only] => self.check_room(only),
+            _ => types.iter().map(|ty| self.charge(ty)).collect::<Result<Vec<_>, _>>().map(drop),
+        }
+    }
+
     /// Call this before making a tensor.
     pub fn charge(self: &Rc<Self>, ty: &Type) -> Result<Charge, String> {
         let bytes = ty.byte_count();

@@ -131,10 +131,13 @@ impl<'a> Reader<'a> {
     }
 
     pub fn in_order(tensor: &'a Tensor) -> Self {
-        Self { tensor, offsets: Strided::over(&[tensor.len()]) }
+        Self { tensor, offsets: Strided::up_to(tensor.len()) }
     }
 
     pub fn broadcast(tensor: &'a Tensor, shape: &[usize]) -> Self {
+        if tensor.shape() == shape {
+            return Self::in_order(tensor);
+        }
         Self::new(tensor, Strided::over(tensor.shape()).broadcast_to(shape))
     }
 
@@ -146,6 +149,7 @@ impl<'a> Reader<'a> {
     }
 
     /// A copy of one that has read nothing, which starts at `position`.
+    #[inline]
     pub fn starting_at(&self, position: usize) -> Self {
         Self { tensor: self.tensor, offsets: self.offsets.clone().starting_at(position) }
     }
@@ -208,8 +212,8 @@ pub(crate) fn map_blocks<N: Entry>(
 ) {
     let (elem, size) = (out.elem(), out.elem().size());
     fill_in_parts(out, length, cycles, &|first, bytes| {
-        let mut readers: SmallVec<[_; 2]> =
-            operands.iter().map(|reader| reader.starting_at(first)).collect();
+        let mut readers = SmallVec::<[_; 2]>::new();
+        operands.iter().for_each(|reader| readers.push(reader.starting_at(first)));
         let mut room = scratch::<N>(length.min(bytes.len() / size) * readers.len());
         for bytes in bytes.chunks_mut(length * size) {
             let count = bytes.len() / size;

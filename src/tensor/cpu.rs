@@ -1,9 +1,9 @@
 //! Uses the CPU's vector instructions and its cores. Neither changes a result: the compiler never
 //! reorders or fuses float operations, and a kernel's tasks do not depend on the number of threads.
 
-use std::panic::resume_unwind;
-use std::sync::{LazyLock, Mutex};
-use std::thread;
+use std::sync::{LazyLock, Mutex, OnceLock};
+
+use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
 use super::allocation::catch_out_of_memory;
 
@@ -14,7 +14,7 @@ thread_local! {
 }
 
 /// Runs a test as on a CPU with one core and no optional instructions, and as on larger ones. These
-/// start their threads for any work, however small.
+/// use their threads for any work, however small.
 #[cfg(test)]
 pub(crate) fn on_each_machine(mut test: impl FnMut()) {
     for cores in [Some(1), Some(2), Some(5), None] {
@@ -43,20 +43,23 @@ pub(super) fn is_plain() -> bool {
     false
 }
 
-/// The cycles of work that pay for starting a thread.
-const CYCLES_A_THREAD: usize = 200_000;
+/// The cycles of work that pay for waking a thread.
+const CYCLES_A_THREAD: usize = 75_000;
+
+/// No kernel keeps more threads busy, and each takes address space.
+const MOST_THREADS: usize = 16;
+
+static CORES: LazyLock<usize> =
+    LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS));
 
 fn threads_for(cycles: usize) -> usize {
-    static CORES: LazyLock<usize> =
-        LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
     #[cfg(test)]
     if let Some(cores) = PRETENDED_CORES.get() {
         return cores;
     }
-    // The caller starts the threads one by one, so their best number grows as a square root.
     match cycles / CYCLES_A_THREAD {
         0 | 1 => 1,
-        shares => (2 * shares).isqrt().min(*CORES),
+        shares => shares.min(*CORES),
     }
 }
 
@@ -76,14 +79,23 @@ pub(crate) fn share<T>(
 }
 
 fn on_threads(count: usize, work: &(dyn Fn() + Sync)) {
-    thread::scope(|scope| {
-        // If a thread cannot be started, the others do its share.
-        let start = |_| thread::Builder::new().spawn_scoped(scope, || catch_out_of_memory(work));
-        let helpers: Vec<_> = (1..count).flat_map(start).collect();
-        work();
-        for helper in helpers {
-            let outcome = helper.join().unwrap_or_else(|panic| resume_unwind(panic));
-            outcome.unwrap_or_else(|failure| failure.raise());
+    thread_local! {
+        /// The caller is one of its threads. So on a busy machine it takes back a job that no other
+        /// has started, and does not wait for one to be scheduled.
+        static POOL: Option<ThreadPool> =
+            ThreadPoolBuilder::new().num_threads(CORES.max(2)).use_current_thread().build().ok();
+    }
+    if POOL.with(Option::is_none) {
+        return work();
+    }
+    let failure = OnceLock::new();
+    rayon_core::scope(|scope| {
+        for _ in 1..count {
+            scope.spawn(|_| _ = catch_out_of_memory(work).map_err(|it| failure.set(it)));
         }
+        work();
     });
+    if let Some(failure) = failure.get() {
+        failure.raise();
+    }
 }

@@ -27,10 +27,16 @@ impl Clone for Tensor {
     }
 }
 
+impl Drop for Tensor {
+    fn drop(&mut self) {
+        allocation::recycle(&mut self.words);
+    }
+}
+
 impl Tensor {
     /// The caller has checked that the type is within its limit on memory.
     pub(crate) fn zeros(ty: Type) -> Self {
-        Self { words: allocation::zeroed(ty.byte_count().div_ceil(8)), ty }
+        Self { words: allocation::zeroed_words(ty.byte_count().div_ceil(8)), ty }
     }
 
     /// The same shape with another element type. If it is empty, axes too long for that are cut.

@@ -51,9 +51,9 @@ fn part_size(size: usize, most: usize, unit: usize) -> usize {
 
 impl Gemm {
     /// Adds each product of the batch to its matrix in `out`.
-    pub fn add_to<'a, T: Float>(
+    pub fn add_to<'a, 'o, T: Float>(
         self,
-        out: &mut [T],
+        out: &'o mut [T],
         factors: &(dyn Fn() -> Box<dyn Factors<'a, T> + 'a> + Sync),
     ) {
         let Self { rows, depth, columns, .. } = self;
@@ -73,7 +73,9 @@ impl Gemm {
             let mut rests: Vec<_> = band.chunks_mut(columns).collect();
             (0..columns).step_by(width).map(move |first| {
                 let count = width.min(columns - first);
-                let rows = rests.iter_mut().flat_map(|rest| rest.split_off_mut(..count)).collect();
+                let split =
+                    |rest: &mut &'o mut [T]| rest.split_off_mut(..count).unwrap_or_default();
+                let rows = rests.iter_mut().map(split).collect();
                 Task { product, first_row: index * height, columns: first..first + count, rows }
             })
         });

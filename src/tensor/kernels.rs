@@ -120,9 +120,11 @@ fn reduce_blocks<N: Entry>(
     finish: fn(N, usize) -> N,
 ) {
     // With the reduced axes moved last, each result is a run of consecutive offsets.
-    let kept = (0..input.ty().rank()).filter(|axis| !axes.contains(axis));
-    let reduced = (0..input.ty().rank()).filter(|axis| axes.contains(axis));
-    let order: Shape = kept.chain(reduced).collect();
+    let mut order = Shape::new();
+    for is_reduced in [false, true] {
+        let group = (0..input.ty().rank()).filter(|axis| axes.contains(axis) == is_reduced);
+        group.for_each(|axis| order.push(axis));
+    }
     let run: usize = axes.iter().map(|&axis| input.shape()[axis]).product();
     let reader = Reader::new(input, Strided::over(input.shape()).permuted(&order));
     let elem = out.elem();
@@ -158,10 +160,10 @@ pub(crate) fn lanes(
 fn map_lanes(out: &mut Tensor, input: &Tensor, axis: usize, kernel: &(dyn Fn(&mut [f64]) + Sync)) {
     let (outer, size, inner) = input.ty().around_axis(axis);
     let swapped = |shape: [usize; 3]| Strided::over(&shape).permuted(&[0, 2, 1]);
-    let readers = &[Reader::new(input, swapped([outer, size, inner]))];
     if inner == 1 {
-        return map_blocks(out, readers, size, 8, &|lane, _| kernel(lane));
+        return map_blocks(out, &[Reader::in_order(input)], size, 8, &|lane, _| kernel(lane));
     }
+    let readers = &[Reader::new(input, swapped([outer, size, inner]))];
     let mut by_lanes = out.zeros_like(out.elem());
     map_blocks(&mut by_lanes, readers, size, 8, &|lane, _| kernel(lane));
     copy_strided(out, &by_lanes, swapped([outer, inner, size]));

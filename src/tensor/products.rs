@@ -55,6 +55,9 @@ pub(crate) fn matmul(out: &mut Tensor, left: &Tensor, right: &Tensor, products: 
 impl Products<'_> {
     /// Where the left and the right matrix of a product start.
     fn starts(&self, product: usize) -> (usize, usize) {
+        if product == 0 {
+            return (0, 0);
+        }
         let matrix = |batch| {
             Strided::over(batch).broadcast_to(self.batch).starting_at(product).next().unwrap_or(0)
         };

@@ -3,7 +3,7 @@
 use smallvec::{SmallVec, smallvec};
 
 /// Yields, for each position of a shape in row-major order, an offset into some tensor.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub(crate) struct Strided {
     offset: isize,
     axes: SmallVec<[Axis; 4]>,
@@ -17,7 +17,22 @@ struct Axis {
     position: usize,
 }
 
+impl Clone for Strided {
+    /// Several times as fast as the derived one, which matters for tiny tensors.
+    #[inline]
+    fn clone(&self) -> Self {
+        Self { axes: SmallVec::from_slice(&self.axes), ..*self }
+    }
+}
+
 impl Strided {
+    /// The offsets from 0 to `count`.
+    #[inline]
+    pub fn up_to(count: usize) -> Self {
+        let axis = Axis { size: count, stride: 1, position: 0 };
+        Self { offset: 0, axes: SmallVec::from_buf_and_len([axis; 4], 1), is_done: count == 0 }
+    }
+
     /// Every element of `shape`, in order.
     pub fn over(shape: &[usize]) -> Self {
         let mut axes: SmallVec<[Axis; 4]> = smallvec![Axis::default(); shape.len()];
@@ -31,7 +46,8 @@ impl Strided {
 
     /// Axis `i` becomes what was axis `perm[i]`.
     pub fn permuted(mut self, perm: &[usize]) -> Self {
-        self.axes = perm.iter().map(|&axis| self.axes[axis]).collect();
+        let old = self.clone().axes;
+        self.axes.iter_mut().zip(perm).for_each(|(axis, &from)| *axis = old[from]);
         self
     }
 
@@ -58,8 +74,9 @@ impl Strided {
 
     /// Repeats along axes of size 1 and new leading axes, to fill `shape`.
     pub fn broadcast_to(mut self, shape: &[usize]) -> Self {
-        let added = shape.len() - self.axes.len();
-        self.axes.insert_many(0, std::iter::repeat_n(Axis::default(), added));
+        while self.axes.len() < shape.len() {
+            self.axes.insert(0, Axis::default());
+        }
         for (axis, &size) in self.axes.iter_mut().zip(shape) {
             if axis.size != size {
                 *axis = Axis { size, ..Axis::default() };
@@ -71,18 +88,24 @@ impl Strided {
 
     /// The same offsets over as few axes as possible, so that runs are as long as possible.
     pub fn coalesced(mut self) -> Self {
-        self.axes.retain(|axis| axis.size != 1);
-        self.axes.dedup_by(|inner, outer| {
-            let continues = inner.stride.checked_mul(inner.size as isize) == Some(outer.stride);
-            if continues {
-                *outer = Axis { size: outer.size * inner.size, ..*inner };
+        let (axes, mut kept) = (&mut self.axes[..], 0usize);
+        for index in 0..axes.len() {
+            let inner = axes[index];
+            let span = inner.stride.checked_mul(inner.size as isize);
+            match axes[..kept].last_mut() {
+                _ if inner.size == 1 => {}
+                Some(outer) if span == Some(outer.stride) => {
+                    *outer = Axis { size: outer.size * inner.size, ..inner };
+                }
+                _ => (axes[kept], kept) = (inner, kept + 1),
             }
-            continues
-        });
+        }
+        self.axes.truncate(kept);
         self
     }
 
     /// Skips so many offsets, before any has been taken.
+    #[inline]
     pub fn starting_at(mut self, mut position: usize) -> Self {
         for axis in self.axes.iter_mut().rev() {
             if position == 0 {

@@ -14,10 +14,18 @@ pub(crate) type Shape = SmallVec<[usize; 4]>;
 ///
 /// The rank is at most 32 and the size at most 2^63 bytes, even with each 0 in the shape taken as
 /// 1. So no product of a type's dimensions overflows, and each fits an `i64`.
-#[derive(Clone, PartialEq, Eq, Hash, Debug)]
+#[derive(PartialEq, Eq, Hash, Debug)]
 pub struct Type {
     elem: ElemType,
     shape: Shape,
+}
+
+impl Clone for Type {
+    /// Several times as fast as the derived one, and every op that runs needs it.
+    #[inline]
+    fn clone(&self) -> Self {
+        Self { elem: self.elem, shape: Shape::from_slice(&self.shape) }
+    }
 }
 
 impl Type {

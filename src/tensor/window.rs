@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use super::blocks::{Entry, Reader, fill_in_parts};
+use super::blocks::{Entry, Reader, fill_in_parts, scratch};
 use super::cpu::vectorized;
 use super::tile::Float;
 use super::{Shape, Tensor, allocation};
@@ -207,8 +207,8 @@ impl<N: Entry> Pool<'_, N> {
         order.sort_by_key(|&axis| self.slides[axis].count > self.slides[axis].size);
         fill_in_parts(out, positions, 4 * plane.div_ceil(positions), &|first, bytes| {
             let mut reader = Reader::in_order(input).starting_at(first / positions * plane);
-            let room = || allocation::zeroed::<N>(plane.max(positions));
-            let (mut from, mut to) = (room(), room());
+            let mut room = scratch::<N>(2 * plane.max(positions));
+            let (mut from, mut to) = room.split_at_mut(plane.max(positions));
             for bytes in bytes.chunks_mut(positions * elem.size()) {
                 let mut shape = Shape::from_slice(&input.shape()[2..]);
                 if plane == 0 {
@@ -219,7 +219,7 @@ impl<N: Entry> Pool<'_, N> {
                         shape[axis] = self.slides[axis].count;
                         let inner = shape[axis + 1..].iter().product();
                         let results = &mut to[..shape.iter().product()];
-                        self.fold_axis(&self.slides[axis], inner, &from, results);
+                        self.fold_axis(&self.slides[axis], inner, from, results);
                         std::mem::swap(&mut from, &mut to);
                     }
                 }
