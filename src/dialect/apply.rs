@@ -7,6 +7,7 @@ use super::{
     Attr, AttrKind, Attrs, Effect, Infer, Inputs, Kernel, MayFail, OpDef, OpError, Part,
     SIDE_EFFECT, STREAM, Signature, TypedOp, View,
 };
+use crate::tensor::allocation::catch_out_of_memory;
 use crate::tensor::{ElemType, Number, Tensor, Type};
 
 impl Infer {
@@ -85,14 +86,29 @@ impl OpDef {
             || self.view_of(op).is_some_and(|view| view.keeps_order(op.result().shape()))
     }
 
-    /// Runs a verified op. The caller has checked that its results fit in memory.
+    /// Folds a verified op. The results have the same bits on every machine, since a NaN that is not
+    /// just rearranged becomes the plain one.
     pub(crate) fn run_all(
         &self,
         inputs: &Inputs<'_>,
         results: &[&Type],
     ) -> Result<SmallVec<[Tensor; 1]>, OpError> {
-        let mut outs: SmallVec<[Tensor; 1]> =
-            results.iter().map(|&ty| Tensor::zeros(ty.clone())).collect();
+        let outcome = catch_out_of_memory(|| self.run_kernel(inputs, results));
+        let mut outs = outcome.map_err(|failure| failure.to_string())??;
+        if !matches!(self.kernel, Kernel::View(_)) {
+            outs.iter_mut().for_each(Tensor::normalize_nans);
+        }
+        Ok(outs)
+    }
+
+    /// Runs a verified op. The caller has checked that its results are within its limit on memory.
+    pub(crate) fn run_kernel(
+        &self,
+        inputs: &Inputs<'_>,
+        results: &[&Type],
+    ) -> Result<SmallVec<[Tensor; 1]>, OpError> {
+        let mut outs = SmallVec::<[Tensor; 1]>::new();
+        results.iter().for_each(|&ty| outs.push(Tensor::zeros(ty.clone())));
         // An empty result may have axes of any size, which no kernel should loop over.
         if self.is_foldable() && outs.iter().all(|out| out.len() == 0) {
             return Ok(outs);

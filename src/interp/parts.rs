@@ -9,6 +9,7 @@ use super::storage::Runs;
 use crate::dialect::Inputs;
 use crate::dialect::indexing::AXIS;
 use crate::ir::{OpId, Storage, Tensor, Type};
+use crate::tensor::allocation;
 
 impl Replica {
     /// Runs an op whose result is some of the elements of its first operand.
@@ -21,7 +22,7 @@ impl Replica {
             let operands: SmallVec<[_; 2]> =
                 [data].into_iter().chain(indices.iter().map(Rc::as_ref)).collect();
             let inputs = Inputs { operands: &operands, attrs: module.attrs(op) };
-            let results = module.kind(op).def().run_all(&inputs, &[ty]);
+            let results = module.kind(op).def().run_kernel(&inputs, &[ty]);
             Ok(results.map_err(|error| error.message)?.remove(0))
         };
         let part = self.values[&operands[0]].read_part(ty, select)?;
@@ -56,7 +57,7 @@ impl Replica {
         let start = usize::try_from(self.read(start).get::<i128>(0)).ok()?;
         (part.element_count() > 0 && start <= size - count).then(|| Runs {
             length: count * inner,
-            starts: (0..outer).map(|block| (block * size + start) * inner).collect(),
+            starts: allocation::collect((0..outer).map(|block| (block * size + start) * inner)),
         })
     }
 }

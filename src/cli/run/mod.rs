@@ -62,7 +62,7 @@ pub fn main() -> ExitCode {
 
 fn run(flags: &Flags) -> Result<(), Failure> {
     let terminal = Terminal::new(flags.color);
-    let input = Input::open(&flags.file, &flags.input, terminal)?;
+    let input = Input::open_to_run(&flags.file, &flags.input, terminal)?;
     let fail = |errors: &[Diagnostic]| terminal.fail_in(input.source(), errors);
     let mut module = input.load().map_err(|errors| fail(&errors))?;
     execute(flags, &input, &mut module).map_err(|error| fail(&[error]))
@@ -79,7 +79,7 @@ fn execute(flags: &Flags, input: &Input, module: &mut Module) -> Result<(), Diag
     let run = progress::during("running", run).map_err(|stop| match stop.limit {
         Some(Limit::Steps) => stop.error.with_help("`--max-steps` allows more"),
         Some(Limit::Memory) => stop.error.with_help("`--max-memory` allows more"),
-        None => stop.error,
+        Some(Limit::SystemMemory) | None => stop.error,
     })?;
     if let Some(folder) = &flags.output_dir {
         outputs::save(input, module, &run.outputs, folder)?;
