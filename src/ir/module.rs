@@ -227,14 +227,14 @@ impl Module {
     /// than one by one. Gives how many ops that was.
     pub(crate) fn warm_operand_names(&self, first: OpId) -> usize {
         const OPS_AHEAD: usize = 64;
-        let (mut next, mut ops, mut samples) = (Some(first), 0, 0);
+        let (mut next, mut ops, mut names) = (Some(first), 0, Vec::with_capacity(2 * OPS_AHEAD));
         while let Some(op) = next.filter(|_| ops < OPS_AHEAD) {
             for name in self.operands(op).iter().filter_map(|&value| self.name_id(value)) {
-                samples ^= self.names.sample(self.source.text(), name);
+                names.push(name);
             }
             (next, ops) = (self.next_op(op), ops + 1);
         }
-        std::hint::black_box(samples);
+        self.names.warm_texts(self.source.text(), &names);
         ops
     }
 

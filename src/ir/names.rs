@@ -56,6 +56,13 @@ impl Lookup {
     }
 }
 
+/// Reads both ends of each range, in a loop so short that many of its cache misses overlap.
+#[inline]
+fn warm(source: &str, ranges: impl Iterator<Item = (u32, u32)>) {
+    let byte = |offset: u32| source.as_bytes().get(offset as usize).copied().unwrap_or(0);
+    black_box(ranges.fold(0, |sum, (start, end)| sum ^ byte(start) ^ byte(end)));
+}
+
 #[inline]
 fn hash(name: &[u8]) -> u32 {
     let mut hasher = FxHasher::default();
@@ -91,6 +98,7 @@ impl NameTable {
                 None => take(lookup.tag, self.insert_parsed(slot, lookup)),
             }
         }
+        warm(source, found.iter().map(|&(_, _, range)| range));
         let bytes = |(start, end): (u32, u32)| &source.as_bytes()[start as usize..end as usize];
         for (lookup, name, range) in found {
             let is_it = bytes(range) == bytes(lookup.range);
@@ -98,12 +106,11 @@ impl NameTable {
         }
     }
 
-    /// A byte of a name, or near it. To read it brings the name into the cache.
+    /// Brings the text of some names into the cache.
     #[inline]
-    pub fn sample(&self, source: &str, name: NameId) -> u8 {
-        let (start, end) = self.ranges[name];
-        let byte = |offset: u32| source.as_bytes().get(offset as usize).copied().unwrap_or(0);
-        byte(start) ^ byte(end)
+    pub fn warm_texts(&self, source: &str, names: &[NameId]) {
+        black_box(names.iter().fold(0, |sum, &name| sum ^ self.ranges[name].0));
+        warm(source, names.iter().map(|&name| self.ranges[name]));
     }
 
     /// Interns a name in the source. All such come before any that is made.

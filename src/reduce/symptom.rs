@@ -41,7 +41,11 @@ impl Symptom {
                     let baseline = baseline.as_mut().filter(|_| report.changed)?;
                     let (aspect, difference) =
                         check_relation(baseline, &before?, &module, report.relation).err()?;
-                    (Kind::Miscompile(aspect), vec![difference])
+                    let is_checked = aspect != Aspect::Unchecked;
+                    (
+                        if is_checked { Kind::Miscompile(aspect) } else { Kind::Error },
+                        vec![difference],
+                    )
                 }
                 Err(crash) => {
                     let headline = Diagnostic::error(crash.headline(pass));

@@ -7,10 +7,10 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
+use encoding_rs::UTF_8;
 use memchr::memmem;
 
 use super::checksums::{checksum, entry};
-use crate::base::Source;
 use crate::cli::files;
 use crate::ir::Attr;
 
@@ -76,7 +76,7 @@ fn searchable(path: &Path) -> Option<Vec<u8>> {
     match files::extension(path).as_str() {
         "onnx" if !is_large => fs::read(path).ok(),
         extension if extension == "gir" || extension == "mlir" || !is_large => {
-            Some(Source::from_bytes("", fs::read(path).ok()?).text().into())
+            Some(UTF_8.decode(&fs::read(path).ok()?).0.into_owned().into())
         }
         _ => Some(Vec::new()),
     }

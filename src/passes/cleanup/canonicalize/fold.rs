@@ -7,11 +7,12 @@ use crate::base::Budget;
 use crate::dialect::indexing::GATHER_AXIS;
 use crate::dialect::{Agreement, Inputs};
 use crate::ir::{
-    Attrs, ConstantValue, Dense, Module, OpId, OpKind, Point, Storage, Tensor, Type, ValueId,
+    Attrs, ConstantValue, Dense, Module, OpId, OpKind, Point, Storage, Tensor, ValueId,
 };
 use crate::passes::cleanup::driver::Rewritten;
 use crate::passes::cleanup::sweep::Sweep;
 use crate::rewrite::NewOp;
+use crate::tensor::allocation::catch_out_of_memory;
 
 /// Arithmetic draws on the budget for bytes too, so that this bounds time as well as memory.
 pub(in crate::passes::cleanup) const FLOPS_A_BYTE: usize = 4;
@@ -37,29 +38,6 @@ fn rows_of_file(module: &Module, op: OpId) -> Option<(OpId, &Dense)> {
     let is_file = matches!(module.constant(constant)?, ConstantValue::File { .. });
     let takes_rows = module.attr(op, GATHER_AXIS) == 0;
     (is_file && takes_rows).then_some((constant, known_contents(module, indices)?))
-}
-
-/// Reads only those rows, so the table may be of any size.
-fn read_rows(
-    module: &Module,
-    table: OpId,
-    indices: &Dense,
-    result: &Type,
-) -> Result<Tensor, String> {
-    let (_, rows, row_length) = module.ty(module.result(table)).around_axis(0);
-    let (mut tensor, row_size) = (Tensor::zeros(result.clone()), row_length * result.elem().size());
-    for (position, index) in indices.to_tensor().numbers::<i128>().enumerate() {
-        let row = usize::try_from(if index < 0 { index + rows as i128 } else { index }).ok();
-        let row = row
-            .filter(|&row| row < rows)
-            .ok_or_else(|| format!("index {index} is out of range"))?;
-        let bytes = &mut tensor.as_slice_mut()[position * row_size..][..row_size];
-        module
-            .read_file_constant(table, (row * row_size) as u64, bytes)
-            .map_err(|error| error.message)?;
-    }
-    tensor.normalize_booleans();
-    Ok(tensor)
 }
 
 pub(in crate::passes::cleanup) struct Folder {
@@ -90,8 +68,8 @@ impl Folder {
             sweep.remark_on_write(write, op, "not folded");
             return None;
         }
-        let folded = self
-            .evaluate(sweep.module, op)
+        let folded = catch_out_of_memory(|| self.evaluate(sweep.module, op))
+            .unwrap_or_else(|failure| Err(failure.to_string()))
             .map_err(|why| sweep.remark(|module| module.remark(op, format!("not folded: {why}"))))
             .ok()?;
         for (&result, contents) in results.iter().zip(&folded) {
@@ -143,7 +121,8 @@ impl Folder {
             None => self.pay_for(module, &values, module.cost(op).flops)?,
         }
         if let Some((table, indices)) = rows_of_file(module, op) {
-            return Ok(smallvec![read_rows(module, table, indices, module.ty(module.result(op)))?]);
+            let result = module.ty(module.result(op));
+            return Ok(smallvec![module.read_file_rows(table, &indices.to_tensor(), result)?]);
         }
         let tensors: Vec<Tensor> = module
             .operands(op)
