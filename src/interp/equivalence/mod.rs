@@ -174,6 +174,7 @@ impl Baseline {
         after: &Module,
         relation: Relation,
     ) -> Result<(), Difference> {
+        const PATIENCE: u64 = 100_000;
         let (weights, limits) = (self.weights.clone(), self.limits);
         let interpreter = Interpreter::with_weights(after, weights.clone());
         match relation {
@@ -208,6 +209,11 @@ impl Baseline {
                         (trial.steps, outputs.clone(), EventOrder::WithinStreams)
                     }
                     (Relation::MicroBatches(count), _) => {
+                        // The other micro-batches may have trip counts of any size, and once one
+                        // trial has been followed, it does not pay to wait for those.
+                        let patience = trial.steps.saturating_mul(16).max(PATIENCE);
+                        let steps = if followed.len() > so_far { patience } else { u64::MAX };
+                        let limits = Limits { steps: limits.steps.min(steps), ..limits };
                         match batches::run_one_by_one(&original, &comparison, count, limits)? {
                             Some((steps, outputs)) => (steps, outputs, EventOrder::All),
                             None => continue,
