@@ -2,10 +2,13 @@
 
 use std::hash::BuildHasher;
 
-use crate::base::Source;
-use crate::check::{Comparison, DumpFilter, Options, Verbosity};
+use crate::base::{Diagnostic, Source, Target};
+use crate::check::{
+    Comparison, DumpFilter, ExpectationReader, Expectations, Features, Options, Script, Verbosity,
+    audit, plain_pipeline, split_parts,
+};
 use crate::interp::{Baseline, Limits};
-use crate::ir::Module;
+use crate::ir::{ElemType, Module, Type};
 use crate::passes::{ALL, PassManager, Pipeline, Relation};
 use crate::text::check_round_trip;
 
@@ -13,12 +16,15 @@ fn source(bytes: &[u8]) -> Source {
     Source::from_bytes("fuzz", bytes.to_vec())
 }
 
+fn points_into(source: &Source, error: &Diagnostic) -> bool {
+    error.span.is_none_or(|span| source.text().get(span.range()).is_some())
+}
+
 fn parse(bytes: &[u8]) -> Option<Module> {
     let source = source(bytes);
-    let in_bounds = |span: crate::Span| source.text().get(span.range()).is_some();
-    let located = |errors: &Vec<crate::Diagnostic>| {
+    let located = |errors: &Vec<Diagnostic>| {
         assert!(errors[0].span.is_some(), "{} has no location", errors[0]);
-        assert!(errors.iter().all(|error| error.span.is_none_or(in_bounds)));
+        assert!(errors.iter().all(|error| points_into(&source, error)));
     };
     Module::parse(Source::new(source.name(), source.text())).inspect_err(located).ok()
 }
@@ -80,9 +86,20 @@ pub fn format(bytes: &[u8]) {
     crate::format::assert_sound(bytes);
 }
 
-/// What `-p` takes.
-pub fn pipeline(bytes: &[u8]) {
-    let Ok(pipeline) = Pipeline::parse(&String::from_utf8_lossy(bytes), ALL) else { return };
+/// What flags take: a `.npy` file, a `--target` and a list of passes.
+pub fn arguments(bytes: &[u8]) {
+    for (elem, shape) in [(ElemType::F32, &[2, 3][..]), (ElemType::I1, &[2]), (ElemType::I64, &[])]
+    {
+        let ty = Type::new(elem, shape).expect("it is small");
+        if let Ok(tensor) = crate::cli::npy::read(bytes, &ty) {
+            assert_eq!((tensor.elem(), tensor.shape()), (elem, shape));
+        }
+    }
+    let text = String::from_utf8_lossy(bytes);
+    if let Ok(target) = text.parse::<Target>() {
+        assert!(target.flops() > 0.0 && target.link() > 0.0);
+    }
+    let Ok(pipeline) = Pipeline::parse(&text, ALL) else { return };
     let spelling = pipeline.to_string();
     assert_eq!(
         Pipeline::parse(&spelling, ALL).expect("a printed pipeline parses").to_string(),
@@ -117,6 +134,31 @@ pub fn check(bytes: &[u8]) {
         comparison.remarks().for_each(drop);
         comparison.dump(DumpFilter::AnnotationStarts, 1);
     }
+}
+
+/// The comments of a test that lit and `--verify-diagnostics` read.
+pub fn script(bytes: &[u8]) {
+    let test = source(bytes);
+    let reader = ExpectationReader::new(&test);
+    let parts = split_parts(test.text(), drop);
+    let mut errors: Vec<_> =
+        parts.iter().flat_map(|part| Expectations::new(&reader, part).finish()).collect();
+    match Script::parse(test.text()) {
+        Ok(script) => {
+            let features = Features::from(["linux".to_owned()]);
+            script.reason_to_skip(&features);
+            script.is_expected_to_fail(&features);
+            errors.extend(audit(&test, &script));
+            for command in script.commands(&features) {
+                match command.expand(|name| name.starts_with('s').then(|| (1, "a b".to_owned()))) {
+                    Ok(line) => drop(plain_pipeline(&line)),
+                    Err(error) => errors.push(error),
+                }
+            }
+        }
+        Err(error) => errors.push(error),
+    }
+    assert!(errors.iter().all(|error| points_into(&test, error)));
 }
 
 /// An ONNX model.

@@ -10,7 +10,7 @@ mod given;
 mod in_place;
 mod input;
 pub mod lsp;
-mod npy;
+pub(crate) mod npy;
 pub mod opt;
 mod output;
 mod progress;

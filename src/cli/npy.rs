@@ -65,7 +65,7 @@ fn split(file: &[u8]) -> Option<(Header<'_>, &[u8])> {
 }
 
 /// Reads a file that must hold a `ty`. An error is the end of a sentence about the file.
-pub(super) fn read(file: &[u8], ty: &Type) -> Result<Tensor, String> {
+pub(crate) fn read(file: &[u8], ty: &Type) -> Result<Tensor, String> {
     let (Header { descr, is_by_columns, shape }, data) =
         split(file).ok_or("is not a .npy file of numbers")?;
     let (stored, spellings) = dtype(ty.elem());
