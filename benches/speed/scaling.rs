@@ -79,7 +79,7 @@ pub fn every_pass(bench: &Bench) -> Outcome {
         let pass = match name {
             "none" => "",
             "auto-shard" => AUTO_SHARD,
-            "extract" => "extract{from=x}",
+            "extract" => "extract{from=v1 function=main}",
             "micro-batch" => "micro-batch{count=8}",
             _ => name,
         };
@@ -110,7 +110,10 @@ pub fn every_pass(bench: &Bench) -> Outcome {
 }
 
 fn growth(bench: &Bench, pass: &str, [small, large]: [&str; 2]) -> Outcome<String> {
-    growth_of(bench, [&[GRAPH_OPT, small, "-p", pass], &[GRAPH_OPT, large, "-p", pass]])
+    const RULES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/random/rules.gir");
+    let rules: &[&str] = if pass == "rewrite" { &["--rules", RULES] } else { &[] };
+    let command = |file| [&[GRAPH_OPT, file, "-p", pass], rules].concat();
+    growth_of(bench, [&command(small), &command(large)])
 }
 
 fn growth_of(bench: &Bench, commands: [&[&str]; 2]) -> Outcome<String> {
