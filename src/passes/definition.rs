@@ -238,6 +238,8 @@ impl Report {
 impl Context<'_> {
     /// An analysis of the module as it is now. It is built only if no pass has asked for it since
     /// the last edit that spoils it.
+    ///
+    /// After erasing ops, call [`Rewriter::settle_constraints`] before asking about their order.
     pub fn analysis<A: Analysis>(&mut self, module: &Module) -> Rc<A> {
         self.analyses.get(module)
     }

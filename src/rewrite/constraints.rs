@@ -131,7 +131,7 @@ impl Rewriter<'_> {
 
     /// Makes every constraint name a result of a live op in its own region, once. This happens
     /// when the rewrite ends; call it sooner to read constraints after erasing ops.
-    pub(crate) fn settle_constraints(&mut self) {
+    pub fn settle_constraints(&mut self) {
         if !self.redirects.lists.is_empty() {
             self.module.note_edit(Edit::Constraints);
         }

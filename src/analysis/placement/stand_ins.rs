@@ -67,7 +67,9 @@ fn only_stage(module: &Module, placements: &Placements, op: OpId) -> Option<u16>
         return Some(stages.first);
     }
     let awaited = module.operands(op).iter().chain(module.after(op).iter().map(|it| &it.value));
-    let makers = awaited.filter_map(|&value| module.producer(value));
+    // In the middle of a rewrite, a constraint may name an erased op.
+    let makers =
+        awaited.filter_map(|&value| module.producer(value)).filter(|&it| !module.is_erased(it));
     let beside = makers.filter(|&maker| {
         module.region_of(maker) == module.region_of(op) && module.kind(maker) != OpKind::Constant
     });
