@@ -53,7 +53,8 @@ budgets! {
     /// lists of them go through an unused constant named `%order`, and lose `tied`.
     pub(crate) CONSTRAINTS = 1 << 18, 0;
     /// Ops that `inline` and `unroll-loops` may add. Past that, they decline. `overlap-stages` has
-    /// the same budget for inlining calls and repeating views, and gives an error past it.
+    /// the same budget for inlining calls and repeating views, and the search for hazards for looking
+    /// through calls. Both give an error past it.
     pub GROWTH = 1_000_000, 8;
     /// Values that `contiguate-ipucopy` may add. More is an error.
     pub HOPS = 1 << 23, 0;

@@ -26,7 +26,7 @@ pub(super) fn order_writes(module: &mut Module, analyses: &mut Analyses) {
 }
 
 /// Whether a module is a finished pipeline. Stages in functions that never run do not make it one.
-pub(super) fn is_finished(module: &Module, analyses: &mut Analyses) -> bool {
+fn is_finished(module: &Module, analyses: &mut Analyses) -> bool {
     if !module.is_staged() {
         return false;
     }
@@ -43,9 +43,9 @@ pub(crate) fn check_relation(
     after: &Module,
     relation: Relation,
 ) -> Result<(), (Aspect, Diagnostic)> {
-    if relation == Relation::MayRemoveHazards
-        && !Analyses::default().get::<Hazards>(before).errors.is_empty()
-    {
+    // A step within `pipeline` may also add a hazard, which the last step then rejects.
+    let has_hazards = |module| !Analyses::default().get::<Hazards>(module).errors.is_empty();
+    if relation == Relation::MayRemoveHazards && (has_hazards(before) || has_hazards(after)) {
         baseline.forget_overlapped_runs();
     }
     baseline.follow(before, after, relation)
@@ -74,11 +74,20 @@ impl Staged {
     }
 
     /// Why the overlapped run may have changed, if it may.
-    pub fn changed_run(&self, module: &Module, analyses: &mut Analyses) -> Option<Diagnostic> {
+    pub fn changed_run(
+        &self,
+        module: &Module,
+        analyses: &mut Analyses,
+        may_alter_hazards: bool,
+    ) -> Option<Diagnostic> {
         let hazards = analyses.get::<Hazards>(module);
+        let adds_the_first = self.hazards.errors.is_empty() && !hazards.errors.is_empty();
+        if may_alter_hazards && !adds_the_first {
+            return None;
+        }
         let is_new = |error: &&Diagnostic| !self.hazards.errors.contains(error);
         (!hazards.are_kept_from(&self.hazards)).then(|| {
-            let other = || Diagnostic::error("it changes how stages meet on shared storage");
+            let other = || Diagnostic::error("it changes how the stages meet");
             hazards.errors.iter().find(is_new).cloned().unwrap_or_else(other)
         })
     }

@@ -5,7 +5,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::definition::{Body, Transform};
-use super::invariants::{Staged, are_writes_ordered, is_finished, order_writes};
+use super::invariants::{Staged, are_writes_ordered, order_writes};
 use super::{ALL, Context, Pipeline, Relation, Report, Step};
 use crate::analysis::Analyses;
 use crate::base::{Diagnostic, Severity};
@@ -98,10 +98,8 @@ fn transform(
 ) -> Result<(), Vec<Diagnostic>> {
     let pass = step.pass;
     let keeps_order = !pass.orders_own_writes && are_writes_ordered(module, context.analyses);
-    let staged = if pass.builds_pipeline { None } else { Staged::of(module, context.analyses) };
-    // Within `pipeline`, the later steps finish what an earlier one leaves.
-    let must_finish =
-        pass.builds_pipeline && !step.is_in_sequence && is_finished(module, context.analyses);
+    // Within `pipeline`, the later steps finish what an earlier one leaves, or reject it.
+    let staged = if step.is_in_sequence { None } else { Staged::of(module, context.analyses) };
     if pass.builds_pipeline {
         context.declare(Relation::MayRemoveHazards);
     }
@@ -122,16 +120,10 @@ fn transform(
     if keeps_order {
         order_writes(module, context.analyses);
     }
-    let keeps_stages = context.report.relation == Relation::MayRemoveHazards;
-    if must_finish && keeps_stages && !is_finished(module, context.analyses) {
-        finish_again(module, context.analyses)?.into_iter().for_each(|error| context.emit(error));
-    }
-    let Some(staged) = staged.filter(|_| {
-        matches!(
-            context.report.relation,
-            Relation::Same | Relation::Rounds | Relation::MicroBatches(_)
-        )
-    }) else {
+    let relation = context.report.relation;
+    let Some(staged) =
+        staged.filter(|_| !matches!(relation, Relation::Piece | Relation::OverlapMadeExplicit))
+    else {
         return Ok(());
     };
     let mut fault = staged.unfinished(module, context.analyses);
@@ -139,10 +131,12 @@ fn transform(
         let refusal = finish_again(module, context.analyses)?;
         fault = refusal.or_else(|| staged.unfinished(module, context.analyses));
     }
-    if let Relation::MicroBatches(_) = context.report.relation {
+    if let Relation::MicroBatches(_) = relation {
         let why = "the pipeline was finished, but its stages now overlap across micro-batches";
         fault.into_iter().for_each(|fault| context.emit(fault.with_note(None, why)));
-    } else if let Some(fault) = fault.or_else(|| staged.changed_run(module, context.analyses)) {
+    } else if let Some(fault) =
+        fault.or_else(|| staged.changed_run(module, context.analyses, pass.builds_pipeline))
+    {
         (*module, *context.analyses, context.report) =
             (staged.original, Analyses::default(), Report::default());
         let message = format!(

@@ -1,5 +1,5 @@
-//! Inlines the calls whose ops have stages or use streams of their own. Any other call runs as one
-//! op, and alias analysis knows what it touches.
+//! Inlines the calls whose ops have stages of their own. Any other call runs as one op, and alias
+//! analysis knows what it touches.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -18,7 +18,7 @@ pub(super) fn flatten(module: &Module) -> Result<Option<Module>, Diagnostic> {
         for op in module.walk(module.body(function)) {
             let opens = module.callee(op).is_some_and(|callee| is_opened[callee]);
             let is_staged = module.placement(op).stage.is_some() && module.constant(op).is_none();
-            is_opened[function] |= opens || is_staged || module.has_side_effect(op);
+            is_opened[function] |= opens || is_staged;
             calls.extend((opens && !module.is_private(function)).then_some(op));
         }
     }

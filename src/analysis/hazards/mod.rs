@@ -3,6 +3,7 @@
 //! | Job | File |
 //! |---|---|
 //! | Inline the calls whose ops must be seen one by one, in a copy of the module | `flatten` |
+//! | List the streams that the other calls use | `streams` |
 //! | Work out when each op runs, and compare that with the order of the text | `timeline` |
 //! | Put a hazard into words | `explain` |
 //!
@@ -10,6 +11,7 @@
 
 mod explain;
 mod flatten;
+mod streams;
 mod timeline;
 
 use rustc_hash::FxHashSet;
@@ -29,7 +31,7 @@ pub(crate) struct Hazards {
     /// The first and last stage of each hazard, in the entries that have a `stale` variable. Their
     /// overlapped run is what the user means.
     pub stale: FxHashSet<(FuncId, u16, u16)>,
-    /// What is shared across iterations, and over how many stages. This and the next four are
+    /// What is shared across iterations, and over how many stages. This and the next five are
     /// compared before and after a pass.
     overlaps: FxHashSet<Overlap>,
     /// Those of them that can reach a result.
@@ -40,6 +42,8 @@ pub(crate) struct Hazards {
     stalls: FxHashSet<([Option<Span>; 2], u16)>,
     /// When each op of a pipelined loop runs that has no stage. An edit near it can move it.
     floating: FxHashSet<(Option<Span>, u16)>,
+    /// How many there are. When two merge, the ops that are out of order have more to pass.
+    segments: u32,
     /// The loops whose iterations meet.
     loops: FxHashSet<Option<Span>>,
 }
@@ -114,7 +118,9 @@ impl Hazards {
     /// it kept the sequential one. A stall, or a hazard between iterations, may go with the dead op that
     /// had it.
     pub fn are_kept_from(&self, before: &Self) -> bool {
-        self.stalls.is_subset(&before.stalls)
+        let is_in_order = self.stalls.is_empty() && self.reversals.is_empty();
+        (is_in_order || self.segments == before.segments)
+            && self.stalls.is_subset(&before.stalls)
             && self.overlaps.is_subset(&before.overlaps)
             && before.live_overlaps.is_subset(&self.overlaps)
             && (before.live_overlaps.is_empty() || self.floating == before.floating)

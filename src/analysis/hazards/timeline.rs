@@ -8,7 +8,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{Event, Hazard, Hazards, Subject};
+use super::{Event, Hazard, Hazards, Subject, streams};
 use crate::analysis::order::ConflictScan;
 use crate::analysis::{Access, AliasAnalysis, Analyses, Liveness, Placements, Scope};
 use crate::base::{Budget, Table};
@@ -21,6 +21,10 @@ pub(super) fn check(module: &Module, analyses: &mut Analyses, hazards: &mut Haza
     let mut entries =
         module.functions().filter(|&function| !module.is_private(function)).peekable();
     let Some(&entry) = entries.peek() else { return };
+    let stream_users = match streams::first_users(module) {
+        Ok(users) => users,
+        Err(error) => return hazards.errors.push(error),
+    };
     let mut timeline = Timeline {
         module,
         placements: &analyses.get(module),
@@ -36,12 +40,14 @@ pub(super) fn check(module: &Module, analyses: &mut Analyses, hazards: &mut Haza
         made: Table::default(),
         first_uses: FxHashMap::default(),
         handed_on: Vec::new(),
+        stream_users: &stream_users,
         streams: FxHashMap::default(),
     };
     for entry in entries {
         timeline.entry = entry;
         timeline.own_segment(module.body(entry));
     }
+    timeline.hazards.segments = timeline.segment;
 }
 
 /// A constant is there in every stage, and a terminator belongs to the op around it.
@@ -66,6 +72,7 @@ struct Timeline<'a> {
     first_uses: FxHashMap<ValueId, Event>,
     /// In that loop, each result of an `if` with a value that it may be.
     handed_on: Vec<(ValueId, ValueId)>,
+    stream_users: &'a Table<FuncId, Vec<OpId>>,
     streams: FxHashMap<Option<&'a Attr>, Event>,
 }
 
@@ -166,8 +173,9 @@ impl<'a> Timeline<'a> {
                 self.note_use(value, event);
             }
         }
-        if module.has_side_effect(op) {
-            let stream = module.stream(op);
+        let inner = module.callee(op).map_or(&[][..], |callee| &self.stream_users[callee]);
+        for op in inner.iter().copied().chain(module.has_side_effect(op).then_some(op)) {
+            let (stream, event) = (module.stream(op), Event { op, ..event });
             if let Some(last) = self.streams.insert(stream, event) {
                 self.compare(Subject::Stream(stream), [last, event], true);
             }
