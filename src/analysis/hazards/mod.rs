@@ -38,8 +38,9 @@ pub(crate) struct Hazards {
     live_overlaps: FxHashSet<Overlap>,
     /// The ops that change places within an iteration.
     reversals: FxHashSet<[Option<Span>; 2]>,
-    /// Where an op needs a value that has not been made, which stops the overlapped run.
-    stalls: FxHashSet<([Option<Span>; 2], u16)>,
+    /// Where an op needs a value that has not been made, which stops the overlapped run. An op that
+    /// runs as a whole stops it even if its body is skipped.
+    stalls: FxHashSet<([Option<Span>; 3], u16)>,
     /// When each op of a pipelined loop runs that has no stage. An edit near it can move it.
     floating: FxHashSet<(Option<Span>, u16)>,
     /// How many there are. When two merge, the ops that are out of order have more to pass.
@@ -81,6 +82,8 @@ enum Subject<'m> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Event {
     op: OpId,
+    /// The op itself, or the loop or branch that it runs as a part of.
+    whole: OpId,
     segment: u32,
     stage: u16,
 }
@@ -134,9 +137,8 @@ impl Hazards {
             // An `after` changes no result.
             (Subject::Constraint, _) => {}
             (Subject::Data(_) | Subject::Carried(_) | Subject::Condition(_), _) => {
-                _ = self
-                    .stalls
-                    .insert(([first, second].map(|each| module.span(each.op)), high - low))
+                let ops = [first.op, second.op, second.whole];
+                self.stalls.insert((ops.map(|op| module.span(op)), high - low));
             }
             (_, Some((op, _))) => {
                 let sign = if hazard.reads_early() { -1 } else { 1 };
@@ -173,7 +175,7 @@ impl Hazards {
                 *segment += 2 * u32::from(is_alone);
                 let event = |op: OpId, end: fn(StageRange) -> u16| {
                     let range = placements.stages(op).filter(|_| module.constant(op).is_none())?;
-                    Some(Event { op, segment: segment_of[op], stage: end(range) })
+                    Some(Event { op, whole: op, segment: segment_of[op], stage: end(range) })
                 };
                 for earlier in
                     module.after(op).iter().filter_map(|each| module.producer(each.value))

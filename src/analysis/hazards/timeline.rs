@@ -78,7 +78,7 @@ struct Timeline<'a> {
 
 impl<'a> Timeline<'a> {
     fn event(&self, op: OpId, stage: u16) -> Event {
-        Event { op, segment: self.segment, stage }
+        Event { op, whole: op, segment: self.segment, stage }
     }
 
     /// When a value is made, if that is in this segment.
