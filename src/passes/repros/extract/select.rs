@@ -159,8 +159,9 @@ impl Selector<'_> {
         let start = is_core.iter().position(|&is_core| is_core).unwrap_or(0);
         for (position, &op) in self.ops.iter().enumerate().rev() {
             for value in if is_kept[position] { self.module.inputs(op) } else { Vec::new() } {
-                let is_wanted =
-                    |&at: &usize| is_core[at] || is_fixed[at] || self.passes_writes(at, start);
+                let is_wanted = |&at: &usize| {
+                    is_core[at] || is_fixed[at] || self.passes_writes(value, at, start)
+                };
                 let maker = self.maker(value).filter(is_wanted);
                 let writers = self.writers(value, op).filter(|&at| at >= start);
                 maker.into_iter().chain(writers).for_each(|at| is_kept[at] = true);
@@ -169,15 +170,23 @@ impl Selector<'_> {
         is_kept
     }
 
-    /// Whether an op is a view that writes may go through, and sees none from before `start`. As an
-    /// argument it would lose its tie to its base.
-    fn passes_writes(&self, position: usize, start: usize) -> bool {
+    /// Whether a value is a view that writes may go through, and sees none from before `start`. As
+    /// an argument it would lose its tie to its base. A call, a loop or a branch may give one too.
+    fn passes_writes(&self, value: ValueId, position: usize, start: usize) -> bool {
         let (module, op) = (self.module, self.ops[position]);
+        let Some(aliases) = self.writes.aliases() else { return false };
+        let is_older = |&root| aliases.is_from_before(root, op);
+        let bases = if module.storage(op) == Storage::View {
+            module.operands(op)
+        } else if module.kind(op).has_body() && aliases.elements(value).roots().iter().any(is_older)
+        {
+            &[value]
+        } else {
+            return false;
+        };
         let is_written = |value, during| self.writes.check(module, value, during).is_err();
         let misses_write = |&base: &ValueId| is_written(base, During::Between(op, self.ops[start]));
-        module.storage(op) == Storage::View
-            && is_written(module.result(op), During::Always)
-            && (position >= start || !module.operands(op).iter().any(misses_write))
+        is_written(value, During::Always) && (position >= start || !bases.iter().any(misses_write))
     }
 
     fn piece(&self, is_kept: &[bool], is_core: &[bool]) -> Piece {
