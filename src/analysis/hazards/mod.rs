@@ -31,13 +31,16 @@ pub(crate) struct Hazards {
     /// The first and last stage of each hazard, in the entries that have a `stale` variable. Their
     /// overlapped run is what the user means.
     pub stale: FxHashSet<(FuncId, u16, u16)>,
-    /// What is shared across iterations, and over how many stages. This and the next five are
+    /// What is shared across iterations, and over how many stages. This and the next six are
     /// compared before and after a pass.
     overlaps: FxHashSet<Overlap>,
     /// Those of them that can reach a result.
     live_overlaps: FxHashSet<Overlap>,
     /// The ops that change places within an iteration.
     reversals: FxHashSet<[Option<Span>; 2]>,
+    /// Each op is compared only with the last, so these hashes stand for the other ops that touch
+    /// the storage of a reversal.
+    histories: FxHashSet<u64>,
     /// Where an op needs a value that has not been made, which stops the overlapped run. An op that
     /// runs as a whole stops it even if its body is skipped.
     stalls: FxHashSet<([Option<Span>; 3], u16)>,
@@ -128,6 +131,7 @@ impl Hazards {
             && before.live_overlaps.is_subset(&self.overlaps)
             && (before.live_overlaps.is_empty() || self.floating == before.floating)
             && self.reversals == before.reversals
+            && self.histories == before.histories
     }
 
     fn add(&mut self, module: &Module, entry: FuncId, hazard: Hazard<'_>, is_live: bool) {

@@ -5,7 +5,9 @@
 //! Each op is compared only with the last that it must follow, which is enough: if some pair is out
 //! of order, then so is a link in the chain between them.
 
-use rustc_hash::FxHashMap;
+use std::hash::BuildHasher;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use super::{Event, Hazard, Hazards, Subject, streams};
@@ -42,12 +44,16 @@ pub(super) fn check(module: &Module, analyses: &mut Analyses, hazards: &mut Haza
         handed_on: Vec::new(),
         stream_users: &stream_users,
         streams: FxHashMap::default(),
+        histories: Table::default(),
+        reversed_sites: Vec::new(),
     };
     for entry in entries {
         timeline.entry = entry;
         timeline.own_segment(module.body(entry));
     }
     timeline.hazards.segments = timeline.segment;
+    let histories = timeline.reversed_sites.iter().map(|&site| timeline.histories[site]);
+    timeline.hazards.histories.extend(histories);
 }
 
 /// A constant is there in every stage, and a terminator belongs to the op around it.
@@ -74,6 +80,10 @@ struct Timeline<'a> {
     handed_on: Vec<(ValueId, ValueId)>,
     stream_users: &'a Table<FuncId, Vec<OpId>>,
     streams: FxHashMap<Option<&'a Attr>, Event>,
+    /// For each site, a hash of all the pairs of ops that meet on it.
+    histories: Table<Root, u64>,
+    /// The sites on which two ops change places within an iteration.
+    reversed_sites: Vec<Root>,
 }
 
 impl<'a> Timeline<'a> {
@@ -184,12 +194,16 @@ impl<'a> Timeline<'a> {
         let mut pairs = SmallVec::<[_; 2]>::new();
         aliases.for_each_access(module, op, |access, elements| {
             scan.add(event, access, elements, |(last, how), site| {
+                let pair = [last, event].map(|each| (module.span(each.op), each.stage));
+                let history = &mut self.histories[site];
+                *history = history.wrapping_add(FxBuildHasher.hash_one(pair));
                 let is_apart = last.segment == event.segment && last.stage != event.stage;
                 pairs.extend(is_apart.then_some((last, [how, access], site)));
             });
         });
         for (last, accesses, site) in pairs {
             let (buffer, is_shared) = self.buffer(site);
+            self.reversed_sites.extend((!is_shared && last.runs_after(event)).then_some(site));
             self.compare(Subject::Storage(buffer, accesses), [last, event], is_shared);
         }
     }
