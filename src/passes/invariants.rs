@@ -26,7 +26,7 @@ pub(super) fn order_writes(module: &mut Module, analyses: &mut Analyses) {
 }
 
 /// Whether a module is a finished pipeline. Stages in functions that never run do not make it one.
-fn is_finished(module: &Module, analyses: &mut Analyses) -> bool {
+pub(crate) fn is_finished(module: &Module, analyses: &mut Analyses) -> bool {
     if !module.is_staged() {
         return false;
     }

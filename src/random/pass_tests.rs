@@ -7,11 +7,12 @@ use fastrand::Rng;
 
 use super::tests::{LIMITS, parse};
 use super::{Mix, program, seeds};
+use crate::analysis::Analyses;
 use crate::base::{Diagnostic, Severity};
 use crate::interp::Baseline;
 use crate::ir::{Module, OpId};
 use crate::passes::{
-    ALL, Crash, OptionKind, Pass, PassManager, Pipeline, Relation, check_relation,
+    ALL, Crash, OptionKind, Pass, PassManager, Pipeline, Relation, check_relation, is_finished,
 };
 
 /// The passes that are meant to refuse some valid programs, with a part of each error that they may
@@ -167,7 +168,8 @@ fn check_pipeline(
                 Relation::Same | Relation::Rounds | Relation::MayRemoveHazards
             );
         let verifiers = ["verify-alias", "verify-pipeline"];
-        for verifier in &verifiers[..if keeps_stages && before.is_staged() { 2 } else { 1 }] {
+        let stays_finished = keeps_stages && is_finished(&before, &mut Analyses::default());
+        for verifier in &verifiers[..if stays_finished { 2 } else { 1 }] {
             if let Err(error) = check(verifier, &mut module)
                 && check(verifier, &mut before).is_ok()
             {
