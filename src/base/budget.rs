@@ -103,6 +103,9 @@ budgets! {
     /// Work that the search for inputs spends on reaching a second trip of each loop, and both
     /// sides of ops such as `relu`. After that, it stops looking for those.
     pub(crate) OPTIONAL_INPUTS = 1 << 24, 0;
+    /// Ops that `--verify-equivalence` runs for the micro-batches of a further input, once one input
+    /// is compared, or 16 times that input's own run if that is more. Past that, it skips the input.
+    pub(crate) MICRO_BATCHES = 100_000, 0;
     /// Ops that an overlapped run may add to a region by expanding its calls. More is an error.
     pub(crate) UNFOLDING = 2_000_000, 0;
 }

@@ -266,6 +266,11 @@ impl OpKind {
         matches!(self, Self::Call | Self::Loop | Self::If)
     }
 
+    /// Whether a finished pipeline must place it. An op with a body runs where that body does.
+    pub(crate) fn needs_placement(self) -> bool {
+        !self.has_body() && !self.is_terminator() && self != Self::Constant
+    }
+
     /// Whether it keeps an IPU busy, as all ops do but constants, copies and terminators.
     pub(crate) fn is_work(self) -> bool {
         !self.is_terminator() && !matches!(self, Self::Constant | Self::IpuCopy)

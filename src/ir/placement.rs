@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::{Def, FuncId, Module, OpId, OpKind, ValueId};
+use crate::base::Table;
 use crate::dialect::placed::DST;
 
 /// The `ipu` and `stage` of an op.
@@ -68,6 +69,18 @@ impl Module {
     /// Whether any op has a `stage`.
     pub fn is_staged(&self) -> bool {
         self.op_ids().any(|op| self.placement(op).stage.is_some() && !self.is_erased(op))
+    }
+
+    /// Which functions give an op a `stage`, themselves or in what they call. Constants do not count.
+    pub(crate) fn staged_functions(&self) -> Table<FuncId, bool> {
+        let mut is_staged = Table::default();
+        for function in self.call_order().callees_first {
+            is_staged[function] = self.walk(self.body(function)).any(|op| {
+                self.placement(op).stage.is_some() && self.kind(op) != OpKind::Constant
+                    || self.callee(op).is_some_and(|callee| is_staged[callee])
+            });
+        }
+        is_staged
     }
 
     /// The number that the source gave to a stage in which `op` has a part, for a message.

@@ -262,7 +262,7 @@ impl Completer<'_> {
 
 /// `concat($1) {axis = $2}`: an op with a stop for its operands and for each required attribute.
 fn snippet(kind: OpKind) -> Option<String> {
-    if kind.has_body() || kind.is_terminator() || kind == OpKind::Constant {
+    if !kind.needs_placement() {
         return None;
     }
     let required = kind.def().attrs.iter().filter(|attr| attr.is_required());

@@ -77,8 +77,9 @@ impl Pass {
         Self { orders_own_writes: true, ..self }
     }
 
-    /// For a step toward a finished pipeline, which may remove a hazard on the way. The pass manager
-    /// then never undoes it, but still finishes again a pipeline that was finished.
+    /// For a step toward a finished pipeline, which may alter hazards on the way. The pass manager
+    /// then undoes it only if it adds a program's first hazard, or leaves a finished pipeline beyond
+    /// repair.
     #[must_use]
     pub const fn building_pipeline(self) -> Self {
         Self { builds_pipeline: true, ..self }

@@ -21,9 +21,7 @@ pub(crate) use definition::OptionKind;
 #[cfg(test)]
 pub(crate) use definition::Presence;
 pub use definition::{Context, Pass, PassOption, Report};
-pub(crate) use invariants::check_relation;
-#[cfg(test)]
-pub(crate) use invariants::is_finished;
+pub(crate) use invariants::{check_relation, is_finished};
 pub(crate) use manager::{Crash, PassManager};
 pub use pipeline::Pipeline;
 pub(crate) use pipeline::Step;

@@ -12,16 +12,12 @@ pub(super) fn flatten(module: &Module) -> Result<Option<Module>, Diagnostic> {
     if !module.live_ops().any(|op| module.callee(op).is_some()) {
         return Ok(None);
     }
-    let mut is_opened = Table::<FuncId, bool>::default();
-    let mut calls = Vec::new();
-    for function in module.call_order().callees_first {
-        for op in module.walk(module.body(function)) {
-            let opens = module.callee(op).is_some_and(|callee| is_opened[callee]);
-            let is_staged = module.placement(op).stage.is_some() && module.constant(op).is_none();
-            is_opened[function] |= opens || is_staged;
-            calls.extend((opens && !module.is_private(function)).then_some(op));
-        }
-    }
+    let is_opened = module.staged_functions();
+    let entries = module.call_order().callees_first.into_iter().filter(|&f| !module.is_private(f));
+    let mut calls: Vec<OpId> = entries
+        .flat_map(|entry| module.walk(module.body(entry)))
+        .filter(|&op| module.callee(op).is_some_and(|callee| is_opened[callee]))
+        .collect();
     if calls.is_empty() {
         return Ok(None);
     }

@@ -10,7 +10,8 @@ use std::hash::BuildHasher;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
-use super::{Event, Hazard, Hazards, Subject, streams};
+use super::streams::StreamUsers;
+use super::{Event, Hazard, Hazards, Subject};
 use crate::analysis::order::ConflictScan;
 use crate::analysis::{Access, AliasAnalysis, Analyses, Liveness, Placements, Scope};
 use crate::base::{Budget, Table};
@@ -23,7 +24,7 @@ pub(super) fn check(module: &Module, analyses: &mut Analyses, hazards: &mut Haza
     let mut entries =
         module.functions().filter(|&function| !module.is_private(function)).peekable();
     let Some(&entry) = entries.peek() else { return };
-    let stream_users = match streams::first_users(module) {
+    let stream_users = match StreamUsers::new(module) {
         Ok(users) => users,
         Err(error) => return hazards.errors.push(error),
     };
@@ -78,7 +79,7 @@ struct Timeline<'a> {
     first_uses: FxHashMap<ValueId, Event>,
     /// In that loop, each result of an `if` with a value that it may be.
     handed_on: Vec<(ValueId, ValueId)>,
-    stream_users: &'a Table<FuncId, Vec<OpId>>,
+    stream_users: &'a StreamUsers,
     streams: FxHashMap<Option<&'a Attr>, Event>,
     /// For each site, a hash of all the pairs of ops that meet on it.
     histories: Table<Root, u64>,
@@ -183,8 +184,7 @@ impl<'a> Timeline<'a> {
                 self.note_use(value, event);
             }
         }
-        let inner = module.callee(op).map_or(&[][..], |callee| &self.stream_users[callee]);
-        for op in inner.iter().copied().chain(module.has_side_effect(op).then_some(op)) {
+        for op in self.stream_users.of(module, op) {
             let (stream, event) = (module.stream(op), Event { op, ..event });
             if let Some(last) = self.streams.insert(stream, event) {
                 self.compare(Subject::Stream(stream), [last, event], true);

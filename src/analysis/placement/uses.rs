@@ -70,13 +70,10 @@ impl Placements {
             let control = count.into_iter().chain(parts.condition.map(|each| each.argument));
             let carried = parts.carried.iter().map(|carried| carried.argument);
             let data = carried.chain(parts.captures.iter().map(|capture| capture.argument));
-            // The count decides whether the first stage runs, so it cannot wait for a later one.
+            // These decide whether the first stage runs, so they cannot wait for a later one.
             let first_stage = self.stages(op).map(|stages| stages.first);
             let is_in_time = |usage: &Usage| own.at.ipu.is_some() || usage.at.stage <= first_stage;
-            let control = control.map(|argument| {
-                let usage = self.first_use(argument);
-                usage.filter(|usage| argument != parts.index || is_in_time(usage)).or(Some(own))
-            });
+            let control = control.map(|each| self.first_use(each).filter(is_in_time).or(Some(own)));
             return control.chain(data.map(|argument| self.first_use(argument))).collect();
         }
         let of_operand = |index| match module.kind(op) {

@@ -31,7 +31,7 @@ use self::piece::Piece;
 use self::trial::{Overlapped, Trial, now_fails};
 use super::run::{Interpreter, Limits, Order};
 use super::weight_cache::WeightCache;
-use crate::base::{Diagnostic, Severity};
+use crate::base::{Budget, Diagnostic, Severity};
 use crate::ir::{FuncId, Module};
 use crate::tensor::Tolerance;
 use crate::tensor::allocation::catch_out_of_memory;
@@ -174,7 +174,6 @@ impl Baseline {
         after: &Module,
         relation: Relation,
     ) -> Result<(), Difference> {
-        const PATIENCE: u64 = 100_000;
         let (weights, limits) = (self.weights.clone(), self.limits);
         let interpreter = Interpreter::with_weights(after, weights.clone());
         match relation {
@@ -211,7 +210,8 @@ impl Baseline {
                     (Relation::MicroBatches(count), _) => {
                         // The other micro-batches may have trip counts of any size, and once one
                         // trial has been followed, it does not pay to wait for those.
-                        let patience = trial.steps.saturating_mul(16).max(PATIENCE);
+                        let patience =
+                            trial.steps.saturating_mul(16).max(Budget::MICRO_BATCHES.left() as u64);
                         let steps = if followed.len() > so_far { patience } else { u64::MAX };
                         let limits = Limits { steps: limits.steps.min(steps), ..limits };
                         match batches::run_one_by_one(&original, &comparison, count, limits)? {

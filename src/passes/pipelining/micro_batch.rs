@@ -8,7 +8,7 @@ use crate::base::{Diagnostic, Table};
 use crate::dialect::indexing::GATHER_AXIS;
 use crate::ir::{Attr, FuncId, Module, OpId, OpKind, Placement, Point, Trips, Type, ValueId};
 use crate::onnx;
-use crate::passes::{Context, Pass, PassOption, Relation};
+use crate::passes::{Context, Pass, PassOption, Relation, is_finished};
 use crate::rewrite::{NewOp, Rewriter};
 
 pub(crate) const PASS: Pass =
@@ -47,6 +47,7 @@ func @main(%x: tensor<2xf32>, %w: tensor<2xf32> {variable}) {
 fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagnostic> {
     let count: usize = context.option("count");
     context.declare(Relation::MicroBatches(count));
+    let was_finished = is_finished(module, context.analyses);
     let is_run =
         |&function: &FuncId| !module.is_private(function) && !module.holds_defaults(function);
     let entries: Vec<FuncId> = module.functions().filter(is_run).collect();
@@ -64,6 +65,9 @@ fn run(module: &mut Rewriter<'_>, context: &mut Context<'_>) -> Result<(), Diagn
         if has_defaults {
             let shared: FxHashMap<_, _> = onnx::defaults(module, entry)?.into_iter().collect();
             inputs.retain(|input| !shared.contains_key(&input.argument));
+        }
+        if was_finished {
+            lend_ipus(module, entry, &mut inputs);
         }
         wrap(module, entry, &inputs, count)?;
     }
@@ -153,6 +157,14 @@ fn inputs(module: &Module, placements: &Placements, entry: FuncId) -> Vec<Input>
         ["variable", "optimizer"].iter().any(|flag| module.argument_attrs(argument).has(flag))
     };
     module.arguments(body).iter().filter(|argument| !is_shared(argument)).map(input).collect()
+}
+
+/// A stage of a finished pipeline has no IPU if all that it does is branch or loop. A row needs one.
+fn lend_ipus(module: &Module, entry: FuncId, inputs: &mut [Input]) {
+    let lowest = module.walk(module.body(entry)).filter_map(|op| module.placement(op).ipu).min();
+    for input in inputs.iter_mut().filter(|input| input.placement.stage.is_some()) {
+        input.placement.ipu.get_or_insert(lowest.unwrap_or(0));
+    }
 }
 
 fn wrap(

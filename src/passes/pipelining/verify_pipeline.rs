@@ -77,8 +77,9 @@ fn stage_errors(module: &Module, numbering: &Numbering) -> Vec<Diagnostic> {
                 "there is a gap in the stages: this is stage {number}, but stage {expected} has \
                  no op"
             );
-            errors
-                .push(module.error(stage.witness, message).with_help("`fuse-stages` closes gaps, but not between a read of a `stale` variable and its update"));
+            let help = "`fuse-stages` closes gaps, but not between a read of a `stale` variable \
+                        and its update";
+            errors.push(module.error(stage.witness, message).with_help(help));
         }
         errors.extend(stage.check_one_ipu(module, number).err());
         expected = number.saturating_add(1);
@@ -89,7 +90,6 @@ fn stage_errors(module: &Module, numbering: &Numbering) -> Vec<Diagnostic> {
 struct Checker<'a> {
     module: &'a Module,
     placements: &'a Placements,
-
     function: FuncId,
 }
 
@@ -113,8 +113,7 @@ impl Checker<'_> {
     fn check_placed(&self, op: OpId) -> Result<(), Diagnostic> {
         let Self { module, placements, function } = *self;
         let (kind, at) = (module.kind(op), placements.of(op));
-        let is_exempt = kind.has_body() || kind.is_terminator() || kind == OpKind::Constant;
-        if is_exempt || placements.is_optimizer_copy(module, op) {
+        if !kind.needs_placement() || placements.is_optimizer_copy(module, op) {
             return Ok(());
         }
         let has_ipu =

@@ -250,8 +250,9 @@ fn missing_stage(module: &Module) -> Option<Diagnostic> {
     let entries = module.functions().filter(|&function| !module.is_private(function));
     let op = entries.flat_map(|entry| module.walk(module.body(entry))).find(|&op| {
         let kind = module.kind(op);
-        let is_exempt = kind.has_body() || kind.is_terminator() || kind == OpKind::Constant;
-        !is_exempt && kind != OpKind::IpuCopy && module.effective_placement(op).stage.is_none()
+        kind.needs_placement()
+            && kind != OpKind::IpuCopy
+            && module.effective_placement(op).stage.is_none()
     });
     let op = op.filter(|_| module.is_staged())?;
     let error =

@@ -1,7 +1,7 @@
 //! Inlines the calls whose ops have stages of their own, since those mix with the ops around them.
 
 use crate::base::{Budget, Diagnostic, Table};
-use crate::ir::{FuncId, Module, OpId, OpKind, ValueId};
+use crate::ir::{FuncId, Module, OpId, ValueId};
 use crate::rewrite::Rewriter;
 
 /// Inlines them into the entries among `functions`, and erases the rest of those once nothing calls
@@ -13,12 +13,11 @@ pub(super) fn inline_staged(
 ) -> Result<(), Diagnostic> {
     let mut is_chosen = Table::<FuncId, bool>::default();
     functions.iter().for_each(|&function| is_chosen[function] = true);
-    let callees_first = module.call_order().callees_first;
-    let is_staged = staged_functions(module, &callees_first);
+    let is_staged = module.staged_functions();
     let is_wanted = |module: &Module, op| module.callee(op).is_some_and(|f| is_staged[f]);
     let mut is_called = Table::<FuncId, bool>::default();
     // Callers go first, so that only what ends up in the output is copied.
-    for function in callees_first.into_iter().rev() {
+    for function in module.call_order().callees_first.into_iter().rev() {
         let body = module.body(function);
         if is_chosen[function] && !module.is_private(function) {
             let mut pending: Vec<OpId> =
@@ -36,17 +35,6 @@ pub(super) fn inline_staged(
     }
     module.settle_constraints();
     Ok(())
-}
-
-fn staged_functions(module: &Module, callees_first: &[FuncId]) -> Table<FuncId, bool> {
-    let mut is_staged = Table::default();
-    for &function in callees_first {
-        is_staged[function] = module.walk(module.body(function)).any(|op| {
-            module.placement(op).stage.is_some() && module.kind(op) != OpKind::Constant
-                || module.callee(op).is_some_and(|callee| is_staged[callee])
-        });
-    }
-    is_staged
 }
 
 /// Gives the ops that replace a call, and the values that replace its results.
