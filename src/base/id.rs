@@ -127,6 +127,11 @@ impl<I: Id, T: Default> IndexMut<I> for Table<I, T> {
 }
 
 impl<I, T: Default> Table<I, T> {
+    /// Every value that has been set, among any number of defaults.
+    pub(crate) fn values(&self) -> impl Iterator<Item = &T> {
+        self.items.iter()
+    }
+
     /// Ids mostly arrive in order, so growing a little ahead keeps this off the hot path.
     #[cold]
     fn grow_past(&mut self, index: usize) {

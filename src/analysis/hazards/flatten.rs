@@ -3,12 +3,20 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::analysis::Placements;
 use crate::base::{Budget, Diagnostic, Table};
-use crate::ir::{After, FuncId, MAX_NESTING, Module, OpId, OpKind, ValueId};
+use crate::ir::{After, Attr, FuncId, MAX_NESTING, Module, OpId, OpKind, ValueId};
 use crate::rewrite::{Rewriter, ValueMap};
 
+/// Marks the copies that run in their stage. Inlining may show that one carries only `optimizer`
+/// arguments after all, but the overlapped run goes by the text.
+pub(super) const PIPED: &str = "piped";
+
 /// A copy of the module with no such call, or `None` if it has none.
-pub(super) fn flatten(module: &Module) -> Result<Option<Module>, Diagnostic> {
+pub(super) fn flatten(
+    module: &Module,
+    placements: &Placements,
+) -> Result<Option<Module>, Diagnostic> {
     if !module.live_ops().any(|op| module.callee(op).is_some()) {
         return Ok(None);
     }
@@ -27,6 +35,11 @@ pub(super) fn flatten(module: &Module) -> Result<Option<Module>, Diagnostic> {
         for op in flat.constrained_ops() {
             if flat.placement(op).stage.is_some() || flat.callee(op).is_some_and(|f| is_opened[f]) {
                 flat.set_after(op, &[]);
+            }
+        }
+        for op in module.live_ops().filter(|&op| module.kind(op) == OpKind::IpuCopy) {
+            if !placements.is_optimizer_copy(module, op) {
+                flat.set_attrs(op, module.attrs(op).clone().with(PIPED, Attr::Flag));
             }
         }
         capture_operands(flat, &is_opened);

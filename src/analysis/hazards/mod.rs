@@ -39,7 +39,7 @@ pub(crate) struct Hazards {
     /// The ops that change places within an iteration.
     reversals: FxHashSet<[Option<Span>; 2]>,
     /// Each op is compared only with the last, so these hashes stand for the other ops that touch
-    /// the storage of a reversal.
+    /// the storage or the stream of a reversal.
     histories: FxHashSet<u64>,
     /// Where an op needs a value that has not been made, which stops the overlapped run. An op that
     /// runs as a whole stops it even if its body is skipped.
@@ -97,7 +97,7 @@ impl Analysis for Hazards {
         if !module.is_staged() {
             return hazards;
         }
-        match flatten::flatten(module) {
+        match flatten::flatten(module, &analyses.get(module)) {
             Ok(None) => timeline::check(module, analyses, &mut hazards),
             Ok(Some(flat)) => timeline::check(&flat, &mut Analyses::default(), &mut hazards),
             Err(error) => hazards.errors.push(error),

@@ -10,6 +10,7 @@ use std::hash::BuildHasher;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
+use super::flatten::PIPED;
 use super::streams::StreamUsers;
 use super::{Event, Hazard, Hazards, Subject};
 use crate::analysis::order::ConflictScan;
@@ -46,15 +47,31 @@ pub(super) fn check(module: &Module, analyses: &mut Analyses, hazards: &mut Haza
         stream_users: &stream_users,
         streams: FxHashMap::default(),
         histories: Table::default(),
-        reversed_sites: Vec::new(),
     };
     for entry in entries {
         timeline.entry = entry;
         timeline.own_segment(module.body(entry));
     }
     timeline.hazards.segments = timeline.segment;
-    let histories = timeline.reversed_sites.iter().map(|&site| timeline.histories[site]);
-    timeline.hazards.histories.extend(histories);
+    let of_streams = timeline.streams.values().map(|(_, history)| history);
+    let histories = timeline.histories.values().chain(of_streams);
+    timeline.hazards.histories.extend(histories.filter(|it| it.is_reversed).map(|it| it.hash));
+}
+
+/// The ops that meet on one site or stream.
+#[derive(Clone, Copy, Default)]
+struct History {
+    /// Of each pair, with its stages.
+    hash: u64,
+    /// Whether two of them change places within an iteration.
+    is_reversed: bool,
+}
+
+impl History {
+    fn add(&mut self, module: &Module, pair: [Event; 2]) {
+        let pair = pair.map(|each| (module.span(each.op), each.stage));
+        self.hash = self.hash.wrapping_add(FxBuildHasher.hash_one(pair));
+    }
 }
 
 /// A constant is there in every stage, and a terminator belongs to the op around it.
@@ -80,11 +97,9 @@ struct Timeline<'a> {
     /// In that loop, each result of an `if` with a value that it may be.
     handed_on: Vec<(ValueId, ValueId)>,
     stream_users: &'a StreamUsers,
-    streams: FxHashMap<Option<&'a Attr>, Event>,
-    /// For each site, a hash of all the pairs of ops that meet on it.
-    histories: Table<Root, u64>,
-    /// The sites on which two ops change places within an iteration.
-    reversed_sites: Vec<Root>,
+    /// The last op to use each stream, and those before it.
+    streams: FxHashMap<Option<&'a Attr>, (Event, History)>,
+    histories: Table<Root, History>,
 }
 
 impl<'a> Timeline<'a> {
@@ -123,7 +138,7 @@ impl<'a> Timeline<'a> {
             }
             let is_staged =
                 |inner| has_time(module, inner) && module.placement(inner).stage.is_some();
-            let is_piped = !placements.is_optimizer_copy(module, op);
+            let is_piped = !placements.is_optimizer_copy(module, op) || module.attrs(op).has(PIPED);
             match placements.stages(op).filter(|_| is_piped) {
                 Some(stages) if placements.is_pipelined(op) => {
                     self.pipelined_loop(op, stages.first)
@@ -186,24 +201,25 @@ impl<'a> Timeline<'a> {
         }
         for op in self.stream_users.of(module, op) {
             let (stream, event) = (module.stream(op), Event { op, ..event });
-            if let Some(last) = self.streams.insert(stream, event) {
-                self.compare(Subject::Stream(stream), [last, event], true);
-            }
+            let (last, history) = self.streams.entry(stream).or_insert((event, History::default()));
+            let last = std::mem::replace(last, event);
+            history.add(module, [last, event]);
+            let is_across = self.pipelined.is_some();
+            history.is_reversed |= !is_across && last.runs_after(event);
+            self.compare(Subject::Stream(stream), [last, event], true);
         }
         let Some((aliases, scan)) = &mut self.storage else { return };
         let mut pairs = SmallVec::<[_; 2]>::new();
         aliases.for_each_access(module, op, |access, elements| {
             scan.add(event, access, elements, |(last, how), site| {
-                let pair = [last, event].map(|each| (module.span(each.op), each.stage));
-                let history = &mut self.histories[site];
-                *history = history.wrapping_add(FxBuildHasher.hash_one(pair));
+                self.histories[site].add(module, [last, event]);
                 let is_apart = last.segment == event.segment && last.stage != event.stage;
                 pairs.extend(is_apart.then_some((last, [how, access], site)));
             });
         });
         for (last, accesses, site) in pairs {
             let (buffer, is_shared) = self.buffer(site);
-            self.reversed_sites.extend((!is_shared && last.runs_after(event)).then_some(site));
+            self.histories[site].is_reversed |= !is_shared && last.runs_after(event);
             self.compare(Subject::Storage(buffer, accesses), [last, event], is_shared);
         }
     }

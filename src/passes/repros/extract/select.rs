@@ -157,17 +157,40 @@ impl Selector<'_> {
     /// from the start of the core on.
     fn needed(&self, mut is_kept: Vec<bool>, is_core: &[bool], is_fixed: &[bool]) -> Vec<bool> {
         let start = is_core.iter().position(|&is_core| is_core).unwrap_or(0);
+        // Where an op's write is seen through an older name, the position from which that name sees
+        // writes. The earlier links of a chain of in-place ops are seen through it too.
+        let mut seen_from = vec![usize::MAX; self.ops.len()];
         for (position, &op) in self.ops.iter().enumerate().rev() {
             for value in if is_kept[position] { self.module.inputs(op) } else { Vec::new() } {
-                let is_wanted = |&at: &usize| {
-                    is_core[at] || is_fixed[at] || self.passes_writes(value, at, start)
-                };
-                let maker = self.maker(value).filter(is_wanted);
-                let writers = self.writers(value, op).filter(|&at| at >= start);
-                maker.into_iter().chain(writers).for_each(|at| is_kept[at] = true);
+                let chain_start =
+                    if self.shares_storage(op, value) { seen_from[position] } else { usize::MAX };
+                if let Some(at) = self.maker(value) {
+                    let is_link = at >= chain_start
+                        && matches!(self.module.storage(self.ops[at]), Storage::InPlace(_));
+                    is_kept[at] |= is_core[at]
+                        || is_fixed[at]
+                        || is_link
+                        || self.passes_writes(value, at, start);
+                    seen_from[at] = seen_from[at].min(chain_start);
+                }
+                let made = self.module.producer(value).and_then(|op| self.positions.get(&op));
+                let own_start = start.max(made.map_or(0, |made| made + 1));
+                for at in self.writers(value, op).filter(|&at| at >= start) {
+                    is_kept[at] = true;
+                    seen_from[at] = seen_from[at].min(own_start).min(chain_start);
+                }
             }
         }
         is_kept
+    }
+
+    /// Whether an op may overwrite one of its inputs, or give a view of it.
+    fn shares_storage(&self, op: OpId, input: ValueId) -> bool {
+        match self.module.storage(op) {
+            Storage::InPlace(target) => self.module.operands(op)[usize::from(target)] == input,
+            Storage::View => true,
+            _ => self.module.kind(op).has_body(),
+        }
     }
 
     /// Whether a value is a view that writes may go through, and sees none from before `start`. As
