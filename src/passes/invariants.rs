@@ -86,7 +86,7 @@ impl Staged {
             return None;
         }
         let is_new = |error: &&Diagnostic| !self.hazards.errors.contains(error);
-        (!hazards.are_kept_from(&self.hazards)).then(|| {
+        (!hazards.signature.is_kept_from(&self.hazards.signature)).then(|| {
             let other = || Diagnostic::error("it changes how the stages meet");
             hazards.errors.iter().find(is_new).cloned().unwrap_or_else(other)
         })

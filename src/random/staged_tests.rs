@@ -3,6 +3,7 @@
 use super::pass_tests::{Tally, check, check_every_pass};
 use super::tests::{LIMITS, parse};
 use super::{Mix, Placing, program, seeds};
+use crate::analysis::{Analyses, Hazards};
 use crate::interp::Baseline;
 
 #[test]
@@ -48,4 +49,24 @@ fn a_finished_pipeline_runs_the_same_both_ways_and_stays_so() {
     println!("{summary}");
     assert!(accepted * 2 > tried && (hazardous - looked_sound) * 50 > tried, "{summary}");
     assert!(undone * 20 < changes, "{summary}");
+}
+
+/// Few random programs have both a hazard and an overlapped run that ends, and they are the hardest
+/// for the pass manager to judge. Small ones have it most often.
+#[test]
+fn a_program_with_hazards_keeps_its_overlapped_run() {
+    let (mut tally, mut tried) = (Tally::default(), 0);
+    for seed in seeds(1000) {
+        let mix = Mix { statements: 6 + seed as usize % 8, ..Mix::EVERYTHING };
+        let module = parse(&program(seed, &mix).to_string());
+        if !Analyses::default().get::<Hazards>(&module).errors.is_empty()
+            && let Ok(baseline) = Baseline::record_within(&module, seed, LIMITS)
+            && baseline.runs_agree(&module).is_some()
+        {
+            tried += 1;
+            check_every_pass(seed, &module, &baseline, &mut tally);
+        }
+    }
+    println!("{tried} programs had hazards; {} passes were undone", tally.undone);
+    assert!(tally.undone > 0 && tally.changes > tally.undone);
 }

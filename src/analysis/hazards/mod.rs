@@ -5,17 +5,20 @@
 //! | Inline the calls whose ops must be seen one by one, in a copy of the module | `flatten` |
 //! | List the streams that the other calls use | `streams` |
 //! | Work out when each op runs, and compare that with the order of the text | `timeline` |
+//! | Say whether an edit has kept the hazards as they were | `signature` |
 //! | Put a hazard into words | `explain` |
 //!
 //! Nothing here is shared with the interpreter, whose overlapped run is the judge of it.
 
 mod explain;
 mod flatten;
+mod signature;
 mod streams;
 mod timeline;
 
 use rustc_hash::FxHashSet;
 
+use self::signature::Signature;
 use super::{Access, Analyses, Analysis, Placements, StageRange};
 use crate::base::{Diagnostic, Span, Table};
 use crate::ir::{Attr, FuncId, Module, OpId, RegionId, ValueId};
@@ -31,29 +34,10 @@ pub(crate) struct Hazards {
     /// The first and last stage of each hazard, in the entries that have a `stale` variable. Their
     /// overlapped run is what the user means.
     pub stale: FxHashSet<(FuncId, u16, u16)>,
-    /// What is shared across iterations, and over how many stages. This and the next six are
-    /// compared before and after a pass.
-    overlaps: FxHashSet<Overlap>,
-    /// Those of them that can reach a result.
-    live_overlaps: FxHashSet<Overlap>,
-    /// The ops that change places within an iteration.
-    reversals: FxHashSet<[Option<Span>; 2]>,
-    /// Each op is compared only with the last, so these hashes stand for the other ops that touch
-    /// the storage or the stream of a reversal.
-    histories: FxHashSet<u64>,
-    /// Where an op needs a value that has not been made, which stops the overlapped run. An op that
-    /// runs as a whole stops it even if its body is skipped.
-    stalls: FxHashSet<([Option<Span>; 3], u16)>,
-    /// When each op of a pipelined loop runs that has no stage. An edit near it can move it.
-    floating: FxHashSet<(Option<Span>, u16)>,
-    /// How many there are. When two merge, the ops that are out of order have more to pass.
-    segments: u32,
+    pub signature: Signature,
     /// The loops whose iterations meet.
     loops: FxHashSet<Option<Span>>,
 }
-
-/// A name, and the stages from a write to a read, which are negative if the read is the earlier.
-type Overlap = (String, i32);
 
 /// Two ops whose order the stages change.
 #[derive(Clone, Copy)]
@@ -120,43 +104,13 @@ impl Hazards {
         self.loops.contains(&module.span(op))
     }
 
-    /// Whether an edit that turned `before` into these has left the overlapped run alone, given that
-    /// it kept the sequential one. A stall, or a hazard between iterations, may go with the dead op that
-    /// had it.
-    pub fn are_kept_from(&self, before: &Self) -> bool {
-        let is_in_order = self.stalls.is_empty() && self.reversals.is_empty();
-        (is_in_order || self.segments == before.segments)
-            && self.stalls.is_subset(&before.stalls)
-            && self.overlaps.is_subset(&before.overlaps)
-            && before.live_overlaps.is_subset(&self.overlaps)
-            && (before.live_overlaps.is_empty() || self.floating == before.floating)
-            && self.reversals == before.reversals
-            && self.histories == before.histories
-    }
-
     fn add(&mut self, module: &Module, entry: FuncId, hazard: Hazard<'_>, is_live: bool) {
         let [first, second] = hazard.events;
         let (low, high) = (first.stage.min(second.stage), first.stage.max(second.stage));
-        match (hazard.subject, hazard.across) {
-            // An `after` changes no result.
-            (Subject::Constraint, _) => {}
-            (Subject::Data(_) | Subject::Carried(_) | Subject::Condition(_), _) => {
-                let ops = [first.op, second.op, second.whole];
-                self.stalls.insert((ops.map(|op| module.span(op)), high - low));
-            }
-            (_, Some((op, _))) => {
-                let sign = if hazard.reads_early() { -1 } else { 1 };
-                let overlap = (hazard.subject.name(module), sign * i32::from(high - low));
-                self.live_overlaps.extend(is_live.then(|| overlap.clone()));
-                self.overlaps.insert(overlap);
-                self.loops.insert(module.span(op));
-            }
-            (_, None) => {
-                _ = self.reversals.insert([first, second].map(|each| module.span(each.op)))
-            }
-        }
+        self.signature.add(module, hazard, is_live);
         if matches!(hazard.subject, Subject::Storage(..) | Subject::Stream(_)) {
             self.stale.insert((entry, low, high));
+            self.loops.extend(hazard.across.map(|(op, _)| module.span(op)));
         }
         let is_asked_for = matches!(hazard.subject, Subject::Storage(value, _) if is_stale(module, value))
             && hazard.reads_early();

@@ -5,12 +5,11 @@
 //! Each op is compared only with the last that it must follow, which is enough: if some pair is out
 //! of order, then so is a link in the chain between them.
 
-use std::hash::BuildHasher;
-
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::flatten::PIPED;
+use super::signature::History;
 use super::streams::StreamUsers;
 use super::{Event, Hazard, Hazards, Subject};
 use crate::analysis::order::ConflictScan;
@@ -52,26 +51,10 @@ pub(super) fn check(module: &Module, analyses: &mut Analyses, hazards: &mut Haza
         timeline.entry = entry;
         timeline.own_segment(module.body(entry));
     }
-    timeline.hazards.segments = timeline.segment;
-    let of_streams = timeline.streams.values().map(|(_, history)| history);
-    let histories = timeline.histories.values().chain(of_streams);
-    timeline.hazards.histories.extend(histories.filter(|it| it.is_reversed).map(|it| it.hash));
-}
-
-/// The ops that meet on one site or stream.
-#[derive(Clone, Copy, Default)]
-struct History {
-    /// Of each pair, with its stages.
-    hash: u64,
-    /// Whether two of them change places within an iteration.
-    is_reversed: bool,
-}
-
-impl History {
-    fn add(&mut self, module: &Module, pair: [Event; 2]) {
-        let pair = pair.map(|each| (module.span(each.op), each.stage));
-        self.hash = self.hash.wrapping_add(FxBuildHasher.hash_one(pair));
-    }
+    let Timeline { hazards: Hazards { signature, .. }, segment, histories, streams, .. } = timeline;
+    signature.segments = segment;
+    let of_streams = streams.values().map(|(_, history)| history);
+    histories.values().chain(of_streams).for_each(|history| signature.add_history(history));
 }
 
 /// A constant is there in every stage, and a terminator belongs to the op around it.
@@ -125,7 +108,13 @@ impl<'a> Timeline<'a> {
         let ops = module.ops(region).filter(|&op| has_time(module, op));
         let first = ops.filter_map(|op| placements.stages(op)).map(|stages| stages.first).min();
         self.region(region, first.unwrap_or(0));
+        self.end_segment(region);
+    }
+
+    /// The terminator can have no hazard here, but a history must show what it reads.
+    fn end_segment(&mut self, region: RegionId) {
         self.segment += 1;
+        self.run(self.event(self.module.terminator(region), 0));
     }
 
     /// An op with no stage runs in `earliest`, or as soon after as its operands are made.
@@ -159,7 +148,7 @@ impl<'a> Timeline<'a> {
                     let made = awaited.filter_map(|&value| self.made(value));
                     let stage = made.fold(earliest, |stage, made| stage.max(made.stage));
                     if is_piped && self.pipelined.is_some() {
-                        self.hazards.floating.insert((module.span(op), stage));
+                        self.hazards.signature.floating.insert((module.span(op), stage));
                     }
                     self.whole_op(self.event(op, stage));
                 }
@@ -176,6 +165,7 @@ impl<'a> Timeline<'a> {
     fn branch(&mut self, event: Event) {
         let module = self.module;
         self.run(event);
+        self.hazards.signature.choices.insert((module.span(event.op), event.stage));
         for &region in module.regions(event.op) {
             self.region(region, event.stage);
             for (&yielded, &result) in module.yielded(region).iter().zip(module.results(event.op)) {
@@ -262,7 +252,7 @@ impl<'a> Timeline<'a> {
             self.check_yield(&parts, first_stage);
         }
         self.pipelined = None;
-        self.segment += 1;
+        self.end_segment(parts.body);
     }
 
     fn check_yield(&mut self, parts: &Loop, first_stage: u16) {
