@@ -29,8 +29,9 @@ pub(crate) struct Signature {
     /// Where an op needs a value that has not been made, which stops the overlapped run. An op that
     /// runs as a whole stops it even if its body is skipped.
     stalls: FxHashSet<([Op; 3], u16)>,
-    /// When each `if` chooses, which decides whether its other branch escapes a stall.
-    pub(super) choices: FxHashSet<(Op, u16)>,
+    /// A run escapes a stall in a branch that it does not take. So that it still does, these must not
+    /// move: each `if`, and each use of an argument in a loop that yields a value too late.
+    pub(super) pinned: FxHashSet<(Op, u16)>,
     /// How many there are. When two merge, the ops that are out of order have more to pass.
     pub(super) segments: u32,
 }
@@ -49,7 +50,7 @@ impl Signature {
             && (self.reversals.is_empty() || self.segments == before.segments);
         let keeps_stalls = self.stalls.is_empty()
             || self.stalls.is_subset(&before.stalls)
-                && self.choices.is_subset(&before.choices)
+                && self.pinned.is_subset(&before.pinned)
                 && self.segments == before.segments;
         keeps_overlaps && keeps_reversals && keeps_stalls
     }

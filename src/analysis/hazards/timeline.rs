@@ -42,6 +42,7 @@ pub(super) fn check(module: &Module, analyses: &mut Analyses, hazards: &mut Haza
         pipelined: None,
         made: Table::default(),
         first_uses: FxHashMap::default(),
+        uses: Vec::new(),
         handed_on: Vec::new(),
         stream_users: &stream_users,
         streams: FxHashMap::default(),
@@ -77,6 +78,8 @@ struct Timeline<'a> {
     made: Table<ValueId, Option<Event>>,
     /// In that loop, of arguments and of the results of `if`s.
     first_uses: FxHashMap<ValueId, Event>,
+    /// All those uses.
+    uses: Vec<Event>,
     /// In that loop, each result of an `if` with a value that it may be.
     handed_on: Vec<(ValueId, ValueId)>,
     stream_users: &'a StreamUsers,
@@ -165,7 +168,7 @@ impl<'a> Timeline<'a> {
     fn branch(&mut self, event: Event) {
         let module = self.module;
         self.run(event);
-        self.hazards.signature.choices.insert((module.span(event.op), event.stage));
+        self.hazards.signature.pinned.insert((module.span(event.op), event.stage));
         for &region in module.regions(event.op) {
             self.region(region, event.stage);
             for (&yielded, &result) in module.yielded(region).iter().zip(module.results(event.op)) {
@@ -187,6 +190,7 @@ impl<'a> Timeline<'a> {
                 && module.producer(value).is_none_or(|op| module.kind(op) == OpKind::If)
             {
                 self.note_use(value, event);
+                self.uses.push(event);
             }
         }
         for op in self.stream_users.of(module, op) {
@@ -287,8 +291,11 @@ impl<'a> Timeline<'a> {
                 first_uses.get(&carried.argument).filter(|&&used| copied.runs_after(used))
             {
                 self.report(Subject::Carried(carried.argument), [used, copied], self.pipelined);
+                let uses = self.uses.drain(..).map(|it| (self.module.span(it.op), it.stage));
+                self.hazards.signature.pinned.extend(uses);
             }
         }
+        self.uses.clear();
     }
 
     /// The op after whose stage the `yield` last copies a value: that which makes or overwrites it.
