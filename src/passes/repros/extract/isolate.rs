@@ -51,7 +51,7 @@ pub(super) fn isolate(
 }
 
 /// The results that a later op of the piece may overwrite. Fails if a write would have to pass from
-/// one argument to another.
+/// an argument to another, or to storage that the piece makes.
 fn overwritten_results(
     module: &Module,
     writes: &Writes,
@@ -59,8 +59,15 @@ fn overwritten_results(
 ) -> Result<FxHashSet<ValueId>, Diagnostic> {
     let Some(aliases) = writes.aliases() else { return Ok(FxHashSet::default()) };
     let (mut last_writers, mut positions) = (FxHashMap::default(), FxHashMap::default());
+    let inputs: FxHashSet<ValueId> = piece.inputs.iter().copied().collect();
+    let mut made = FxHashMap::default();
     for (position, &op) in piece.ops.iter().enumerate() {
         positions.extend(module.results(op).iter().map(|&result| (result, position)));
+        for &result in module.results(op).iter().filter(|result| !inputs.contains(result)) {
+            let roots = aliases.elements(result).roots();
+            let own = roots.iter().filter(|&&root| !aliases.is_from_before(root, op));
+            made.extend(own.map(|&root| (root, result)));
+        }
         for value in aliases.values_overwritten(module, op) {
             last_writers.extend(aliases.elements(value).roots().iter().map(|&it| (it, position)));
         }
@@ -68,24 +75,30 @@ fn overwritten_results(
     let last_writer = |value| {
         aliases.elements(value).roots().iter().filter_map(|it| last_writers.get(it).copied()).max()
     };
-    let inputs: FxHashSet<ValueId> = piece.inputs.iter().copied().collect();
-    for &input in &piece.inputs {
+    for (index, &input) in piece.inputs.iter().enumerate() {
         let Some(writer) = last_writer(input).map(|position| piece.ops[position]) else { continue };
         let is_apart = |&other: &ValueId| {
             inputs.contains(&other)
                 && module.behind_captures(other) != module.behind_captures(input)
         };
-        if let Some(other) = aliases.aliases(module, input).into_iter().find(is_apart) {
-            let (one, two) = (module.name(input), module.name(other));
-            let message = format!("cannot make arguments of both `%{one}` and `%{two}`");
-            return Err(Diagnostic::error(format!("{message}, which share storage"))
-                .at(module.value_span(other))
-                .with_note(
-                    module.span(writer),
-                    format!("{} overwrites it", module.describe(writer)),
-                )
-                .with_help("start the piece where that storage is made"));
-        }
+        // Where another input needs its tie to the piece's storage, the op that makes it is kept.
+        let roots = aliases.elements(input).roots();
+        let mut roots = roots.iter().filter(|_| index < piece.named_inputs);
+        let one = module.name(input);
+        let (other, message) =
+            if let Some(other) = aliases.aliases(module, input).into_iter().find(is_apart) {
+                let two = module.name(other);
+                (other, format!("cannot make arguments of both `%{one}` and `%{two}`"))
+            } else if let Some(&other) = roots.find_map(|root| made.get(root)) {
+                let two = module.name(other);
+                (other, format!("cannot both start from `%{one}` and compute `%{two}`"))
+            } else {
+                continue;
+            };
+        return Err(Diagnostic::error(format!("{message}, which share storage"))
+            .at(module.value_span(other))
+            .with_note(module.span(writer), format!("{} overwrites it", module.describe(writer)))
+            .with_help("start the piece where that storage is made"));
     }
     let is_overwritten = |result: &ValueId| last_writer(*result) > Some(positions[result]);
     Ok(piece.results.iter().copied().filter(is_overwritten).collect())

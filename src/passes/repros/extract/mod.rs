@@ -32,7 +32,8 @@ did.
 Constants and weights stay what they are, and so do the ops that compute only from them. Any other
 value that the piece needs becomes an argument, on the IPU that made it. An in-place op whose write
 the piece reads is kept, with the views that it writes through. It is an error if the piece would
-overwrite one of two arguments that shared storage in the original.
+overwrite storage that an argument shared, in the original, with another argument or with a value
+that the piece computes.
 
 The values may be in the body of a loop, a branch or a private function, but all in the same one.
 The piece is then one pass through that body, and its function becomes the entry. Functions that
