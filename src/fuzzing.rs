@@ -165,7 +165,11 @@ pub fn script(bytes: &[u8]) {
 pub fn onnx(bytes: &[u8]) {
     if let Ok(imported) = crate::onnx::import(bytes.to_vec().into(), &Default::default()) {
         let module = imported.module;
-        assert_round_trip(&module);
-        run_passes(module, bytes);
+        // A few bytes can ask for a huge constant, which is too slow to print with coverage on.
+        let constants = module.walk_all().filter(|&op| module.constant(op).is_some());
+        if constants.map(|op| module.ty(module.result(op))).all(|ty| ty.byte_count() < 1 << 20) {
+            assert_round_trip(&module);
+            run_passes(module, bytes);
+        }
     }
 }

@@ -115,8 +115,10 @@ impl Builder<'_> {
             let error = Diagnostic::error(format!("the rule `{name}` is defined twice"));
             self.report(error.at(draft.name).with_note(first, "first defined here"));
         }
-        // What is missing from a rule with a mistake in it would be blamed again.
-        if draft.is_broken || self.errors.len() > draft.earlier_errors {
+        // What is missing from a rule with a mistake in it would be blamed again. Past the limit,
+        // mistakes are not counted.
+        if draft.is_broken || self.errors.len() > draft.earlier_errors || self.is_over_error_limit()
+        {
             return;
         }
         match check::resolve(draft, self.module.shared_source()) {
